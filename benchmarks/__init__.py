@@ -1,0 +1,1 @@
+"""Stillwave against its peers. `make bench` runs them all."""

@@ -1,0 +1,1 @@
+"""What all three verbs share: containers, checks, results, streams and saved state."""

@@ -1,0 +1,132 @@
+"""Takes a user's array, list, pandas object or Recording apart into rows, and puts results back in kind."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError, check_count, check_positive
+from stillwave.core.recording import Recording
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Checked channels: 1-D, float or complex, never infinite, NaN in the gaps. Rows may be views of the input."""
+
+    rows: Sequence[Array]
+    rates: Sequence[float | None]
+    names: Sequence[str]
+    _rebuild: Callable[[list[Array]], Any]
+
+    def pack(self, rows: Sequence[Array]) -> Any:
+        """`rows` in the container, shape and precision that the user gave."""
+        return self._rebuild([new.astype(old.dtype, copy=False) for new, old in zip(rows, self.rows, strict=True)])
+
+    def matrix(self) -> tuple[Array, float | None]:
+        """The channels as one (channels, samples) array, and their common rate."""
+        if len({(len(row), fs) for row, fs in zip(self.rows, self.rates, strict=True)}) > 1:
+            found = ", ".join(
+                f"{n} ({len(r)} at {fs} Hz)" for n, r, fs in zip(self.names, self.rows, self.rates, strict=True)
+            )
+            raise InputError(f"the channels differ in length or rate: {found}; choose channels that match")
+        return np.stack(self.rows), self.rates[0]
+
+
+def unpack(x: Any, fs: float | None = None, axis: int = -1, name: str = "x") -> Signals:
+    """Check `x` and split it into channels. `name` is what error messages call it."""
+    if fs is not None:
+        fs = check_positive("fs", fs)
+    if isinstance(x, Recording):
+        return _from_recording(x, fs, name)
+    pandas = sys.modules.get("pandas")  # whoever holds a pandas object has imported it
+    if pandas and isinstance(x, pandas.Series | pandas.DataFrame):
+        return _from_pandas(x, fs, name)
+    return _from_array(x, fs, axis, name)
+
+
+def as_samples(x: Any, name: str = "x") -> Array:
+    """`x` as floats or complex numbers, not copied where it already is. Masked values become gaps."""
+    try:
+        values = np.asarray(x)
+        if values.dtype.kind == "O":
+            values = values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is not an array of numbers ({error}); give numbers, in rows of equal length"
+        ) from None
+    if values.dtype.kind not in "biufc":
+        raise InputError(f"{name} holds {values.dtype} values; give numbers (stillwave.read opens a file)")
+    if values.dtype.char not in "fdFD":
+        values = values.astype(complex if values.dtype.kind == "c" else float)
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    if isinstance(x, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(x), np.nan, values)
+    infinite = np.isinf(values)
+    if infinite.any():
+        where = ", ".join(str(i) for i in np.unravel_index(infinite.argmax(), values.shape))
+        raise InputError(f"{name} is infinite at index {where}; give finite values, and NaN for a missing one")
+    return values
+
+
+def _checked(x: Any, name: str) -> Array:
+    values = as_samples(x, name)
+    if values.ndim == 0 or values.size == 0:
+        raise InputError(f"{name} has shape {values.shape}, so it holds no signal; give a series of samples")
+    return values
+
+
+def _from_array(x: Any, fs: float | None, axis: int, name: str) -> Signals:
+    values = _checked(x, name)
+    check_count("axis", axis, -values.ndim, values.ndim - 1)
+    timed = np.moveaxis(values, axis, -1)
+    channels, samples = math.prod(timed.shape[:-1]), timed.shape[-1]
+    if channels > samples:
+        raise InputError(
+            f"{name} has shape {values.shape}: {channels} channels of {samples} samples along axis {axis}; "
+            f"if time runs along the longest axis, pass axis={np.argmax(values.shape)}"
+        )
+
+    def rebuild(rows: list[Array]) -> Array:
+        return rows[0] if values.ndim == 1 else np.moveaxis(np.stack(rows).reshape(timed.shape), -1, axis)
+
+    return Signals(list(timed.reshape(channels, samples)), [fs] * channels, [str(i) for i in range(channels)], rebuild)
+
+
+def _from_pandas(x: Any, fs: float | None, name: str) -> Signals:
+    """Time is the index. Columns that hold no numbers (text, dates, flags) come through untouched."""
+    table = x.to_frame() if x.ndim == 1 else x
+    numeric = [i for i, dtype in enumerate(table.dtypes) if dtype.kind in "iufc"]
+    if not numeric:
+        raise InputError(f"{name} has no numeric column; convert its values with pandas.to_numeric")
+    names = [str(table.columns[i]) for i in numeric]
+    rows = []
+    for i, label in zip(numeric, names, strict=True):
+        column = table.iloc[:, i]
+        plain = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+        rows.append(_checked(plain, f"column {label!r} of {name}"))
+
+    def rebuild(new_rows: list[Array]) -> Any:
+        if x.ndim == 1:
+            return type(x)(new_rows[0], index=x.index, name=x.name)
+        rebuilt = table.copy()
+        for i, row in zip(numeric, new_rows, strict=True):
+            rebuilt.isetitem(i, row)
+        return rebuilt
+
+    return Signals(rows, [fs] * len(rows), names, rebuild)
+
+
+def _from_recording(x: Recording, fs: float | None, name: str) -> Signals:
+    """A given `fs` overrides the recording's own, which is possible only where its channels share one rate."""
+    if not x.channels:
+        raise InputError(f"{name} has no channels; give a recording with at least one")
+    own_rates = [channel.fs for channel in x.channels]
+    if fs is not None and len(set(own_rates) - {None}) > 1:
+        raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
+    rows = [_checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
+    return Signals(rows, [fs or own for own in own_rates], [channel.name for channel in x.channels], x.with_samples)

@@ -1,0 +1,84 @@
+"""Spreads independent pieces of one job over the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Piece = TypeVar("Piece")
+Outcome = TypeVar("Outcome")
+
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _thread_limit.get() or available
+
+
+@contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Use at most `count` threads inside this block, as when several processes share the machine."""
+    token = _thread_limit.set(count)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
+
+
+def in_threads(work: Callable[[Piece], Outcome], pieces: Iterable[Piece]) -> list[Outcome]:
+    """`work` on each piece, in order. Calls made from inside `work` stay on their own thread."""
+    pieces = list(pieces)
+    workers = min(thread_count(), len(pieces))
+
+    def alone(piece: Piece) -> Outcome:
+        with limit_threads(1):
+            return work(piece)
+
+    with serial_blas:
+        if workers <= 1:
+            return [work(piece) for piece in pieces]
+        pool = ThreadPoolExecutor(workers)
+        try:
+            return [job.result() for job in [pool.submit(copy_context().run, alone, piece) for piece in pieces]]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any caller is inside.
+
+    Its threads would fight ours, are slow on small matrices, and make rounding depend on the number of cores.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _blas().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

@@ -1,0 +1,59 @@
+"""A recording: named channels with their units and rates, and what the file said about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError, check_positive
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """One signal in physical units. NaN marks a gap."""
+
+    name: str
+    samples: Array
+    fs: float | None = None
+    unit: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What a file format needs to write this channel back as it was."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "samples", np.asarray(self.samples))
+        if self.samples.ndim != 1:
+            raise InputError(f"channel {self.name!r} has shape {self.samples.shape}; give one row of samples")
+        if self.fs is not None:
+            check_positive(f"the rate of channel {self.name!r}", self.fs)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A label at `onset` seconds from the start."""
+
+    onset: float
+    text: str
+    duration: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Channels that were recorded together. They may differ in rate and length."""
+
+    channels: Sequence[Channel]
+    start: datetime | None = None
+    annotations: Sequence[Annotation] = field(default=(), repr=False)
+    notes: Sequence[str] = ()
+    """What had to be assumed to read the file."""
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What a file format needs to write this recording back as it was."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "channels", tuple(self.channels))
+
+    def with_samples(self, rows: Sequence[Array]) -> "Recording":
+        """The same recording with new samples in each channel."""
+        return replace(self, channels=[replace(c, samples=row) for c, row in zip(self.channels, rows, strict=True)])
