@@ -1,0 +1,1 @@
+"""Small networks in plain NumPy, and their training."""
