@@ -1,0 +1,106 @@
+"""What a separation method is given and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The channels as a method sees them: in time order, less gaps, spikes and silences."""
+
+    white: Array
+    """One row per source to find, in single precision, with zero mean and unit covariance."""
+    sensors: Array
+    """`sensors @ white` gives the channels that vary, each with unit variance."""
+    fs: float | None = None
+
+
+class Unmixer(Protocol):
+    """Maps whitened channels to sources of zero mean and unit variance."""
+
+    instantaneous: ClassVar[bool]
+    """Whether each sample is mapped without regard to its neighbours."""
+
+    def unmix(self, white: Array) -> Array: ...
+
+    def share(self, white: Array, chosen: Array) -> Array:
+        """What the `chosen` sources add to `white`."""
+
+    def arranged(self, order: Array, signs: Array) -> "Unmixer":
+        """The unmixer whose source `i` is `signs[i]` times source `order[i]` of this one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """The unmixer of an instantaneous linear mixture."""
+
+    rows: Array
+    instantaneous: ClassVar[bool] = True
+
+    def unmix(self, white: Array) -> Array:
+        return self.rows.astype(white.dtype) @ white
+
+    def share(self, white: Array, chosen: Array) -> Array:
+        return np.linalg.inv(self.rows)[:, chosen] @ (self.rows[chosen] @ white)
+
+    def arranged(self, order: Array, signs: Array) -> "Matrix":
+        return Matrix(signs[:, None] * self.rows[order])
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An unmixer, and how far its sources can be trusted."""
+
+    unmixer: Unmixer
+    leak: Array
+    """The power of source `j` that chance is expected to leave in source `i`; 1 where they cannot be told apart."""
+    dependence: Array
+    """What is left between each pair of sources, on the scale of a squared correlation."""
+    alike: str = "are Gaussian, or the record is too short"
+    """Completes "the sources ...", to say why this method could not tell some of them apart."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    method: str | None = None
+    """The method that did the work, where it was chosen by another."""
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A frozen dataclass whose fields are its settings. The first line of its docstring is its summary."""
+
+    def fit(self, mixture: Mixture) -> Fit: ...
+
+
+def thinned(rows: Array, most: int) -> Array:
+    """At most `most` columns, in order and evenly spread. Their spacing varies, so that no rhythm is aliased."""
+    length = rows.shape[1]
+    if length <= most:
+        return rows
+    edges = np.arange(most + 1) * length // most
+    return rows.take(edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int), axis=1)
+
+
+def spans(rows: Array, values: int = 2**17) -> list[slice]:
+    """Cuts the columns into pieces of about `values` numbers, which stay in the processor's cache."""
+    step = max(values // len(rows), 1024)
+    return [slice(start, start + step) for start in range(0, rows.shape[1], step)]
+
+
+def unit_rows(matrix: Array) -> Array:
+    return matrix / np.linalg.norm(matrix, axis=-1, keepdims=True)
+
+
+def standardised(rows: Array) -> Array:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-30)
+
+
+def inverse_root(covariance: Array) -> Array:
+    """The symmetric matrix that whitens data of this covariance."""
+    powers, axes = np.linalg.eigh(covariance)
+    return axes / np.sqrt(np.maximum(powers, 1e-12 * powers[-1])) @ axes.T

@@ -1,0 +1,103 @@
+"""Finds the samples that would mislead a fit: gaps, isolated spikes, and stretches where every channel is silent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.separation.method import thinned
+
+_BLOCK = 64
+_SILENT = 0.015  # of the swing in a channel's loud blocks
+_SPIKE, _ORDINARY = 6.0, 2.0  # times the distance from the median that nine samples in ten stay within
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Which channels vary and which samples to fit, with each channel's rough centre and size."""
+
+    varying: Array
+    usable: Array
+    centre: Array
+    size: Array
+    gaps: int
+    spikes: int
+    silent: int
+
+
+def screen(x: Array) -> Screen:
+    low, high, missing = (np.array(part) for part in zip(*map(_survey, x), strict=True))
+    varying = high.max(axis=1) > low.min(axis=1)
+    centre, size = np.zeros(len(x)), np.ones(len(x))
+    usable = np.ones(x.shape[1], bool)
+    for channel in np.flatnonzero(varying & missing):
+        usable &= ~np.isnan(x[channel])
+    complete = np.count_nonzero(usable)
+    if not complete or not varying.any():
+        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0)
+
+    usable &= np.repeat(_sounding(np.maximum(high - low, 0)[varying]), _BLOCK)[: len(usable)]
+    sounding = np.count_nonzero(usable)
+    spikes = np.zeros_like(usable)
+    if sounding:
+        sample = x[:, thinned(np.flatnonzero(usable)[None], 2048)[0]][varying].astype(float)
+        centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
+        size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
+        usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
+        for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
+            if 0 < _SPIKE * distance < size[channel]:
+                _mark_spikes(x[channel], centre[channel], distance, spikes)
+        spikes &= usable
+        if spikes.any() and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
+            spikes[:] = False
+    counts = len(usable) - complete, np.count_nonzero(spikes), complete - sounding
+    return Screen(varying, usable & ~spikes, centre, size, *map(int, counts))
+
+
+def _sounding(swings: Array) -> Array:
+    """The blocks where some channel moves. A few blocks may hold spikes, so the loudest do not set the level."""
+    blocks = swings.shape[1]
+    loud = np.sort(swings)[:, -min(max(8, blocks // 50), (blocks + 1) // 2)]
+    return (swings > _SILENT * loud[:, None]).any(axis=0)
+
+
+def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:
+    """A train of impulses is a source if the channels have a direction to spare, where little else happens."""
+    if spikes.shape[1] < 8 or len(sample) < 2:
+        return False
+    centred = sample - np.median(sample, axis=1, keepdims=True)
+    usual = np.quantile(np.abs(centred), 0.9, axis=1, keepdims=True) + 1e-12
+    calm = (centred / usual)[:, (np.abs(centred) <= _ORDINARY * usual).all(axis=0)]
+    powers, axes = np.linalg.eigh(calm @ calm.T)
+    spare = axes[:, powers < 2e-3 * powers[-1]]
+    impulses = (spikes / size[:, None] - np.median(sample, axis=1, keepdims=True)) / usual
+    return bool(np.median(np.linalg.norm(spare.T @ impulses, axis=0) / np.linalg.norm(impulses, axis=0)) > 0.05)
+
+
+@kernel
+def _survey(row: Array) -> tuple[Array, Array, bool]:
+    """The least and greatest value in each block, and whether there is a gap."""
+    blocks = (len(row) + _BLOCK - 1) // _BLOCK
+    low, high = np.empty(blocks), np.empty(blocks)
+    missing = False
+    for b in range(blocks):
+        least, greatest = np.inf, -np.inf
+        block = row[b * _BLOCK : (b + 1) * _BLOCK]
+        for t in range(len(block)):
+            value = block[t]
+            least = value if value < least else least
+            greatest = value if value > greatest else greatest
+            missing |= value != value
+        low[b], high[b] = least, greatest
+    return low, high, missing
+
+
+@kernel
+def _mark_spikes(row: Array, centre: float, usual: float, spikes: Array) -> None:
+    """A spike is far out while the samples two steps to either side are ordinary. A heartbeat or a blink is wider."""
+    for t in range(len(row)):
+        if abs(row[t] - centre) > _SPIKE * usual:
+            before = t >= 2 and abs(row[t - 2] - centre) > _ORDINARY * usual
+            after = t + 2 < len(row) and abs(row[t + 2] - centre) > _ORDINARY * usual
+            spikes[t] |= not (before or after)

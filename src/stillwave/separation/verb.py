@@ -1,0 +1,128 @@
+"""The `separate` verb."""
+
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.containers import Signals, unpack
+from stillwave.core.errors import InputError, check_count
+from stillwave.core.parallel import serial_blas
+from stillwave.separation.evidence import SAMPLE
+from stillwave.separation.method import Method, Mixture, Unmixer, standardised, thinned
+from stillwave.separation.result import Separated, Separator, real_matrix
+from stillwave.separation.screening import Screen, screen
+from stillwave.separation.table import METHODS
+from stillwave.separation.verdict import judge
+from stillwave.separation.whitening import Whitening
+
+MOST_CHANNELS = 512
+
+
+def separate(
+    x: Any, fs: float | None = None, *, method: str | Method = "auto", sources: int | None = None, axis: int = -1
+) -> Separated:
+    """Split channels that each hear several sources into those sources.
+
+    Parameters
+    ----------
+    x
+        Two or more channels: an array, a DataFrame or a Recording. NaN marks a gap.
+    fs
+        The sampling rate in hertz. Only the separation of sound in a room uses it.
+    method
+        A name in `stillwave.separation.METHODS`, or a configured method such as `separation.Sobi(lags=50)`.
+    sources
+        How many sources to find, among the strongest principal components. By default, as many as the channels hold.
+    axis
+        The axis of an array along which time runs.
+    """
+    chosen = METHODS.build(method) if isinstance(method, str) else method
+    if isinstance(chosen, type) or not isinstance(chosen, Method):
+        raise InputError(f"method is {method!r}; give one of {', '.join(METHODS)}, or an object such as Linear()")
+    signals = unpack(x, fs, axis)
+    _check_channels(len(signals.rows))
+    if sources is not None:
+        sources = check_count("sources", sources, 2, len(signals.rows))
+    matrix, fs = real_matrix(signals)
+    with serial_blas:
+        screened = screen(matrix)
+        _check_samples(matrix, signals, screened)
+        whitening = Whitening.of(matrix, screened, sources)
+        mixture = Mixture(whitening.usable_samples(matrix, screened), whitening.sensors, fs)
+        fit = chosen.fit(mixture)
+        order, signs, gains = _arrangement(fit.unmixer, mixture)
+        del mixture  # its memory is needed for the sources
+        separator = Separator(whitening, fit.unmixer.arranged(order, signs))
+        found = separator.sources(matrix)
+    pairs = np.ix_(order, order)
+    verdict = judge(fit.leak[pairs], fit.dependence[pairs], fit.alike)
+    return Separated(
+        sources=found,
+        reliability=verdict.reliability,
+        mixing=whitening.in_units(gains[:, order] * signs),
+        ok=verdict.ok,
+        notes=(*verdict.notes, *fit.notes, *_what_was_left_out(signals, screened, len(found), sources)),
+        method=fit.method or METHODS.name_of(chosen),
+        settings={"sources": len(found), "samples_fitted": int(np.count_nonzero(screened.usable)), **fit.settings},
+        fs=fs,
+        _separator=separator,
+        _signals=signals,
+        _x=matrix,
+    )
+
+
+def _check_channels(count: int) -> None:
+    if count < 2:
+        raise InputError("x has 1 channel; separate needs two or more that hear the same sources, so use denoise")
+    if count > MOST_CHANNELS:
+        raise InputError(
+            f"x has {count:,} channels; separate takes at most {MOST_CHANNELS}, so choose some, or check axis"
+        )
+
+
+def _check_samples(x: Array, signals: Signals, screened: Screen) -> None:
+    varying, usable = np.count_nonzero(screened.varying), np.count_nonzero(screened.usable)
+    if varying < 2:
+        raise InputError(
+            f"{varying} of the {len(x)} channels of x vary, and the rest are constant or empty; give two or more that do"
+        )
+    needed = max(50, 10 * varying)
+    if usable >= needed:
+        return
+    if x.shape[1] - screened.gaps < needed <= x.shape[1]:
+        worst = signals.names[(np.isnan(x).sum(axis=1) * screened.varying).argmax()]
+        raise InputError(
+            f"only {x.shape[1] - screened.gaps} samples of x are known in every channel, and {needed} are needed; "
+            f"leave out channel {worst}, which has the most gaps"
+        )
+    raise InputError(f"x has {usable} usable samples, and {varying} channels need {needed}; give a longer record")
+
+
+def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Array]:
+    """The order and signs of the sources, and their gains into the white rows.
+
+    The source that explains most of the standardised channels comes first. A skewed source has its peaks upward,
+    and any other is positive in the channel where it is strongest.
+    """
+    white = thinned(mixture.white, SAMPLE) if unmixer.instantaneous else mixture.white
+    sources = unmixer.unmix(white).astype(float)
+    gains = np.linalg.lstsq(sources @ sources.T, sources @ white.T)[0].T
+    loadings = mixture.sensors @ gains
+    strongest = np.take_along_axis(loadings, np.abs(loadings).argmax(axis=0)[None], axis=0)[0]
+    unit = standardised(sources)
+    skew = (unit * unit * unit).mean(axis=1)
+    order = np.argsort(-(loadings**2).sum(axis=0), kind="stable")
+    return order, np.where(np.where(np.abs(skew) > 1, skew, strongest) < 0, -1.0, 1.0)[order], gains
+
+
+def _what_was_left_out(signals: Signals, screened: Screen, found: int, asked: int | None) -> list[str]:
+    notes = []
+    if flat := [name for name, varies in zip(signals.names, screened.varying, strict=True) if not varies]:
+        notes.append(f"Constant or empty channels were left out: {', '.join(flat)}.")
+    if asked is None and found < (varying := np.count_nonzero(screened.varying)):
+        notes.append(f"The {varying} channels hold only {found} different signals; the rest are copies or sums.")
+    kinds = {"in gaps": screened.gaps, "in isolated spikes": screened.spikes, "in silences": screened.silent}
+    if counts := [f"{count:,} {kind}" for kind, count in kinds.items() if count]:
+        notes.append(f"Samples left out of the fit: {', '.join(counts)}.")
+    return notes

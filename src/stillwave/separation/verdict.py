@@ -1,0 +1,41 @@
+"""Turns the evidence on a fit into a reliability for each source, and says when there is nothing to rely on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+
+DEPENDENT = 0.1
+"""A pair with more dependence than this has not been pulled apart."""
+_CONFUSED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    ok: bool
+    reliability: Array
+    notes: tuple[str, ...]
+
+
+def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
+    """A separation is of use if some source is distinct from the rest and free of at least one of them."""
+    reliability = np.clip(1 - leak.sum(axis=1), 0, 1) * (1 - dependence.max(axis=1))
+    confused = leak.max(axis=1) > _CONFUSED
+    partners = np.count_nonzero(dependence > DEPENDENT, axis=1)
+    notes = []
+    if confused.any():
+        notes.append(f"{_named(confused)} cannot be told apart: they {alike}.")
+    if partners.any():
+        notes.append(
+            f"{_named(partners > 0)} remain dependent. They may be parts of one source, there may be more sources "
+            "than channels, or the mixing is of a kind that this method does not undo."
+        )
+    return Verdict(bool((~confused & (partners < len(leak) - 1)).any()), reliability, tuple(notes))
+
+
+def _named(chosen: Array) -> str:
+    if chosen.all():
+        return "The sources"
+    numbers = ", ".join(map(str, np.flatnonzero(chosen)))
+    return f"Sources {numbers}" if chosen.sum() > 1 else f"Source {numbers} and another"
