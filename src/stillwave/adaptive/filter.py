@@ -1,0 +1,173 @@
+"""What all streaming filters share: the checks on a block, freezing, and saved state."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stillwave.adaptive.table import FILTERS
+from stillwave.core.arrays import Array
+from stillwave.core.containers import as_samples
+from stillwave.core.errors import InputError, check_count
+from stillwave.core.state import State
+
+MOST_REFERENCES = 64
+_KIND = "adaptive filter"
+
+
+class Filter(ABC):
+    """Learns the path from a reference to `x`, and takes out what came along it.
+
+    The first block fixes the number of references and whether the data are complex. Set `frozen` to stop adapting.
+    """
+
+    most_weights: ClassVar[int] = 2**20
+    """The limit on taps times references."""
+    latency = 0
+    """How many samples the output is late."""
+
+    def __init__(self, taps: int) -> None:
+        self.taps = check_count("taps", taps, 1, self.most_weights)
+        self.frozen = False
+        self.reset()
+
+    def process(self, x: ArrayLike, reference: ArrayLike) -> Array:
+        """The next block of `x`, cleaned. `reference` is as long as `x`, or has one such row per reference."""
+        if not (type(x) is type(reference) is np.ndarray and self._is_routine(x, reference)):
+            x, reference = self._admit(x, reference)
+        return self._clean(x, reference).astype(self._given, copy=False)
+
+    def flush(self) -> Array:
+        """The last `latency` samples, once the input has ended."""
+        return np.empty(0, self._given)
+
+    def reset(self) -> None:
+        """Forget the input so far, and all that was learnt from it."""
+        self._layout: tuple[int, ...] | None = None
+        self._dtype = self._given = np.dtype(float)
+
+    @property
+    def started(self) -> bool:
+        """Whether a block has come since the last reset."""
+        return self._layout is not None
+
+    @property
+    def weights(self) -> Array:
+        """The path as learnt so far, in units of `x` per unit of the reference: a row for each, lag 0 first."""
+        if self._layout is None:
+            return np.zeros(self.taps)
+        return self._response().reshape(*self._layout, self.taps)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build this filter, in plain values."""
+        values = {name: getattr(self, name) for name in FILTERS.defaults(FILTERS.name_of(self))}
+        return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Store the settings and the state, so that a loaded copy goes on exactly as this one would."""
+        header = {
+            "method": FILTERS.name_of(self),
+            "settings": self.settings,
+            "frozen": bool(self.frozen),
+            "layout": self._layout,
+            "dtypes": [self._dtype.char, self._given.char],
+        }
+        State(_KIND, header, self._arrays() if self.started else {}).save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a filter that `save` stored."""
+        state = State.load(path, _KIND)
+        try:
+            loaded = FILTERS.build(state.settings["method"], **state.settings["settings"])
+            loaded.frozen = bool(state.settings["frozen"])
+            if state.settings["layout"] is not None:
+                loaded._restore(state)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} holds a damaged filter ({error}); save it again") from None
+        if not isinstance(loaded, cls):
+            raise InputError(f"{path} holds a {type(loaded).__name__}, not a {cls.__name__}; use adaptive.load")
+        return loaded
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={value!r}" for name, value in self.settings.items() if not isinstance(value, dict))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _restore(self, state: State) -> None:
+        working, self._given = (as_samples(np.empty(0, code)).dtype for code in state.settings["dtypes"])
+        self._open(tuple(state.settings["layout"]), working)
+        for name, array in self._arrays().items():
+            saved = state.arrays[name]
+            if (saved.shape, saved.dtype) != (array.shape, array.dtype):
+                raise ValueError(f"{name} does not fit the settings")
+            array[...] = saved
+
+    def _is_routine(self, x: Array, reference: Array) -> bool:
+        """A quick test for a block like the last one, which needs no conversion. It keeps short blocks cheap."""
+        return (
+            x.dtype is reference.dtype is self._dtype is self._given
+            and x.ndim == 1
+            and reference.shape[:-1] == self._layout
+            and reference.shape[-1:] == x.shape
+            and x.flags.c_contiguous
+            and reference.flags.c_contiguous
+            and not self._has_infinity(x, reference)
+        )
+
+    def _admit(self, x: ArrayLike, reference: ArrayLike) -> tuple[Array, Array]:
+        block, heard = as_samples(x), as_samples(reference, "reference")
+        if block.ndim != 1:
+            raise InputError(f"x has shape {block.shape}; give one row of samples, and use one filter per channel")
+        if heard.ndim not in (1, 2) or heard.shape[-1] != len(block):
+            raise InputError(
+                f"reference has shape {heard.shape} but x has {len(block)} samples; "
+                f"give {len(block)} samples, or one row of that length for each reference"
+            )
+        joint = np.result_type(block, heard)
+        if self._layout is None:
+            self._open(heard.shape[:-1], joint)
+        elif heard.shape[:-1] != self._layout:
+            raise InputError(
+                f"reference has shape {heard.shape}, but earlier blocks set the shape {(*self._layout, len(block))}; "
+                "keep the same references, or call reset()"
+            )
+        elif joint.kind == "c" and self._dtype.kind != "c":
+            raise InputError("this block is complex, but the earlier ones were real; call reset() first")
+        self._given = np.promote_types(block.dtype, np.complex64) if self._dtype.kind == "c" else block.dtype
+        return np.ascontiguousarray(block, self._dtype), np.ascontiguousarray(heard, self._dtype)
+
+    def _open(self, layout: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        references = check_count("the number of references", layout[0] if layout else 1, 1, MOST_REFERENCES)
+        if references * self.taps > self.most_weights:
+            raise InputError(
+                f"{references} references of {self.taps} taps pass the {self.most_weights:,} weights "
+                f"that {type(self).__name__} takes; use fewer taps"
+            )
+        self._dtype = self._start(references, dtype)
+        self._layout = layout
+
+    @abstractmethod
+    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """Set up the state for data of `dtype`, and say in which type blocks are wanted."""
+
+    @abstractmethod
+    def _has_infinity(self, x: Array, reference: Array) -> bool: ...
+
+    @abstractmethod
+    def _clean(self, x: Array, reference: Array) -> Array: ...
+
+    @abstractmethod
+    def _response(self) -> Array:
+        """A new array of (references, taps)."""
+
+    @abstractmethod
+    def _arrays(self) -> dict[str, Array]:
+        """All of the state, as views that can be written to."""
+
+
+def load(path: str | os.PathLike[str]) -> Filter:
+    """Open any saved filter."""
+    return Filter.load(path)

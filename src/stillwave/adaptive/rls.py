@@ -1,0 +1,86 @@
+"""Recursive least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from stillwave.adaptive.line import LEARN, LIMIT
+from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.core.errors import check_number, check_positive
+
+
+class RLS(TappedFilter):
+    """Recursive least squares: the quickest to converge, at a cost that grows with the square of the taps.
+
+    Past samples fade by `forgetting` each step; the default remembers 1000 samples, or 30 per tap if that is more.
+    The inverse correlation matrix starts at 1/`floor`. By default it is also held below that, so that silence and
+    tones, which leave some directions unexcited, cannot blow it up.
+    """
+
+    most_weights = 4096
+    remedy = "move `forgetting` nearer to 1"
+
+    def __init__(
+        self, taps: int = 32, forgetting: float | None = None, *, floor: float = 0.1, textbook: bool = False
+    ) -> None:
+        super().__init__(taps, textbook)
+        usual = 1 - 1 / max(1000, 30 * self.taps)
+        self.forgetting = usual if forgetting is None else check_number("forgetting", forgetting, 0.5, 1)
+        self.floor = check_positive("floor", floor)
+
+    def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
+        inverse = np.eye(size, dtype=dtype) / self.floor
+        return {"weights": np.zeros(size, dtype), "inverse": inverse, "turn": np.zeros(1, int)}
+
+    def _rescale(self, factors: Array) -> None:
+        super()._rescale(factors)
+        self._memory["inverse"] /= np.outer(factors, factors)
+
+    def _adapt(self, chunk: Chunk) -> int:
+        return _rls(*chunk, *self._memory.values(), self.forgetting, np.inf if self.textbook else 1 / self.floor)
+
+
+@kernel
+def _rls(
+    line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
+    w: Array, inverse: Array, turn: Array, forgetting: float, ceiling: float,
+) -> int:  # fmt: skip
+    size, gain = len(w), np.empty_like(w)
+    for n in range(start, len(out)):
+        u = line[first + n * width :]
+        e = wanted[n]
+        for j in range(size):
+            e -= w[j] * u[j]
+        if not abs(e) ** 2 <= cues[n, LIMIT] and cues[n, LIMIT] < np.inf:
+            return n
+        out[n] += e
+        if not cues[n, LEARN]:
+            continue
+        spread = forgetting
+        for i in range(size):
+            product = w.dtype.type(0)
+            for j in range(size):
+                product += inverse[i, j] * np.conj(u[j])
+            gain[i] = product
+            spread += (u[i] * product).real
+        for j in range(size):
+            w[j] += e / spread * gain[j]
+        _downdate(inverse, gain, 1 / spread, 1 / forgetting)
+        # Rounding breaks the symmetry, and forgetting makes the break grow. One row is mended each sample.
+        row = turn[0] = (turn[0] + 1) % size
+        inverse[row, row] = inverse[row, row].real
+        for j in range(size):
+            gain[j] = inverse[j, row] = np.conj(inverse[row, j])
+        if gain[row].real > ceiling:  # as if this weight had been measured at its present value
+            _downdate(inverse, gain, 1 / (gain[row].real + ceiling), 1.0)
+    return len(out)
+
+
+@kernel
+def _downdate(inverse: Array, gain: Array, share: float, growth: float) -> None:
+    for i in range(len(gain)):
+        along = growth * share * gain[i]
+        for j in range(len(gain)):
+            inverse[i, j] = growth * inverse[i, j] - along * np.conj(gain[j])

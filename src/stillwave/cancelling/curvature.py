@@ -1,0 +1,98 @@
+"""A small model of the fit's normal matrix, Toeplitz in the taps, on which all heavy algebra is done."""
+
+import numpy as np
+
+from stillwave.cancelling.convolution import Convolution
+from stillwave.cancelling.frames import Frames, power
+from stillwave.core.arrays import Array
+
+_LEVELS = 6
+_ITERATIONS = 40
+
+
+class Curvature:
+    """Built from the cross-spectra of the weighted references, summed over each block of the convolution."""
+
+    def __init__(self, weighted: Array, convolution: Convolution) -> None:
+        self.taps = convolution.span.taps
+        size = 2 ** int(np.ceil(np.log2(max(2 * self.taps, min(128, convolution.hop), 16))))
+        frames = Frames(size, convolution.samples, weighted.dtype.kind != "c")
+        self.fourier = frames.fourier
+        cells = frames.split(weighted)
+        # A frame is shared out among the blocks that its middle half covers.
+        edges = np.arange(convolution.blocks + 1) * convolution.hop / frames.hop + 0.5
+        edges[0], edges[-1] = 0, frames.count
+        self.own = _pool(power(cells), edges)
+        """(references, blocks, frequencies): the precision that each block gives."""
+        middles, count = convolution.middles, len(cells)
+        pairs = (middles[:, :, None] * middles[:, None, :]).reshape(len(middles), -1).T
+        functions, bins = middles.shape[1], cells.shape[-1]
+        self._matrix = np.empty((functions, count, functions, count, bins), np.float32 if count == 1 else np.complex64)
+        for r in range(count):
+            for s in range(r + 1):
+                pooled = self.own[r] if r == s else _pool(cells[r].conj() * cells[s], edges)
+                self._matrix[:, r, :, s] = (pairs @ pooled).reshape(functions, functions, bins)
+                self._matrix[:, s, :, r] = self._matrix[:, r, :, s].conj()
+        self.diagonal = np.einsum("brbrf->brf", self._matrix).real.astype(float)
+
+    def times(self, coefficients: Array) -> Array:
+        spectra = np.einsum("brcsf,csf->brf", self._matrix, self.fourier.forward(coefficients))
+        return self.fourier.inverse(spectra)[..., : self.taps]
+
+    def determined(self, prior: Array) -> tuple[Array, Array]:
+        """For each coefficient: the share of it that the data fix, and its part of the log determinant."""
+        levels, shares = _levels(prior)
+        seen = levels[..., None] * self.diagonal
+        fixed, cost = (seen / (1 + seen)).mean(-1, keepdims=True), np.log1p(seen).mean(-1, keepdims=True)
+        # Interpolating logarithms is exact for coefficients that the data barely touch.
+        return tuple(np.exp((shares * np.log(part + 1e-300)).sum(0)) for part in (fixed, cost))  # type: ignore[return-value]
+
+    def solve(self, right: Array, prior: Array, guess: Array) -> Array:
+        """The h in (matrix + 1/prior) h = right, by conjugate gradients on h/√prior.
+
+        The preconditioner groups the taps by their prior, and takes each group as stationary.
+        """
+        root = np.sqrt(prior)
+        levels, shares = _levels(prior)
+        groups, inverses = np.sqrt(shares), 1 / (1 + levels[..., None] * self.diagonal)
+
+        def precondition(values: Array) -> Array:
+            spectra = inverses * self.fourier.forward(groups * values)
+            return (groups * self.fourier.inverse(spectra)[..., : self.taps]).sum(0)
+
+        def operator(values: Array) -> Array:
+            return values + root * self.times(root * values)
+
+        solution = guess / root
+        rest = root * right - operator(solution)
+        direction = precondition(rest)
+        size = np.vdot(rest, direction).real
+        enough = 1e-4 * size
+        for _ in range(_ITERATIONS):
+            if size <= max(enough, 1e-3):
+                break
+            image = operator(direction)
+            step = size / np.vdot(direction, image).real
+            solution = solution + step * direction
+            rest = rest - step * image
+            bent = precondition(rest)
+            size, before = np.vdot(rest, bent).real, size
+            direction = bent + size / before * direction
+        return root * solution
+
+
+def _pool(values: Array, edges: Array) -> Array:
+    """Sums along the second last axis between fractional `edges`."""
+    frames = values.shape[-2]
+    cuts = np.union1d(edges, np.arange(frames))
+    parts = values[..., cuts[:-1].astype(int), :] * np.diff(cuts).astype(np.float32)[:, None]
+    return np.add.reduceat(parts, np.searchsorted(cuts, edges[:-1]), axis=-2)
+
+
+def _levels(prior: Array) -> tuple[Array, Array]:
+    """A few levels that span each row of `prior`, and each value's shares of them, which add up to 1."""
+    logs = np.log(prior)
+    low = logs.min(-1, keepdims=True)
+    spacing = np.maximum((logs.max(-1, keepdims=True) - low) / (_LEVELS - 1), 1e-6)
+    rungs = np.arange(_LEVELS)[:, None, None, None]
+    return np.exp(low + rungs * spacing)[..., 0], np.maximum(1 - np.abs((logs - low) / spacing - rungs), 0)

@@ -1,0 +1,6 @@
+"""The methods that `cancel` knows by name."""
+
+from stillwave.adaptive.table import HOMES
+from stillwave.core.methods import MethodTable
+
+METHODS = MethodTable("cancel", {"auto": "stillwave.cancelling.auto:Auto", **HOMES})
