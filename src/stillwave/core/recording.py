@@ -40,6 +40,15 @@ class Annotation:
 
 
 @dataclass(frozen=True, eq=False)
+class Axis:
+    """Where each sample lies: its time stamp in seconds (`unit` is "s"), or its wavenumber, depth and the like."""
+
+    name: str
+    values: Array = field(repr=False)
+    unit: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Recording:
     """Channels that were recorded together. They may differ in rate and length."""
 
@@ -50,9 +59,32 @@ class Recording:
     """What had to be assumed to read the file."""
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What a file format needs to write this recording back as it was."""
+    axis: Axis | None = None
+    rate_assumed: bool = False
+    """True where the rate rests on time stamps whose unit the file does not state."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "channels", tuple(self.channels))
+
+    def __getitem__(self, key: str | int) -> Channel:
+        return self.channels[self.position(key)]
+
+    def position(self, key: str | int) -> int:
+        """Where a channel is, given its name (in any case, with or without its unit) or its number from 0."""
+        names = [channel.name for channel in self.channels]
+        if isinstance(key, str):
+            if key in names:
+                return names.index(key)
+            for i, channel in enumerate(self.channels):
+                if key.casefold() in (channel.name.casefold(), f"{channel.name} ({channel.unit})".casefold()):
+                    return i
+        if str(key).isdecimal() and int(key) < len(names):
+            return int(key)
+        raise InputError(f"there is no channel {key!r}; give a number from 0, or one of {', '.join(map(repr, names))}")
+
+    def select(self, *keys: str | int) -> "Recording":
+        """The same recording with these channels only."""
+        return replace(self, channels=[self[key] for key in keys])
 
     def with_samples(self, rows: Sequence[Array]) -> "Recording":
         """The same recording with new samples in each channel."""

@@ -1,0 +1,88 @@
+"""Names, units, rates, start and annotations as text, for formats that have no field for them."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+from datetime import datetime
+
+import numpy as np
+
+from stillwave.core.errors import InputError
+from stillwave.core.recording import Annotation, Recording
+
+_TIMED = re.compile(r"(?s)(.*) \[at (-?[\d.]+(?:e[-+]\d+)?) s(?: for ([\d.]+(?:e[-+]\d+)?) s)?\]")
+
+
+def describe(recording: Recording, annotations: bool = True) -> str:
+    """One line of ASCII JSON."""
+    described = {
+        "stillwave": 1,
+        "channels": [[c.name, c.unit, c.fs and float(c.fs), len(c.samples)] for c in recording.channels],
+        "start": recording.start and recording.start.isoformat(),
+        "axis": recording.axis and [recording.axis.name, recording.axis.unit],
+    }
+    if annotations:
+        described["annotations"] = [astuple(annotation) for annotation in recording.annotations]
+    return json.dumps(described, default=float)
+
+
+def is_description(text: str) -> bool:
+    return text.startswith('{"stillwave": 1,')
+
+
+def restore(recording: Recording, text: str) -> Recording:
+    """`recording` as `text` describes it, unless another program has since cut or resampled the channels."""
+    described = json.loads(text)
+    if len(described["channels"]) != len(recording.channels):
+        return recording
+    channels = []
+    for channel, (name, unit, fs, length) in zip(recording.channels, described["channels"], strict=True):
+        if len(channel.samples) < length or (channel.fs and fs and abs(channel.fs - fs) > 1):
+            return recording
+        if not np.isnan(channel.samples[length:]).all():
+            return recording
+        channels.append(replace(channel, name=name, unit=unit, fs=fs, samples=channel.samples[:length]))
+    listed, axis = described.get("annotations"), recording.axis
+    return replace(
+        recording,
+        channels=channels,
+        axis=axis and replace(axis, name=described["axis"][0], unit=described["axis"][1]),
+        start=described["start"] and datetime.fromisoformat(described["start"]),
+        annotations=recording.annotations if listed is None else [Annotation(*fields) for fields in listed],
+    )
+
+
+def label_at(annotation: Annotation, onset: float) -> str:
+    """The text to store at `onset`. It spells out the timing where that place does not give all of it."""
+    if annotation.duration is None and abs(annotation.onset - onset) < 1e-9 and annotation.text.strip():
+        return annotation.text
+    lasting = "" if annotation.duration is None else f" for {float(annotation.duration)} s"
+    return f"{annotation.text} [at {float(annotation.onset)} s{lasting}]"
+
+
+def annotation_at(label: str, onset: float) -> Annotation:
+    """The inverse of `label_at`."""
+    timed = _TIMED.fullmatch(label)
+    if not timed:
+        return Annotation(onset, label)
+    return Annotation(float(timed[2]), timed[1], float(timed[3]) if timed[3] else None)
+
+
+def known_rates(recording: Recording, suffix: str) -> list[float]:
+    rates = [channel.fs for channel in recording.channels if channel.fs]
+    if len(rates) < len(recording.channels):
+        raise InputError(f"{suffix} needs a sample rate, and none is known; give fs=, or write .csv or .npz")
+    return rates
+
+
+def left_out(recording: Recording, suffix: str, axis_kept: bool = False) -> list[str]:
+    """A note on what of a table is lost in a format that holds only evenly spaced channels."""
+    lost = list(recording.details.get("other columns", ()))
+    if recording.axis and not axis_kept and not recording.details.get("even"):
+        lost.insert(0, recording.axis.name)
+    return [f"{suffix} has no place for the columns {quoted(lost)}; a table format keeps them."] if lost else []
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))

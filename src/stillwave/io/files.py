@@ -1,0 +1,107 @@
+"""`read` and `write`, and the checks that hold for every format."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from stillwave.core.atomic import atomic_write
+from stillwave.core.containers import as_samples
+from stillwave.core.errors import InputError, check_positive
+from stillwave.core.recording import Recording
+from stillwave.io.formats import FORMATS, TEXT, Hints, header_for, writable
+from stillwave.io.limits import check_memory
+
+
+def read(
+    path: str | os.PathLike[str], *, fs: float | None = None, decimal: str | None = None, encoding: str | None = None
+) -> Recording:
+    """Open a recording. `notes` says what had to be assumed.
+
+    `fs` overrides the file's rate. `decimal` ("." or ",") and `encoding` settle a text file that leaves them in doubt.
+    """
+    source = header_for(Path(path))
+    if not source.is_file():
+        raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}; check the path")
+    if not source.stat().st_size:
+        raise InputError(f"{source} is empty; export the recording again")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal is {decimal!r}; give '.' or ','")
+    hints = Hints(None if fs is None else check_positive("fs", fs), decimal, encoding)
+    module = FORMATS.get(source.suffix.lower(), TEXT).load()
+    try:
+        check_memory(4 * source.stat().st_size, "reading it")
+        recording = module.read(source, hints)
+        if not any(len(channel.samples) for channel in recording.channels):
+            raise InputError("it holds no samples; export the recording again")
+        if hints.fs:
+            recording = _at_rate(recording, hints.fs)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{source} needs more memory than there is; split it, or check its header") from None
+    except PermissionError:
+        raise InputError(f"{source} may not be read; check its permissions") from None
+    except Exception as error:  # each library has its own exceptions for a damaged file, IndexError among them
+        raise InputError(
+            f"{source} is damaged, cut short or not a {source.suffix} file ({error}); export or copy it again"
+        ) from error
+    sources = [source.resolve(), *recording.details.get("sources", ())]
+    return replace(recording, details={**recording.details, "sources": sources})
+
+
+def write(path: str | os.PathLike[str], recording: Recording) -> tuple[str, ...]:
+    """Write a recording whole or not at all, and never over a file that it was read from.
+
+    Whatever the format could not hold exactly is returned, and logged as a warning.
+    """
+    notes = store(Path(path), recording, overwrite=True)
+    for note in notes:
+        logging.getLogger("stillwave").warning("%s: %s", path, note)
+    return notes
+
+
+def store(path: Path, recording: Recording, *, overwrite: bool, protected: Iterable[Path] = ()) -> tuple[str, ...]:
+    """`write`, in silence. `protected` names further inputs."""
+    form = writable(path)
+    if not isinstance(recording, Recording) or not recording.channels:
+        raise InputError(
+            f"there is no recording to write in this {type(recording).__name__}; "
+            "give stillwave.Recording([stillwave.Channel(name, samples, fs)])"
+        )
+    recording = recording.with_samples([as_samples(c.samples, f"channel {c.name!r}") for c in recording.channels])
+    for channel in recording.channels:
+        if not len(channel.samples):
+            raise InputError(f"channel {channel.name!r} has no samples; leave it out")
+        if np.iscomplexobj(channel.samples) and not form.holds_complex:
+            raise InputError(f"{path.suffix} cannot hold the complex channel {channel.name!r}; write .npz or .mat")
+    inputs = [*protected, *recording.details.get("sources", ())]
+    check_target(path, inputs, overwrite)
+    with atomic_write(path) as scratch:
+        notes = form.load().write(scratch, recording)
+        for companion in scratch.parent.iterdir():
+            check_target(path.parent / companion.name, inputs, overwrite)
+    return tuple(notes)
+
+
+def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    if not path.exists():
+        return
+    if any(source.exists() and source.samefile(path) for source in inputs):
+        raise InputError(f"{path} is an input, and inputs are never overwritten; choose another name")
+    if not overwrite:
+        raise InputError(f"{path} exists; add --force to replace it, or choose another name")
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file; choose another name")
+
+
+def _at_rate(recording: Recording, fs: float) -> Recording:
+    own = {channel.fs for channel in recording.channels} - {None}
+    if len(own) > 1:
+        raise InputError(f"fs is {fs:g}, but its channels have rates of their own that differ; leave fs out")
+    notes = [f"The file says {rate:g} Hz; {fs:g} Hz is used instead." for rate in own if rate != fs]
+    channels = [replace(channel, fs=fs) for channel in recording.channels]
+    return replace(recording, channels=channels, notes=(*recording.notes, *notes))

@@ -1,0 +1,18 @@
+"""LabVIEW's measurement files: delimited text whose header may come again before each segment."""
+
+import re
+from pathlib import Path
+
+from stillwave.core.recording import Recording
+from stillwave.io import text
+from stillwave.io.formats import Hints
+
+_SEGMENT = re.compile(r"(?m)^Channels[\t,].*\n(?:.*\n){1,30}?\*\*\*End_of_Header\*\*\*.*\n(?:X_Value.*\n)?")
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    content = text.decode(path, hints.encoding)[0]
+    if first := _SEGMENT.search(content):
+        content = content[: first.end()] + _SEGMENT.sub("", content[first.end() :])
+    separator = "," if re.search(r"(?m)^Separator.Comma", content[:2000]) else "\t"
+    return text.parse(re.sub(r"(?m)^\t+\n", "", content), hints, separator)[0]

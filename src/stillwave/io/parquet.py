@@ -1,0 +1,55 @@
+"""Parquet. A table that is written back keeps its types, its other columns and its metadata."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stillwave.core.recording import Recording
+from stillwave.io.formats import Hints
+from stillwave.io.limits import check_memory
+from stillwave.io.tables import writing
+from stillwave.io.tables.arrow import scalar
+from stillwave.io.tables.columns import Column, survey
+from stillwave.io.tables.header import join_title, split_title
+from stillwave.io.tables.reading import to_recording
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    with path.open("rb") as handle, pq.ParquetFile(handle) as file:
+        check_memory(24 * file.metadata.num_rows * file.metadata.num_columns, "reading it")
+        table = file.read()
+    if not table.num_rows:
+        return Recording([])
+    columns = []
+    for title, cells in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+            cells = cells.cast(pa.string()).fill_null(scalar(""))
+        columns.append(Column(*split_title("index" if title.startswith("__index_level_") else title), cells))
+    recording = to_recording(survey(columns, hints.decimal, ""), hints.fs)
+    return replace(recording, details={**recording.details, "parquet": table})
+
+
+def write(path: Path, recording: Recording) -> list[str]:
+    table = recording.details.get("parquet")
+    if table is not None and (columns := writing.in_place(recording)):
+        for i, column in enumerate(columns):
+            if column.values is not None and column.changed().any():
+                table = table.set_column(i, table.column_names[i], column.typed())
+    else:
+        columns = writing.from_recording(recording)
+        length, titles, arrays = max(map(len, columns)), [], []
+        for column in columns:
+            name = column.name or "axis"
+            while (title := join_title(name, column.unit)) in titles:  # pandas refuses repeated names
+                name += f" {len(titles)}"
+            cells = column.typed()
+            titles.append(title)
+            arrays.append(
+                pa.chunked_array([*getattr(cells, "chunks", [cells]), pa.nulls(length - len(cells), cells.type)])
+            )
+        table = pa.Table.from_arrays(arrays, titles)
+    with path.open("wb") as file:
+        pq.write_table(table, file)
+    return []

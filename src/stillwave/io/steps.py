@@ -1,0 +1,48 @@
+"""Decides whether whole-number storage is fine enough for a channel."""
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+
+FINE = 1e-3
+"""A step of this share of a channel's deviation adds noise 71 dB below it."""
+
+
+def sample_of(samples: Array, most: int = 200_000) -> Array:
+    """Known values from all along a channel, in double precision."""
+    some = samples[:: len(samples) // most + 1].astype(float)
+    return some[~np.isnan(some)]
+
+
+def extent(samples: Array) -> tuple[float, float]:
+    """The least and the greatest known value, or zeros."""
+    low, high = float(np.fmin.reduce(samples)), float(np.fmax.reduce(samples))
+    return (0.0, 0.0) if np.isnan(low) else (low, high)
+
+
+def fine_step(samples: Array) -> float:
+    some = sample_of(samples)
+    return FINE * float(some.std()) if some.size else 0.0
+
+
+def suffices(samples: Array, step: float, origin: float = 0.0) -> bool:
+    """Whether multiples of `step` from `origin` hold the samples exactly, or with negligible error."""
+    if abs(step) <= fine_step(samples):
+        return True
+    for start in range(0, len(samples), 2**20):
+        counts = (samples[start : start + 2**20].astype(float) - origin) / step
+        if (np.abs(counts - np.rint(counts)) > 1e-4).any():
+            return False
+    return True
+
+
+def to_counts(samples: Array, step: float, origin: float, missing: int) -> Array:
+    counts = np.subtract(samples, origin, dtype=float)
+    counts /= step
+    np.rint(counts, out=counts)
+    counts[np.isnan(counts)] = missing
+    return counts.astype("<i4")
+
+
+def rounding_note(name: str, step: float, unit: str) -> str:
+    return f"Channel {name!r} is rounded to steps of {f'{abs(step):.3g} {unit}'.strip()}."

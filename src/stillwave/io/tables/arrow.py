@@ -1,0 +1,40 @@
+"""Moves columns between Arrow and NumPy. Arrow's own ways import pandas, which would double the time of a small job."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stillwave.core.arrays import Array
+
+
+def to_numpy(column: Any) -> Array:
+    """A column of numbers or truth values with no nulls."""
+    if column.type == pa.bool_():
+        return to_numpy(column.cast(pa.uint8())).astype(bool)
+    return np.concatenate([np.from_dlpack(chunk) for chunk in getattr(column, "chunks", [column])])
+
+
+def from_numpy(values: Array) -> Any:
+    if values.dtype == bool:
+        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def from_strings(texts: Sequence[str]) -> Any:
+    encoded = [text.encode() for text in texts]
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
+    return pa.Array.from_buffers(pa.string(), len(texts), [None, offsets, pa.py_buffer(b"".join(encoded))])
+
+
+def scalar(text: str) -> Any:
+    return from_strings([text])[0]
+
+
+def distinct(cells: Any) -> tuple[list[str], Array]:
+    """The different texts of a column, and which of them each cell holds."""
+    values = pc.unique(cells)
+    return values.to_pylist(), to_numpy(pc.index_in(cells, value_set=values))

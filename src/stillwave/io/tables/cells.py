@@ -1,0 +1,104 @@
+"""What one cell of text holds."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from stillwave.io.units import is_unit
+
+NUMBER, MEASURE, TIME, TEXT, MISSING = "number", "number with unit", "time", "text", "missing"
+
+PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+DATE = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d"
+    r"|\d{1,2}[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+)
+STAMP = (
+    rf"^(?:(?P<date>{DATE})[ T_,]*)?"
+    r"(?:(?P<first>\d{1,4}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))? ?(?P<half>[AaPp][Mm])?"
+    rf" ?(?P<zone>Z|UTC|[+-]\d\d:?(?:\d\d)?)?)?(?: (?P<later>{DATE}))?$"
+)
+"""A date, a clock time, or both in either order. Arrow and `re` both read this pattern."""
+WRAPPING = " \t'\"[]\xa0"
+COMMENT = re.compile(r"\s*(?:#+|%+|//|;+|!)\s*")
+
+_MISSING = re.compile(r"(?i)[-–—?*.]*|[+-]?nan|n/?a|n\.a\.|null|none|nat|missing|<na>|#n/?[av]|#[\w/]+[!?]|#+")
+_WRITTEN = re.compile(
+    r"(?P<open>\()?(?P<sign>[+-])?(?P<digits>\d[\d.,]*(?:[ ']\d{3}(?:[.,]\d+)?)*|[.,]\d+)"
+    r"(?:[eEdD](?P<power>[+-]?\d+))?(?P<minus>-)?(?(open)\))(?P<unit> ?[^\d\s.,:+-].*)?"
+)
+_DIGITS = {
+    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+)(?:\.\d*)?"),
+    ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?"),
+}
+_INFINITY = re.compile(r"(?i)[+-]?inf(inity)?")
+_STAMP = re.compile(STAMP)
+_FORMULA = r"'*[=+@-]"
+
+
+def _written(cell: str) -> re.Match[str] | None:
+    if len(cell) > 100:
+        return None
+    found = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).strip(WRAPPING).replace("−", "-").replace("’", "'"))
+    return found if found and (not found["unit"] or is_unit(found["unit"].strip())) else None
+
+
+def number(cell: str, decimal: str, suffix: str = "") -> float | None:
+    """The value of a cell as people write it: 1 234,5, (0.25), 3- or, where `suffix` is " mV", 5 mV."""
+    if _INFINITY.fullmatch(cell.strip()):
+        return float(cell)
+    found = _written(cell)
+    if not found or not _DIGITS[decimal].fullmatch(found["digits"]):
+        return None
+    if found["unit"] and found["unit"].strip() != suffix.strip():
+        return None
+    digits = re.sub(rf"[^\d{decimal}]", "", found["digits"]).replace(",", ".")
+    value = float(f"{digits}e{found['power'] or 0}")
+    return -value if found["sign"] == "-" or found["minus"] or found["open"] else value
+
+
+def suffix_of(cell: str) -> str:
+    """The unit after a number, with the space before it."""
+    found = _written(cell)
+    return (found and found["unit"]) or ""
+
+
+def kind_of(cell: str) -> str:
+    bare = cell.strip(WRAPPING)
+    if len(bare) > 100:
+        return TEXT
+    if _MISSING.fullmatch(bare):
+        return MISSING
+    found = _written(bare)
+    if found and any(pattern.fullmatch(found["digits"]) for pattern in _DIGITS.values()):
+        return MEASURE if found["unit"] else NUMBER
+    return NUMBER if _INFINITY.fullmatch(bare) else TIME if _STAMP.fullmatch(bare) else TEXT
+
+
+def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
+    """The decimal marks that some cell proves, and a cell such as 1,234 that could be read either way."""
+    proven, unclear = set(), None
+    for cell in cells:
+        if ("," in cell or "." in cell) and (found := _written(cell)):
+            marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(found["digits"])]
+            if len(marks) == 1:
+                proven.add(marks[0])
+            elif marks and "," in cell:
+                if found["power"]:
+                    proven.add(",")
+                unclear = unclear or cell
+    return proven, unclear
+
+
+def as_text(text: str) -> str:
+    """`text` on one line, marked so that no spreadsheet takes it for a formula."""
+    line = re.sub(r"[\0-\x1f\x7f]", " ", text)
+    return f"'{line}" if re.match(_FORMULA, line.lstrip()) else line
+
+
+def from_text(cell: str) -> str:
+    """The inverse of `as_text`. Single quotes around the whole go too."""
+    text = cell.strip()
+    if re.match(f"'{_FORMULA}", text):
+        return text[1:]
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

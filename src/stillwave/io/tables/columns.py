@@ -1,0 +1,159 @@
+"""One column of a table: what it holds, its numbers, and its cells once some of those have changed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.io.tables.arrow import distinct, from_numpy, scalar, to_numpy
+from stillwave.io.tables.cells import (
+    MEASURE,
+    MISSING,
+    NUMBER,
+    PLAIN,
+    TEXT,
+    TIME,
+    WRAPPING,
+    decimal_marks,
+    kind_of,
+    number,
+    suffix_of,
+)
+
+EMPTY = "empty"
+_SAMPLE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` is an Arrow column, as the file has it. `values` are numbers to be written in their place."""
+
+    name: str
+    unit: str = ""
+    cells: Any = None
+    kind: str = NUMBER
+    decimal: str = "."
+    suffix: str = ""
+    """The unit that is typed after each number."""
+    values: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.cells if self.values is None else self.values)
+
+    def part(self, rows: slice | Array) -> "Column":
+        cells = self.cells
+        if cells is not None:
+            cells = cells[rows] if isinstance(rows, slice) else cells.take(from_numpy(rows))
+        return replace(self, cells=cells, values=None if self.values is None else self.values[rows])
+
+    @property
+    def textual(self) -> bool:
+        return self.cells is not None and self.cells.type == pa.string()
+
+    def numbers(self) -> tuple[Array, Array]:
+        """The number in each cell, and the rows whose cell is neither a number nor a mark for a missing one."""
+        none = np.zeros(0, int)
+        if not self.textual:
+            single = self.cells.type == pa.float32()
+            return np.array(self.cells.cast(pa.float32() if single else pa.float64(), safe=False).to_numpy()), none
+        text = self.cells
+        if self.decimal == ",":
+            text = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+        with suppress(pa.ArrowInvalid):
+            if text[0].as_py() == text[0].as_py().strip():
+                return to_numpy(text.cast(pa.float64())), none
+        text = pc.utf8_trim(text, WRAPPING)
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(pc.if_else(pc.equal(text, scalar("")), scalar("nan"), text).cast(pa.float64())), none
+        plain = pc.match_substring_regex(text, f"^{PLAIN}$")
+        values = to_numpy(pc.if_else(plain, text, scalar("nan")).cast(pa.float64()))
+        rest = np.flatnonzero(~to_numpy(plain))
+        texts, which = distinct(self.cells.take(from_numpy(rest)))
+        parsed = [number(cell, self.decimal, self.suffix) for cell in texts]
+        odd = np.array([value is None and kind_of(cell) != MISSING for cell, value in zip(texts, parsed, strict=True)])
+        values[rest] = np.array(parsed, float)[which]
+        return values, rest[odd[which]]
+
+    def changed(self) -> Array:
+        """The rows in which `values` differs from the cells."""
+        before = self.numbers()[0]
+        return (before != self.values) & ~(np.isnan(before) & np.isnan(np.asarray(self.values)))
+
+    def strings(self) -> Any:
+        """The cells as text. A number that has not changed keeps its spelling."""
+        if self.values is None:
+            return self.cells.cast(pa.string()).fill_null(scalar(""))
+        text = from_numpy(self.values).cast(pa.string())
+        if self.decimal == ",":
+            text = pc.replace_substring(text, ".", ",")
+        if self.suffix:
+            text = pc.binary_join_element_wise(text, scalar(self.suffix), scalar(""))
+        text = pc.if_else(from_numpy(np.isnan(self.values)), scalar("NaN"), text)
+        return pc.if_else(from_numpy(self.changed()), text, self.cells) if self.textual else text
+
+    def typed(self) -> Any:
+        """The cells as an Arrow column of their own type, with nulls in the gaps."""
+        if self.values is None and (self.kind != NUMBER or not self.textual):
+            return self.cells
+        if self.cells is not None and not self.textual and not self.changed().any():
+            return self.cells
+        values = self.numbers()[0] if self.values is None else self.values
+        if self.values is None and self.textual:
+            with suppress(pa.ArrowInvalid):  # time stamps in nanoseconds have more digits than a float
+                return pc.utf8_trim(self.cells, WRAPPING).cast(pa.int64())
+        return pa.array(values, from_pandas=True)
+
+
+def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> list[Column]:
+    """The columns with their kind and decimal mark, judged from cells all along each."""
+    samples = [_sample(column.cells) if column.textual else [] for column in columns]
+    marks = [decimal_marks(sample) for sample in samples]
+    usual = Counter(mark for proven, _ in marks for mark in sorted(proven)).most_common(1)
+    surveyed = []
+    for column, sample, (proven, unclear) in zip(columns, samples, marks, strict=True):
+        kind = _text_kind(sample, len(column)) if column.textual else _arrow_kind(column.cells.type)
+        if len(proven) > 1:
+            proven = {max(",.", key=lambda mark: sum(number(cell, mark) is not None for cell in sample))}
+        mark = decimal or next(iter(proven), None) or (usual[0][0] if usual else None)
+        if not mark and unclear and kind == NUMBER and separator != ";":
+            raise InputError(
+                f"the comma in {unclear!r} (column {column.name!r}) could mark decimals or thousands; "
+                "give decimal=',' or decimal='.'"
+            )
+        suffix = Counter(map(suffix_of, sample)).most_common(1)[0][0] if sample and kind == NUMBER else ""
+        mark = mark or ("," if unclear else ".")
+        surveyed.append(replace(column, kind=kind, decimal=mark, suffix=suffix, unit=column.unit or suffix.strip()))
+    return surveyed
+
+
+def _sample(cells: Any) -> list[str]:
+    """Filled cells from all along a column."""
+    some = [cells[int(i)].as_py() for i in np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells)))]
+    filled = [cell for cell in some if cell.strip()]
+    if len(filled) >= len(some) / 2:
+        return filled
+    rest = cells.filter(pc.not_equal(pc.utf8_trim_whitespace(cells), scalar("")))
+    return _sample(rest) if len(rest) else []
+
+
+def _text_kind(sample: Sequence[str], rows: int) -> str:
+    kinds = Counter(NUMBER if kind == MEASURE else kind for kind in map(kind_of, sample))
+    if kinds.keys() <= {MISSING}:
+        return NUMBER if any(cell.strip().casefold() == "nan" for cell in sample) else EMPTY
+    del kinds[MISSING]
+    kind = max((NUMBER, TIME, TEXT), key=kinds.__getitem__)
+    # A setting or two beside the table is no channel.
+    return TEXT if len(sample) <= min(20, rows / 20) or len(sample) == 1 < rows else kind
+
+
+def _arrow_kind(kind: Any) -> str:
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return NUMBER
+    return TIME if pa.types.is_temporal(kind) else TEXT

@@ -1,0 +1,196 @@
+"""Finds the table in a text by its shape: the separator, the first row of data and the last."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+from stillwave.core.errors import InputError
+from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of
+
+SPACES = " "
+"""The separator that stands for any run of spaces and tabs."""
+
+_HEAD, _TAIL, _SAMPLE, _RUN = 5000, 1000, 100, 20
+_MOST_COLUMNS = 5000
+_SUMMARY = re.compile(
+    r"(?i)\s*(grand )?(totals?|sum|summe|mean|average|avg|median|min(imum)?|max(imum)?|std\w*|count):?\s*"
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A text in three parts. Each line of `body` ends in a line feed."""
+
+    above: list[str]
+    body: str
+    below: list[str]
+    separator: str
+    width: int
+    """The columns up to the last that holds numbers."""
+    opening: list[str]
+    """The first two lines of the body."""
+
+
+def split_row(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|[^ \t]+', line)]
+    if '"' not in line or len(line) > 100_000:
+        return line.split(separator)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def find_frame(text: str, decimal: str | None, separator: str | None = None) -> Frame:
+    """`text` has line feeds only."""
+    head = text.split("\n", _HEAD + _TAIL)
+    whole = len(head) <= _HEAD + _TAIL
+    lines = head if whole else head[:_HEAD] + text[-200 * _TAIL - 5 * len(head[_HEAD]) :].split("\n")[1:][-_TAIL:]
+    sample = _sample(lines)
+    separator = separator or find_separator(sample, decimal)
+    if max((line.count(separator) for line in sample), default=0) > _MOST_COLUMNS * (20 if separator == SPACES else 1):
+        raise InputError(f"it has more than {_MOST_COLUMNS:,} columns; give one row a sample and one column a channel")
+    shape = _Shape(lines, sample, separator)
+    stop = shape.stop()
+    start = shape.start(stop)
+    if separator == "," and not decimal and _is_decimal_comma(lines, start, stop):
+        return find_frame(text, ",", "\t")
+    if stop == len(lines) and stop - start > 2:
+        *others, last = (len(shape.cells(i)) for i in range(max(start, stop - _RUN), stop))
+        if last < min(min(others), shape.width):
+            line = text.count("\n") + 1
+            raise InputError(f"it is cut short in the middle of line {line:,}; copy it again, or delete that line")
+    above, below = lines[:start], lines[stop:]
+    body = text[sum(len(line) + 1 for line in above) : len(text) - sum(len(line) + 1 for line in below) + 1]
+    return Frame(above, body if below else body + "\n", below, separator, shape.width, lines[start:stop][:2])
+
+
+def _sample(lines: Sequence[str]) -> list[str]:
+    numbered = [line for line in lines if re.search(r"\d", line) and not re.match(r"\s*(#[^N]|%|//)", line)]
+    return numbered[:: len(numbered) // _SAMPLE + 1]
+
+
+def find_separator(lines: Sequence[str], decimal: str | None) -> str:
+    """The separator that leaves the fewest characters outside numbers and times. A lone column gets a tab."""
+    shown = [line[:400] for line in lines]
+
+    def stray(separator: str) -> float:
+        rows = [split_row(line, separator) for line in shown]
+        kinds = [[kind_of(cell) for cell in row] for row in rows]
+        split = sum(len(row) > 1 and bool({NUMBER, MEASURE} & set(row)) for row in kinds)
+        if split < 0.25 * len(rows) or not split:
+            return float("inf")
+        texts = (cell for row, found in zip(rows, kinds) for cell, k in zip(row, found) if k == TEXT)  # noqa: B905
+        count = sum(len(cell.replace(" ", "")) for cell in texts)
+        return 2 * count + 1 if separator == SPACES else count
+
+    lone = sum(kind_of(line) in (NUMBER, MEASURE) for line in shown) > len(shown) / 2
+    separators = [*"\t;|" * (not lone), *"," * (decimal != "," or not lone), SPACES]
+    candidates = {separator: stray(separator) for separator in separators}
+    best = min(candidates, key=candidates.__getitem__)
+    return best if candidates[best] < float("inf") else "\t"
+
+
+def _is_decimal_comma(lines: Sequence[str], start: int, stop: int) -> bool:
+    """Whether rows like 12,5 are one number each, not two."""
+    rows = [line.strip() for line in lines[start : min(stop, start + 2000)] if line.strip()]
+    found = [re.fullmatch(r"([+-]?[\d.]+)(?:,(\d+(?:[eE][+-]?\d+)?))?", row) for row in rows]
+    pairs = [(match[1], match[2]) for match in found if match]
+    if len(pairs) < 0.9 * len(rows) or any(re.search(r"\.(?!\d{3}\b)|^0\.", whole) for whole, _ in pairs):
+        return False
+    header = next((line for line in reversed(lines[:start]) if line.strip() and not COMMENT.match(line)), None)
+    if header is not None and len([name for name in split_row(header, ",") if name.strip()]) >= 2:
+        return False
+    if any(part is None or re.match(r"0\d", part) or whole == "-0" for whole, part in pairs):
+        return True
+    wholes = [float(whole.replace(".", "")) for whole, _ in pairs]
+    if wholes == sorted(set(wholes)) or (len(pairs) >= 60 and any(len(part) > 1 for _, part in pairs)):
+        return False
+    if header is not None:
+        return True
+    raise InputError(
+        f"line {start + 1}, {rows[0]!r}, could be one number with a decimal comma or two numbers; "
+        "add a header line, or give decimal=',' or decimal='.'"
+    )
+
+
+class _Shape:
+    """The commonest pattern of numbers and times in a row, and which lines follow it."""
+
+    def __init__(self, lines: Sequence[str], sample: Sequence[str], separator: str) -> None:
+        self.lines = lines
+        self.cells = cache(lambda i: split_row(lines[i], separator))
+        self.kinds = cache(lambda i: [kind_of(cell) for cell in self.cells(i)])
+        votes: Counter[tuple[tuple[int, str], ...]] = Counter()
+        for line in sample:
+            kinds = [kind_of(cell) for cell in split_row(line, separator)]
+            if NUMBER in kinds or MEASURE in kinds:
+                pattern = tuple((i, kind) for i, kind in enumerate(kinds) if kind in (NUMBER, MEASURE, TIME))
+                votes[pattern] += len(pattern) * (1 if kinds[0] == TEXT else 4)  # "key,value" lines count for little
+        if not votes:
+            raise InputError("it holds no table of numbers; give a table with one row a sample")
+        self.pattern = votes.most_common(1)[0][0]
+        self.width = self.pattern[-1][0] + 1
+
+    def _tally(self, i: int) -> tuple[int, list[str]]:
+        """How many cells of a line follow the pattern, and the cells that break it."""
+        kinds, cells = self.kinds(i), self.cells(i)
+        present = [(place, kind) for place, kind in self.pattern if place < len(kinds) and kinds[place] != MISSING]
+        wrong = [cells[p] for p, kind in present if kinds[p] != kind and (kind, kinds[p]) != (MEASURE, NUMBER)]
+        return len(present) - len(wrong), wrong
+
+    def _fits(self, i: int) -> bool:
+        right, wrong = self._tally(i)
+        if wrong or not self.lines[i].strip() or (self.kinds(i)[0] == TEXT and COMMENT.match(self.lines[i])):
+            return False
+        return right > 0 or all(
+            p < len(self.cells(i)) and self.cells(i)[p].strip()[:1].isalpha() for p, _ in self.pattern
+        )
+
+    def _spoilt(self, i: int) -> bool:
+        """Data with a bad cell, which must be reported rather than pass for a header or a footer."""
+        right, wrong = self._tally(i)
+        mistyped = len(wrong) == 1 and re.search(r"\d[.,]\d|^\W*\d", wrong[0]) and not re.search("[:=]", wrong[0])
+        return bool(mistyped and right and not COMMENT.match(self.lines[i]))
+
+    def _heading(self, i: int) -> bool:
+        right, wrong = self._tally(i)
+        return len(wrong) > right and not (self.width > 1 and COMMENT.match(self.lines[i]) and len(wrong) == 1)
+
+    def _filled(self, indices: range) -> Iterator[int]:
+        return (i for i in indices if self.lines[i].strip())
+
+    def _summary(self, i: int) -> bool:
+        return bool(_SUMMARY.fullmatch(self.cells(i)[0]))
+
+    def stop(self) -> int:
+        """The line after the last row of data. A stray row of numbers in a footer has no data above it."""
+        for i in self._filled(range(len(self.lines) - 1, -1, -1)):
+            if not (self._fits(i) or self._spoilt(i)):
+                continue
+            earlier = list(islice(self._filled(range(i - 1, -1, -1)), 8))
+            if self._summary(i) and not all(map(self._summary, earlier)):
+                continue
+            if len(earlier) < 8 or any(map(self._fits, earlier[:2])):
+                return i + 1
+        raise InputError("it holds no table of numbers; give a table with one row a sample")
+
+    def start(self, stop: int) -> int:
+        for i in self._filled(range(stop)):
+            if not (self._fits(i) or self._spoilt(i)) or len(self.cells(i)) < self.width or self._numbers_columns(i):
+                continue
+            later = list(islice(self._filled(range(i + 1, stop)), _RUN))
+            titles = [j for j in later[: 2 if self.width == 1 else _RUN] if self._heading(j)]
+            repeated = all(self.lines[j] in self.lines[:i] for j in titles)
+            if repeated and sum(not self._fits(j) for j in later) <= max(len(later) / 2, 1):
+                return i
+        raise InputError("its rows of numbers differ in shape; give a table with the same columns in each row")
+
+    def _numbers_columns(self, i: int) -> bool:
+        """pandas heads unnamed columns 0, 1, 2 and so on."""
+        labels = [cell.strip() for cell in self.cells(i)]
+        labels = labels[1:] if labels[0] == "" else labels
+        counted = len(self.cells(i)) > 1 and labels == [str(k) for k in range(len(labels))]
+        return counted and i == 0 and len(self.lines) > 1 and self.lines[1].count(".") >= len(labels)

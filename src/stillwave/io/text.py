@@ -1,0 +1,192 @@
+"""Delimited text, as instruments and spreadsheets save it. Arrow parses and prints the cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stillwave.core.errors import InputError
+from stillwave.core.recording import Recording
+from stillwave.io.formats import Hints
+from stillwave.io.tables import writing
+from stillwave.io.tables.arrow import from_strings, scalar
+from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
+from stillwave.io.tables.columns import Column, survey
+from stillwave.io.tables.finder import SPACES, Frame, find_frame, find_separator, split_row
+from stillwave.io.tables.header import join_title, read_header
+from stillwave.io.tables.reading import to_recording
+
+# A few letters in a header cannot tell the other code pages apart. Their bytes are written back unchanged.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ROWS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text is written around its cells."""
+
+    separator: str = ","
+    above: Sequence[str] = ()
+    below: Sequence[str] = ("",)
+    transposed: bool = False
+    asides: Mapping[int, str] = field(default_factory=dict)
+    """The empty lines and comments among the data, by row."""
+    encoding: str = "utf_8"
+    newline: str = "\n"
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    text, encoding, newline = decode(path, hints.encoding)
+    recording, layout = parse(text, hints)
+    return replace(
+        recording, details={**recording.details, "text": replace(layout, encoding=encoding, newline=newline)}
+    )
+
+
+def decode(path: Path, encoding: str | None) -> tuple[str, str, str]:
+    """The text with line feeds only, its encoding, and its own line end."""
+    found = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+    ).best()
+    if found is None or "\0" in (text := str(found).rstrip("\0\x1a")):
+        raise InputError(f"it is not {encoding or 'delimited'} text; give a format listed by its suffix, or encoding=")
+    newline = "\n" if "\r" not in text else "\r\n" if "\r\n" in text else "\r"
+    if newline != "\n":
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, "utf_8_sig" if found.bom and found.encoding == "utf_8" else found.encoding, newline
+
+
+def parse(text: str, hints: Hints, separator: str | None = None) -> tuple[Recording, Layout]:
+    turned = _turned(text, hints.decimal, separator)
+    frame = find_frame(turned[0] if turned else text, hints.decimal, "\t" if turned else separator)
+    header, cells = read_header(frame), _split(frame)
+    titled = zip_longest(header.names[: len(cells)], header.units[: len(cells)], cells, fillvalue="")
+    columns = survey([Column(*fields) for fields in titled], hints.decimal, frame.separator)
+
+    lines = cache(lambda: frame.body.split("\n"))
+
+    def is_aside(row: int) -> bool:
+        line = lines()[row]
+        return not line.strip(" ") or line in frame.above or bool(COMMENT.match(line) and kind_of(line) == TEXT)
+
+    recording = to_recording(columns, hints.fs, header.fs, header.start, len(frame.above) + 1, is_aside)
+    asides, data = {}, recording.details["table"].rows
+    if len(data) < len(cells[0]) == len(lines()) - 1:
+        asides = {int(row): lines()[row] for row in np.setdiff1d(np.arange(len(cells[0])), data, assume_unique=True)}
+    return recording, Layout(turned[1] if turned else frame.separator, frame.above, frame.below, bool(turned), asides)
+
+
+def _turned(text: str, decimal: str | None, separator: str | None) -> tuple[str, str] | None:
+    """A few very long rows are channels. They become columns, given with the separator that they had."""
+    lines = [line for line in text.split("\n", 65) if line.strip()]
+    if not lines or len(lines) > 64 or min(map(len, lines)) < 200:
+        return None
+    separator = separator or find_separator(lines, decimal)
+    rows = [split_row(line, separator) for line in lines]
+    if min(map(len, rows)) < 100 or any(sum(kind_of(cell) == NUMBER for cell in row[:20]) < 10 for row in rows):
+        return None
+    return "".join("\t".join(cells) + "\n" for cells in zip_longest(*rows, fillvalue="")), separator
+
+
+def _split(frame: Frame) -> list[Any]:
+    """The cells of the body as one Arrow column of text each, with a row for every line."""
+    first = frame.opening[0]
+    if frame.separator != SPACES and not re.search(rf'{re.escape(frame.separator)} +"', first):
+        try:
+            return _split_even(frame.body, frame.separator, len(split_row(first, frame.separator)))
+        except pa.ArrowInvalid:
+            pass  # the rows differ in length
+    lines = frame.body[:-1].split("\n")
+    quoted = '"' in frame.body
+    if frame.separator == SPACES and not quoted and frame.body.isascii():
+        rows: Iterator[list[str]] = (line.split() for line in lines)
+    else:
+        rows = (split_row(line, frame.separator) for line in lines)
+    lines = ["\x1f".join(row) for row in rows]
+    counts = [line.count("\x1f") for line in lines]
+    most = max(counts)
+    if most * len(lines) > 20 * len(frame.body) + 10_000:
+        raise InputError(f"line {len(frame.above) + counts.index(most) + 1:,} has {most + 1:,} cells; correct it")
+    even = "".join(line + "\x1f" * (most - count) + "\n" for line, count in zip(lines, counts, strict=True))
+    return _split_even(even, "\x1f", most + 1, quote=False)
+
+
+def _split_even(body: str, separator: str, width: int, quote: str | bool = '"') -> list[Any]:
+    names = [str(i) for i in range(width)]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(body.encode()),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, quote_char=quote, newlines_in_values='"' in body, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    ).columns
+
+
+def write(path: Path, recording: Recording) -> list[str]:
+    layout: Layout | None = recording.details.get("text")
+    suffix = path.suffix.lower()
+    if layout and {".tsv": layout.separator != "\t", ".csv": layout.separator == SPACES}.get(suffix):
+        layout = None
+    columns = writing.in_place(recording) if layout else None
+    if not layout or not columns:
+        columns, layout = _fresh(recording, layout, suffix)
+    chunks = (_lines(columns, layout, first) for first in range(0, max(map(len, columns)), _ROWS_AT_ONCE))
+    if layout.transposed:
+        rows = [line.split("\t") for line in [*layout.above, *"".join(chunks).splitlines()]]
+        chunks = (layout.separator.join(row) + "\n" for row in zip_longest(*rows, fillvalue=""))
+        layout = replace(layout, above=(), below=("",))
+    with path.open("w", encoding=layout.encoding, newline=layout.newline) as file:
+        file.writelines(f"{line}\n" for line in layout.above)
+        file.writelines(chunks)
+        file.write("\n".join(layout.below))
+    return []
+
+
+def _fresh(recording: Recording, before: Layout | None, suffix: str) -> tuple[list[Column], Layout]:
+    """A plain table under one line of titles, with the decimal mark and the separator of its source."""
+    source = recording.details.get("table")
+    decimal = "," if source and any(c.decimal == "," and c.kind == NUMBER for c in source.columns) else "."
+    separator = ("," if decimal == "." else ";") if suffix == ".csv" else "\t"
+    if before and before.separator != SPACES:
+        separator = before.separator
+    columns = []
+    for column in writing.from_recording(recording):
+        if column.kind == TEXT:  # a spreadsheet must not take it for a formula
+            cells = pc.replace_substring_regex(column.strings(), r"^([=@]|[+-].*[A-Za-z(])", r"'\1")
+            column = replace(column, cells=cells)
+        columns.append(column if column.values is None else replace(column, decimal=decimal))
+    line = io.StringIO()
+    titles = [as_text(join_title(column.name, column.unit)) if column.name else "" for column in columns]
+    csv.writer(line, delimiter=separator, lineterminator="").writerow(titles)
+    return columns, Layout(separator, [line.getvalue()])
+
+
+def _lines(columns: Sequence[Column], layout: Layout, first: int) -> str:
+    separator = "\t" if layout.transposed else layout.separator
+    count = min(_ROWS_AT_ONCE, max(map(len, columns)) - first)
+    texts = []
+    for column in columns:
+        cells = column.part(slice(first, first + count)).strings() if len(column) > first else from_strings([])
+        if column.values is None or separator in (column.decimal, SPACES):
+            risky = pc.match_substring_regex(cells, f'["\n\r{separator}]')
+            escaped = pc.binary_join_element_wise(
+                scalar('"'), pc.replace_substring(cells, '"', '""'), scalar('"'), scalar("")
+            )
+            cells = pc.if_else(risky, escaped, cells)
+        texts.append(pa.chunked_array([*getattr(cells, "chunks", [cells]), pa.repeat(scalar(""), count - len(cells))]))
+    lines = pc.binary_join_element_wise(*texts, scalar(separator)).to_pylist()
+    for row in layout.asides.keys() & range(first, first + count) if layout.asides else ():
+        lines[row - first] = layout.asides[row]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,32 @@
+"""Units as headers spell them."""
+
+import re
+
+_SECONDS = {
+    1e-12: "ps|picoseconds?",
+    1e-9: "ns|nsec|nanos|nanoseconds?",
+    1e-6: "[uµμ]s|[uµμ]sec|micros|microseconds?",
+    1e-3: "ms|msecs?|millis|millisecs?|milliseconds?",
+    1.0: "s|secs?|seconds?|sekunden|seg",
+    60.0: "mins?|minutes?",
+    3600.0: "h|hrs?|hours?",
+    86400.0: "days?",
+}
+_SYMBOL = (
+    r"(?:[pnuµμmcdhkMG]?(?:V|A|W|J|N|T|S|F|K|m|g|s|l|L|Pa|Hz|eV|Ω|Ohms?|bar|mol|rad|Nm|AU|Sa|G|ε)"
+    r"|(?i:(?:milli|micro|kilo)?(?:volts?|amps?|amperes?|watts?|newtons?|met(?:er|re)s?|gauss|strain)"
+    r"|deg(?:rees?)? ?[CF]?|counts?|cps|adu|adc|lsb|raw|bpm|rpm|dps|psi|ppm|ppb|lux|lbf?|mmHg|cmH2O|dB[a-z]{0,3}"
+    rf"|a\.? ?u\.?|arb\.?(?: units?)?|nu|sequence|samples?|celsius|percent|{'|'.join(_SECONDS.values())})"
+    r"|[°º][CF]?|%|Å)(?:\^?-?\d|[⁻¹²³]+)?"
+)
+_UNIT = re.compile(rf"(?:1 ?/ ?)?{_SYMBOL}(?: ?[/*·] ?{_SYMBOL}){{0,3}}|\w+ since \d.*|[hm:]+ss[.m]*(?: .*)?")
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit of time. Capitals alone are other units: S is siemens, and mS too."""
+    spelled = unit if len(unit) <= 2 and unit != "MS" else unit.casefold()
+    return next((seconds for seconds, pattern in _SECONDS.items() if re.fullmatch(pattern, spelled)), None)
+
+
+def is_unit(text: str) -> bool:
+    return len(text) < 60 and bool(_UNIT.fullmatch(text))
