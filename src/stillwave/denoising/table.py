@@ -11,5 +11,12 @@ METHODS = MethodTable(
         "spectral": "stillwave.denoising.spectral:Spectral",
         "tv": "stillwave.denoising.tv:TotalVariation",
         "smooth": "stillwave.denoising.smooth:Smooth",
+        "rbf-nlms": "stillwave.denoising.published.hos_rbf:RBFNLMS",
+        "hos-rbf": "stillwave.denoising.published.hos_rbf:HOSRBF",
+        "hos-pulse": "stillwave.denoising.published.pulse:HOSPulse",
+        "fir-mlp": "stillwave.denoising.published.fir_mlp:FIRMLP",
+        "pcnn": "stillwave.denoising.published.pcnn:PCNN",
+        "pcnn-steps": "stillwave.denoising.published.pcnn:PCNNSteps",
+        "pcnn-spikes": "stillwave.denoising.published.pcnn:PCNNSpikes",
     },
 )

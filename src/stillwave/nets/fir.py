@@ -124,23 +124,21 @@ class Network:
         a += self.biases[depth][:, None]
         if depth == len(self.weights) - 1:
             return a
-        return _tanh(a) if self.activation == "tanh" else np.maximum(a, 0, out=a)
-
-
-def _tanh(a: Array) -> Array:
-    """Lambert's continued fraction to 13 terms: within 1e-7, and several times as fast as NumPy's tanh."""
-    values, cast = a.ravel(), a.dtype.type
-    _odd_ratio(values, tuple(map(cast, _TANH_ABOVE)), tuple(map(cast, _TANH_BELOW)), cast(8.94))
-    return values.reshape(a.shape)
+        if self.activation == "relu":
+            return np.maximum(a, 0, out=a)
+        _tanh(a)
+        return a
 
 
 @kernel
-def _odd_ratio(values: Array, above: tuple[float, ...], below: tuple[float, ...], limit: float) -> None:
+def _tanh(a: Array) -> None:
+    """In place, by Lambert's continued fraction to 13 terms: within 1e-7, and several times as fast as NumPy."""
+    values, cast = a.reshape(-1), a.dtype.type
     for i in range(len(values)):
-        x = min(max(values[i], -limit), limit)
-        top, bottom, square = above[0], below[0], x * x
-        for k in range(1, len(above)):
-            top, bottom = top * square + above[k], bottom * square + below[k]
+        x = min(max(values[i], cast(-8.94)), cast(8.94))
+        top, bottom, square = cast(_TANH_ABOVE[0]), cast(_TANH_BELOW[0]), x * x
+        for k in range(1, len(_TANH_ABOVE)):
+            top, bottom = top * square + cast(_TANH_ABOVE[k]), bottom * square + cast(_TANH_BELOW[k])
         values[i] = x * top / bottom
 
 

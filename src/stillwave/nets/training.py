@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 from stillwave.nets.fir import Network
 
 LossGradient: TypeAlias = Callable[[Array, Array], Array]
@@ -58,3 +59,21 @@ def _draw(x: Array, target: Array, batch: int | None, rng: np.random.Generator) 
         return x[:, start : start + batch + memory], target[:, start : start + batch]
     chosen = rng.integers(count, size=batch)
     return x.take(chosen, axis=1), target.take(chosen, axis=1)
+
+
+def fit_lms(x: Array, target: Array, taps: int, step: float) -> Network:
+    """One linear neuron (ADALINE), trained from zero by the Widrow–Hoff rule. A NaN target is passed over."""
+    weights = np.zeros(taps)
+    _widrow_hoff(weights, x[0], target[0], step)
+    return Network((weights[None, None, ::-1].copy(),), (np.zeros(1),))
+
+
+@kernel
+def _widrow_hoff(weights: Array, x: Array, target: Array, step: float) -> None:
+    for n in range(len(target)):
+        if not np.isnan(target[n]):
+            error = target[n]
+            for k in range(len(weights)):
+                error -= weights[k] * x[n + k]
+            for k in range(len(weights)):
+                weights[k] += step * error * x[n + k]

@@ -1,0 +1,1 @@
+"""The denoisers of three papers, and our variants of them. docs/papers.md says how they fare."""

@@ -1,0 +1,117 @@
+"""What every one-channel denoising stream shares: checks, gaps, the delay, and saved state."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.containers import as_samples
+from stillwave.core.errors import InputError
+from stillwave.core.parallel import serial_blas
+from stillwave.core.state import State
+
+_MEMORY = "memory."
+
+
+class BlockStream(ABC):
+    """Cleans one channel block by block. All that changes as it runs lies in the arrays of `_memory`."""
+
+    kind: ClassVar[str]
+    """What a saved file calls this class."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    @property
+    @abstractmethod
+    def latency(self) -> int:
+        """How many samples the output is late."""
+
+    def process(self, block: Any) -> Array:
+        """As many cleaned samples as `block` has, late by `latency`. Zeros come first, and a gap stays a gap."""
+        samples = np.atleast_1d(as_samples(block, "block"))
+        if samples.ndim != 1 or samples.dtype.kind == "c":
+            raise InputError(
+                f"block is {samples.dtype} of shape {samples.shape}, but a stream takes one real channel; "
+                "make a stream for each channel, or for each part of a complex one"
+            )
+        memory, missing = self._memory, np.isnan(samples)
+        held = np.concatenate([memory["last"], samples])
+        if missing.any():
+            held = held[np.maximum.accumulate(np.where(np.isnan(held), 0, np.arange(len(held))))]
+        cleaned, begun = np.zeros(len(samples)), np.count_nonzero(np.isnan(held[1:]))
+        if begun < len(samples):
+            with serial_blas:
+                cleaned[begun:] = self._advance(held[1 + begun :])
+        memory["last"][:] = held[-1]
+        if len(samples):
+            memory["single"][:] = samples.dtype == np.float32
+        marks = np.ones(len(samples), np.float32)
+        marks[missing] = np.nan
+        cleaned *= self._after("marks", marks)[: len(samples)]
+        return cleaned.astype(samples.dtype, copy=False)
+
+    def flush(self) -> Array:
+        """The last `latency` samples, as if the input stayed at its last value. The stream itself is not changed."""
+        ending = copy.copy(self)
+        ending._memory = copy.deepcopy(self._memory)
+        return ending.process(np.full(self.latency, np.nan, np.float32 if self._memory["single"] else float))
+
+    def reset(self) -> None:
+        """Forget the input so far."""
+        # The marks travel through the delay: 0 before the start, NaN in a gap, else 1.
+        marks = np.zeros(self.latency, np.float32)
+        self._memory = {"last": np.full(1, np.nan), "single": np.zeros(1, bool), "marks": marks, **self._fresh()}
+
+    def whole(self, samples: Array) -> Array:
+        """Process and flush a record, and take the delay off."""
+        return np.concatenate([self.process(samples), self.flush()])[self.latency :]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Store the settings and the state, so that a loaded copy goes on exactly as this one would."""
+        settings, arrays = self._definition()
+        State(self.kind, settings, arrays | {_MEMORY + name: part for name, part in self._memory.items()}).save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        state = State.load(path, cls.kind)
+        try:
+            stream = cls._defined_by(state)
+            for name, fresh in stream._memory.items():
+                saved = state.arrays[_MEMORY + name]
+                if saved.shape != fresh.shape or not (name in ("last", "marks") or np.isfinite(saved).all()):
+                    raise ValueError(f"its {name} do not fit its settings")
+                np.copyto(fresh, saved)
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(path, error) from None
+        return stream
+
+    def _after(self, name: str, samples: Array) -> Array:
+        """`samples` behind those that the memory `name` holds, which then holds the newest."""
+        joined = np.concatenate([self._memory[name], samples])
+        self._memory[name][:] = joined[len(samples) :]
+        return joined
+
+    @abstractmethod
+    def _fresh(self) -> dict[str, Array]:
+        """The memory before any input."""
+
+    @abstractmethod
+    def _advance(self, samples: Array) -> Array:
+        """The delayed output for one or more finite samples."""
+
+    @abstractmethod
+    def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The settings and the arrays that never change."""
+
+    @classmethod
+    @abstractmethod
+    def _defined_by(cls, state: State) -> Self:
+        """A fresh stream from a saved `_definition`."""
+
+
+def damaged(path: str | os.PathLike[str], cause: Exception) -> InputError:
+    return InputError(f"{path} is damaged ({type(cause).__name__}: {cause}); save it again")
