@@ -114,7 +114,8 @@ def _scaled_for_flac(samples: Array) -> tuple[Array, int]:
 
 
 def _tags(recording: Recording, fs: float) -> tuple[dict[str, str], list[str]]:
-    tags, notes = dict(recording.details.get("tags", {})), []
+    tags = dict(recording.details.get("tags", {}))
+    notes: list[str] = []
     plain = all(c.name == f"ch{i}" and not c.unit for i, c in enumerate(recording.channels))
     if plain and fs == round(fs) and not recording.start and not recording.annotations:
         return tags, notes

@@ -69,8 +69,8 @@ class Timeline:
 def roles(columns: Sequence[Series], ordered: bool = True) -> list[str]:
     """Each column as "time", "index", "axis" or "signal". If `ordered`, the first may be an axis by shape alone."""
     found = [_role(column, first=ordered and i == 0) for i, column in enumerate(columns)]
-    if len(found) > 1 and ordered and found[0] == "index" and "time" not in found and not columns[1].name:
-        found[1] = _role(columns[1], first=True) if len(found) > 2 else found[1]
+    if len(found) > 2 and found[0] == "index" and not columns[1].name:
+        found[1] = _role(columns[1], first=ordered)
     if "signal" not in found and len(found) == 1 and not columns[0].clock:
         return ["signal"]
     return found

@@ -38,7 +38,7 @@ def read_clock(stamps: Array) -> Clock:
     broken = back
     broken[np.flatnonzero(long)[missing > 0]] = True
     duration = steps.sum(where=~broken)
-    count = len(steps) - np.count_nonzero(broken)
+    count = len(steps) - int(broken.sum())
     if duration <= 0:
         count, duration = 1, usual
     doubt = np.ptp(steps[~broken]) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
@@ -60,8 +60,8 @@ def _missing(steps: Array, long: Array, back: Array) -> Array:
 
 
 def _places(long: Array, missing: Array, notes: list[str]) -> Array:
-    gaps = np.count_nonzero(missing)
-    notes.append(f"Time jumps {gaps:,} times, over {missing.sum():,} samples in all; these are gaps.")
+    gaps = int(np.count_nonzero(missing))
+    notes.append(f"Jumps in time ({gaps:,}, of {missing.sum():,} samples in all) are gaps.")
     room = max(4 * len(long), 100_000)
     if missing.sum() > room:
         longest = max(room // gaps, 1)

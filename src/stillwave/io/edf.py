@@ -110,7 +110,7 @@ def write(path: Path, recording: Recording) -> list[str]:
         digital = np.pad(digital, (0, records * count - len(digital)), "edge")
         blocks.append(digital.view(np.uint8).reshape(-1, 4)[:, :width].reshape(records, -1))
         headers.append(_signal_header(channel, ranges, count, notes))
-        marked = [("No data", *gap) for gap in runs(np.isnan(channel.samples))]
+        marked = [("No data", first, last) for first, last in runs(np.isnan(channel.samples))]
         marked += [("Padding", len(channel.samples), len(digital))] * (len(digital) > len(channel.samples))
         tick = seconds / count
         annotations += [Annotation(a * tick, f"{what} in signal {i}", (b - a) * tick) for what, a, b in marked]

@@ -12,8 +12,8 @@ from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import scalar
 from stillwave.io.tables.columns import Column, survey
-from stillwave.io.tables.header import join_title, split_title
 from stillwave.io.tables.reading import to_recording
+from stillwave.io.tables.titles import join_title, split_title
 
 
 def read(path: Path, hints: Hints) -> Recording:
@@ -39,17 +39,15 @@ def write(path: Path, recording: Recording) -> list[str]:
                 table = table.set_column(i, table.column_names[i], column.typed())
     else:
         columns = writing.from_recording(recording)
-        length, titles, arrays = max(map(len, columns)), [], []
+        length, arrays = max(map(len, columns)), {}
         for column in columns:
             name = column.name or "axis"
-            while (title := join_title(name, column.unit)) in titles:  # pandas refuses repeated names
-                name += f" {len(titles)}"
+            while (title := join_title(name, column.unit)) in arrays:  # pandas refuses repeated names
+                name += f" {len(arrays)}"
             cells = column.typed()
-            titles.append(title)
-            arrays.append(
-                pa.chunked_array([*getattr(cells, "chunks", [cells]), pa.nulls(length - len(cells), cells.type)])
-            )
-        table = pa.Table.from_arrays(arrays, titles)
+            filling = pa.nulls(length - len(cells), cells.type)
+            arrays[title] = pa.chunked_array([*getattr(cells, "chunks", [cells]), filling])
+        table = pa.table(arrays)
     with path.open("wb") as file:
         pq.write_table(table, file)
     return []

@@ -24,8 +24,9 @@ from stillwave.io.tables.arrow import from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import Column, survey
 from stillwave.io.tables.finder import SPACES, Frame, find_frame, find_separator, split_row
-from stillwave.io.tables.header import join_title, read_header
+from stillwave.io.tables.header import read_header
 from stillwave.io.tables.reading import to_recording
+from stillwave.io.tables.titles import join_title
 
 # A few letters in a header cannot tell the other code pages apart. Their bytes are written back unchanged.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]

@@ -21,7 +21,7 @@ from stillwave.io import text
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_archive
 from stillwave.io.tables import writing
-from stillwave.io.tables.header import join_title
+from stillwave.io.tables.titles import join_title
 
 _MOST_ROWS = 1_048_575
 _CONTROL = re.compile(r"[\0-\x1f]")
@@ -84,8 +84,8 @@ def write(path: Path, recording: Recording) -> list[str]:
         sheet = book.create_sheet("recording")
         sheet.append([_cell(sheet, join_title(c.name, c.unit) if c.name else None) for c in columns])
         lists = [column.typed().to_pylist() if column.values is None else column.values.tolist() for column in columns]
-        for row in zip_longest(*lists):
-            sheet.append([_cell(sheet, value) for value in row])
+        for values in zip_longest(*lists):
+            sheet.append([_cell(sheet, value) for value in values])
     buffer = io.BytesIO()
     book.save(buffer)
     path.write_bytes(buffer.getbuffer())

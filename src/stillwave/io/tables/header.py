@@ -9,6 +9,7 @@ from itertools import pairwise, zip_longest
 from stillwave.io.tables.cells import COMMENT, DATE, TEXT, from_text, kind_of, number
 from stillwave.io.tables.dates import moment
 from stillwave.io.tables.finder import SPACES, Frame, split_row
+from stillwave.io.tables.titles import split_title
 from stillwave.io.units import is_unit, seconds_in
 
 _RATE = (
@@ -32,22 +33,6 @@ class Header:
     units: list[str]
     fs: float | None = None
     start: datetime | None = None
-
-
-def split_title(title: str) -> tuple[str, str]:
-    """The name and the unit in "Voltage (mV)", "Voltage [mV]" or "t / s"."""
-    if found := re.fullmatch(r"(.+?)\s*\[(?!\d+\])([^\[\]]*)\]", title):
-        return found[1], found[2].strip()
-    found = re.fullmatch(r"(.+?)\s*\(([^()]*)\)", title) or re.fullmatch(r"(.+?) ?/ ?(.+)", title)
-    return (found[1], found[2].strip()) if found and is_unit(found[2].strip()) and not is_unit(title) else (title, "")
-
-
-def join_title(name: str, unit: str) -> str:
-    """A title that `split_title` takes apart again, and that passes for neither data nor a comment."""
-    title = f"{name} ({unit})" if unit else name
-    if split_title(title) != (name, unit) or kind_of(title) != TEXT or from_text(title) != title:
-        title = f"{name} [{unit}]"
-    return title
 
 
 def read_header(frame: Frame) -> Header:

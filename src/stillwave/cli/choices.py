@@ -1,0 +1,87 @@
+"""Turns the words of an option into a method, a list of channels or a recording."""
+
+import ast
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.errors import InputError
+from stillwave.core.methods import MethodTable
+from stillwave.core.recording import Channel, Recording
+from stillwave.io import read
+from stillwave.io.description import quoted
+from stillwave.io.formats import Hints
+from stillwave.io.steps import sample_of
+
+_CODE = re.compile(r"(?i)mark|trig|status|event|label|annot|digital|stim|class|flag|stage|\bid\b")
+
+
+def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set got {pair!r}; give KEY=VALUE, as in --set window=7")
+        value: Any = text
+        with suppress(ValueError, SyntaxError, TypeError):
+            value = ast.literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
+        settings[key.strip().replace("-", "_")] = value
+    return settings
+
+
+def build(table: MethodTable, name: str, settings: dict[str, Any], **offered: Any) -> Any:
+    """A configured method. It takes those of the `offered` values that it has a setting for."""
+    key = name.lower().replace("_", "-")
+    known = table.defaults(key) if key in table else {}
+    try:
+        return table.build(name, **{k: v for k, v in offered.items() if k in known and v is not None} | settings)
+    except TypeError as error:
+        raise InputError(f"method {name} cannot be built ({error}); see `stillwave methods` for its settings") from None
+
+
+def check_alone(model: str | None, method: str | None, settings: Sequence[str] | None) -> None:
+    if model and (method or settings):
+        raise InputError("--model brings its own method and settings; leave out --method and --set")
+
+
+def named(recording: Recording, listed: str) -> list[int]:
+    """The positions of the channels in "A,B". A name may itself hold a comma."""
+    with suppress(InputError):
+        return [recording.position(listed)]
+    return sorted({recording.position(name.strip()) for name in listed.split(",")})
+
+
+def chosen(recording: Recording, listed: str | None, besides: Sequence[int] = ()) -> tuple[list[int], list[str]]:
+    """The channels to treat, and a note. Unless it is named, a channel of event codes is left alone."""
+    if listed:
+        return named(recording, listed), []
+    free = [i for i in range(len(recording.channels)) if i not in besides]
+    codes = [i for i in free if _holds_codes(recording[i])]
+    if len(codes) in (0, len(free)):
+        return free, []
+    note = f"Left as they are, since they hold codes and not signals: {quoted(recording[i].name for i in codes)}."
+    return [i for i in free if i not in codes], [note]
+
+
+def _holds_codes(channel: Channel) -> bool:
+    if not _CODE.search(channel.name):
+        return False
+    some = sample_of(channel.samples.real)
+    return bool((some % 1 == 0).all()) or len(np.unique(some)) <= min(32, len(some) / 20)
+
+
+def merged(recording: Recording, positions: Sequence[int], treated: Recording) -> Recording:
+    new = dict(zip(positions, treated.channels, strict=True))
+    return replace(recording, channels=[new.get(i, channel) for i, channel in enumerate(recording.channels)])
+
+
+def read_second(path: str, hints: Hints) -> Recording:
+    """A reference or a noise sample. --fs is for the input, so here it stands in only for a rate that is not stated."""
+    recording = read(path, decimal=hints.decimal, encoding=hints.encoding)
+    if hints.fs and (recording.rate_assumed or not recording[0].fs):
+        return replace(recording, channels=[replace(channel, fs=hints.fs) for channel in recording.channels])
+    return recording

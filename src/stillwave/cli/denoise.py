@@ -1,0 +1,138 @@
+"""`stillwave denoise`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import typer
+
+from stillwave.cli import options as o
+from stillwave.cli.job import Job, Treated, cleaning_figures
+from stillwave.core.errors import InputError
+
+if TYPE_CHECKING:
+    from stillwave.core.recording import Recording
+
+_SPAN = re.compile(r"(\d*\.?\d*)s?(?::|-|\.\.)(\d*\.?\d*)s?")
+_LEAST_PLAUSIBLE_RATE = 10
+
+
+def denoise(
+    context: typer.Context,
+    inputs: o.Inputs,
+    output: o.Output = None,
+    kind: Annotated[
+        str | None, o.option("KIND", "ecg, ppg, eeg, emg, speech, vibration or spectrum.", "--kind")
+    ] = None,
+    method: o.Method = None,
+    settings: o.Settings = None,
+    model: o.Model = None,
+    fs: o.Rate = None,
+    channels: o.Channels = None,
+    strength: Annotated[float, o.option("S", "0 changes nothing, and 1 is the default.")] = 1.0,
+    noise: Annotated[
+        str | None, o.option("FILE_OR_SPAN", "Noise alone: a file, or seconds of the input, such as 0:2.5.")
+    ] = None,
+    hum: Annotated[bool | None, typer.Option(help="Remove mains hum. [default: as --kind says]")] = None,
+    hum_hz: Annotated[float | None, o.option("HZ", "Remove hum of this frequency.")] = None,
+    drift: Annotated[bool | None, typer.Option(help="Remove slow drift. [default: as --kind says]")] = None,
+    drift_hz: Annotated[float | None, o.option("HZ", "Remove drift below this frequency.")] = None,
+    spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: on]")] = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    report: o.Report = None,
+    json: o.Json = False,
+    force: o.Force = False,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+) -> int:
+    """Take random noise and spikes out of each channel."""
+    from stillwave.cli import choices, running
+
+    choices.check_alone(model, method, settings)
+    keywords = {
+        "kind": kind,
+        "strength": strength,
+        "hum": hum if hum_hz is None else hum_hz,
+        "drift": drift if drift_hz is None else drift_hz,
+        "spikes": spikes,
+    }
+    if noise and Path(noise).exists():
+        noise = str(Path(noise).absolute())
+    elif noise and not _SPAN.fullmatch(noise):
+        raise InputError(f"--noise is {noise!r}, which is neither a file nor a span; give seconds such as 0:2.5")
+    model = model and str(Path(model).absolute())
+    task = Denoise(method or "auto", choices.parse_settings(settings), model, channels, noise, keywords)
+    return running.start(task, context)
+
+
+@dataclass(frozen=True)
+class Denoise:
+    method: str
+    settings: dict[str, Any]
+    model: str | None
+    channels: str | None
+    noise: str | None
+    keywords: dict[str, Any]
+
+    verb: ClassVar[str] = "denoise"
+
+    def check(self) -> None:
+        self._method()
+
+    def files(self) -> list[Path]:
+        return [Path(name) for name in (self.model, self.noise) if name and not _SPAN.fullmatch(name)]
+
+    def apply(self, recording: "Recording", job: Job) -> Treated:
+        from stillwave.cli import choices
+        from stillwave.denoising import denoise
+
+        positions, notes = choices.chosen(recording, self.channels)
+        noisy = recording.select(*positions)
+        self._check_rate(noisy)
+        noise, sources = None, []
+        if self.noise and (span := _SPAN.fullmatch(self.noise)):
+            noise = _stretch(noisy, span)
+        elif self.noise:
+            noise = choices.read_second(self.noise, job.hints)
+            sources, names = noise.details["sources"], [channel.name for channel in noisy.channels]
+            if set(names) <= {channel.name for channel in noise.channels}:
+                noise = noise.select(*names)
+        result = denoise(noisy, method=self._method(), noise=noise, **self.keywords)
+        cleaned = choices.merged(recording, positions, result.signal)
+        return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
+
+    def _method(self) -> Any:
+        from stillwave.cli.choices import build
+        from stillwave.denoising import METHODS
+
+        if self.model:
+            from stillwave.denoising.trained import load
+
+            return load(self.model)
+        built = build(METHODS, self.method, self.settings)
+        return built if self.settings else self.method
+
+    def _check_rate(self, recording: "Recording") -> None:
+        """Stamps in milliseconds that were taken as seconds give a rate a thousand times too low."""
+        fs, keywords = recording[0].fs, self.keywords
+        in_hertz = keywords["hum"] or keywords["drift"] or keywords["kind"] not in (None, "spectrum")
+        if in_hertz and recording.rate_assumed and fs and fs < _LEAST_PLAUSIBLE_RATE:
+            raise InputError(
+                f"the time column has no unit, and as seconds it gives an implausible {fs:.4g} Hz; "
+                f"give the rate with --fs (--fs {1000 * fs:.6g} if it counts milliseconds)"
+            )
+
+
+def _stretch(recording: "Recording", span: re.Match[str]) -> "Recording":
+    """Seconds from the start of each channel, or samples where it has no rate."""
+    rows = []
+    for channel in recording.channels:
+        rate, unit = (channel.fs, "s") if channel.fs else (1, "samples")
+        end = len(channel.samples) / rate
+        first, last = float(span[1].rstrip(".") or 0), float(span[2].rstrip(".") or end)
+        if not first < last <= end + 1 / rate:
+            raise InputError(f"--noise is {span[0]}, but the recording spans 0:{end:g} {unit}; give a span inside that")
+        rows.append(channel.samples[round(first * rate) : round(last * rate)])
+    return recording.with_samples(rows)

@@ -1,0 +1,88 @@
+"""`stillwave inspect`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from stillwave.cli import options as o
+from stillwave.cli import terminal
+from stillwave.core.errors import InputError
+
+_FINDINGS = ("noise", "colour", "snr", "hum", "drift", "spikes", "gaps", "clipped")
+
+
+def inspect(
+    inputs: o.Inputs,
+    fs: o.Rate = None,
+    channels: o.Channels = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    json: o.Json = False,
+) -> int:
+    """Measure the noise, and give the command that would treat it."""
+    from stillwave.cli.planning import find_inputs, is_many
+
+    many = is_many(inputs)
+    given = {"fs": fs, "decimal": decimal, "encoding": encoding}
+    found = []
+    for source in find_inputs(inputs, None)[0] if many else [Path(inputs[0])]:
+        try:
+            with terminal.showing_progress():
+                found.append(_examine(source, channels, given))
+        except InputError as error:
+            if not many:
+                raise
+            found.append({"input": str(source), "error": terminal.explain(error)})
+        if not json:
+            _print(found[-1])
+    if json:
+        terminal.print_json(found if many else found[0])
+    failed = sum("error" in entry for entry in found)
+    return terminal.fail(f"{failed} of {len(found)} files failed", 2) if failed else 0
+
+
+def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[str, Any]:
+    from stillwave.cli import choices
+    from stillwave.io import read
+    from stillwave.noise.inspection import inspect
+
+    recording = read(source, **given)
+    positions, notes = choices.chosen(recording, listed)
+    chosen = recording.select(*positions)
+    measured = [{**asdict(m), "unit": c.unit} for m, c in zip(inspect(chosen).channels, chosen.channels, strict=True)]
+    # One command writes one file, so it takes all that any channel needs.
+    wanted = {key: value for channel in measured for key, value in channel["options"].items()}
+    flags = [terminal.flag(key, value) for key, value in {**given, **wanted}.items() if value is not None]
+    command = shlex.join(["stillwave", "denoise", str(source), *(["--channels", listed] if listed else [])])
+    return {
+        "input": str(source),
+        "start": recording.start,
+        "annotations": len(recording.annotations),
+        "channels": measured,
+        "notes": [terminal.in_flags(note) for note in (*recording.notes, *notes)],
+        "command": " ".join([command, *flags]),
+    }
+
+
+def _print(entry: dict[str, Any]) -> None:
+    print(terminal.printable(entry.get("error", entry["input"])))
+    if "error" not in entry:
+        terminal.print_table(("channel", "samples", "rate", *_FINDINGS), map(_row, entry["channels"]))
+        for note in entry["notes"]:
+            print(f"note: {terminal.printable(note)}")
+        print(f"to treat it: {terminal.printable(entry['command'])}")
+    print()
+
+
+def _row(channel: dict[str, Any]) -> list[str]:
+    units = {"fs": "Hz", "noise": channel["unit"], "snr": "dB", "hum": "Hz"}
+
+    def shown(key: str) -> str:
+        value = channel[key]
+        if value is None or isinstance(value, bool):
+            return "yes" if value else "-"
+        text = f"{value:.{6 if key == 'fs' else 3}g}" if isinstance(value, float) else str(value)
+        return f"{text} {units.get(key, '')}".strip()
+
+    return [shown(key) for key in ("name", "samples", "fs", *_FINDINGS)]

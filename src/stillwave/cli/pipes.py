@@ -1,0 +1,195 @@
+"""The two forms of a stream, lines of text and raw PCM. Each holds rows back until their cleaned values come."""
+
+import logging
+import math
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError, check_count
+from stillwave.io.tables.cells import MEASURE, MISSING, NUMBER, TEXT, decimal_marks, from_text, kind_of, number
+from stillwave.io.tables.finder import find_separator, split_row
+from stillwave.io.tables.titles import split_title
+
+_READ_BYTES = 2**17
+_LONGEST_LINE = 2**20
+_PCM = {"s16le": ("<i2", 2), "s24le": ("<i4", 3), "s32le": ("<i4", 4), "f32le": ("<f4", 4), "f64le": ("<f8", 8)}
+
+
+class Pipe(Protocol):
+    titles: list[tuple[str, str]]
+    """The name and unit of each column, known once the first block has come. Empty names where there are none."""
+    may_hold_axis: bool
+
+    def blocks(self) -> Iterator[Array]:
+        """(columns, rows) of whatever has arrived, with NaN where a cell holds no number."""
+
+    def emit(self, columns: Sequence[int], cleaned: Array) -> None:
+        """Write the oldest rows that are held, with the rows of `cleaned` in these columns."""
+
+    def close(self) -> None: ...
+
+
+def _warn(message: str) -> None:
+    logging.getLogger("stillwave").warning(message)
+
+
+class Frames:
+    """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
+
+    may_hold_axis = False
+
+    def __init__(self, source: Any, sink: Any, form: str, width: int) -> None:
+        if form not in _PCM:
+            raise InputError(f"--pcm is {form!r}; give one of {', '.join(_PCM)}")
+        self._source, self._sink = source, sink
+        self._dtype, self._bytes = np.dtype(_PCM[form][0]), _PCM[form][1]
+        self._full = 2.0 ** (8 * self._bytes - 1) if self._dtype.kind == "i" else 1.0
+        self.titles = [("", "")] * check_count("--width", width, 1, 1024)
+        self._held = np.empty((0, width))
+        self._rest, self._clipped = b"", 0
+
+    def blocks(self) -> Iterator[Array]:
+        size = self._bytes * len(self.titles)
+        while chunk := self._source.read1(_READ_BYTES):
+            data = self._rest + chunk
+            whole = len(data) // size * size
+            self._rest, raw = data[whole:], np.frombuffer(data, np.uint8, whole)
+            if self._bytes == 3:
+                values = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))).view(self._dtype) >> 8
+            else:
+                values = raw.view(self._dtype)
+            frames = np.divide(values.reshape(-1, len(self.titles)), self._full, dtype=float)
+            self._held = np.concatenate([self._held, frames])
+            if whole:
+                yield frames.T
+
+    def emit(self, columns: Sequence[int], cleaned: Array) -> None:
+        frames, self._held = np.split(self._held, [cleaned.shape[1]])
+        frames[:, columns] = cleaned.T
+        if self._dtype.kind == "i":
+            counts = np.rint(frames * self._full)
+            frames = counts.clip(-self._full, self._full - 1)
+            self._clipped += int(np.count_nonzero(frames != counts))
+        stored = frames.astype(self._dtype).reshape(-1, 1).view(np.uint8)
+        self._sink.write(stored[:, : self._bytes].tobytes())
+        self._sink.flush()
+
+    def close(self) -> None:
+        if self._clipped:
+            _warn(f"{self._clipped:,} samples passed full scale and were clipped; --pcm f32le cannot clip.")
+        if self._rest:
+            raise InputError(f"the input ends {len(self._rest)} bytes into a frame; check --pcm and --width")
+
+
+class Lines:
+    """Delimited text. Lines that are no rows of the table, and cells that are not cleaned, pass as they are."""
+
+    may_hold_axis = True
+
+    def __init__(self, source: Any, sink: Any, decimal: str | None) -> None:
+        self._source, self._sink, self._decimal = source, sink, decimal
+        self.titles: list[tuple[str, str]] = []
+        self._separator, self._newline = "", "\n"
+        self._rows: deque[list[str]] = deque()
+        self._asides: deque[tuple[int, str]] = deque()  # each with the number of rows before it
+        self._taken = self._given = 0
+        self._header, self._warned = "", False
+
+    def blocks(self) -> Iterator[Array]:
+        rest = b""
+        while (chunk := self._source.read1(_READ_BYTES)) or rest:
+            data = rest + (chunk or b"\n")
+            if data.endswith(b"\r\n") and not self.titles:
+                self._newline = "\r\n"
+            whole, _, rest = data.rpartition(b"\n")
+            if len(rest) > _LONGEST_LINE:
+                raise InputError("the input has no line ends; give lines of text, or --pcm for raw samples")
+            lines = (
+                whole.decode(errors="surrogateescape").replace("\r", "").split("\n") if len(data) > len(rest) else []
+            )
+            if rows := self._take(lines):
+                yield np.array([self._numbers(cells) for cells in zip(*rows, strict=True)])
+
+    def _take(self, lines: list[str]) -> list[list[str]]:
+        rows = []
+        for line in lines:
+            if not self.titles:
+                self._look_for_start(line.lstrip("\ufeff"))
+            cells = line.split(self._separator) if self._separator > " " and '"' not in line else self._split(line)
+            if self.titles and len(cells) == len(self.titles) and line.strip() and line[0] not in "#%":
+                rows.append(cells)
+                continue
+            if self.titles and line.strip() and line[0] not in "#%":
+                self._warn_once(line)
+            self._asides.append((self._taken + len(rows), line))
+            if not self._rows and not rows:
+                self._write([])
+        self._taken += len(rows)
+        self._rows.extend(rows)
+        return rows
+
+    def _split(self, line: str) -> list[str]:
+        return split_row(line, self._separator or "\t")
+
+    def _look_for_start(self, line: str) -> None:
+        """The first line that is mostly numbers fixes the separator and the width. The line before may name them."""
+        separator = find_separator([line], self._decimal)
+        cells, names = split_row(line, separator), split_row(self._header.lstrip("#% "), separator)
+        kinds = [kind_of(cell) for cell in cells]
+        numbers = kinds.count(NUMBER) + kinds.count(MEASURE)
+        titled = len(names) == len(cells) and bool(self._header)
+        if not numbers or line[0] in "#%" or (kinds[0] == TEXT and not titled):
+            self._header = line if line.strip() else self._header
+            return
+        self._separator = separator
+        self.titles = [split_title(from_text(name)) for name in names] if titled else [("", "")] * len(cells)
+
+    def _numbers(self, cells: Sequence[str]) -> Array:
+        if self._decimal is None and (marks := decimal_marks(cells[:50])[0]):
+            self._decimal = min(marks)
+        try:
+            if self._decimal != ",":
+                return np.array(list(map(float, cells)))
+        except ValueError:
+            pass
+        values = [number(cell, self._decimal or ".") for cell in cells]
+        return np.array([math.nan if value is None else value for value in values])
+
+    def _warn_once(self, line: str) -> None:
+        if not self._warned:
+            self._warned = True
+            _warn(f"{line[:60]!r} is not a row of {len(self.titles)} numbers. It and others like it pass unchanged.")
+
+    def emit(self, columns: Sequence[int], cleaned: Array) -> None:
+        rows = [self._rows.popleft() for _ in range(cleaned.shape[1])]
+        for column, values in zip(columns, cleaned.tolist(), strict=True):
+            for row, value in zip(rows, values, strict=True):
+                if value == value:
+                    row[column] = repr(value).replace(".", ",") if self._decimal == "," else repr(value)
+                elif kind_of(row[column]) != MISSING:
+                    self._warn_once(self._separator.join(row))
+        self._write(rows)
+
+    def _write(self, rows: list[list[str]]) -> None:
+        lines = list(map(self._separator.join, rows))
+        if sum(line.count(self._separator) for line in lines) > len(rows) * (len(self.titles) - 1):
+            lines = [self._separator.join(map(self._quoted, row)) for row in rows]
+        due = []
+        while self._asides and self._asides[0][0] <= self._given + len(rows):
+            due.append(self._asides.popleft())
+        for place, line in reversed(due):
+            lines.insert(place - self._given, line)
+        self._given += len(rows)
+        self._sink.write(self._newline.join([*lines, ""]).encode(errors="surrogateescape"))
+        self._sink.flush()
+
+    def _quoted(self, cell: str) -> str:
+        return '"' + cell.replace('"', '""') + '"' if re.search(f'["{self._separator}]', cell) else cell
+
+    def close(self) -> None:
+        self._write([])

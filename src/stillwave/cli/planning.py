@@ -1,0 +1,103 @@
+"""Which files the arguments name, and where each one's output goes."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from stillwave.cli.job import Outcome, failure
+from stillwave.cli.ledger import Ledger
+from stillwave.core.errors import InputError
+from stillwave.io.formats import FORMATS, header_for, output_suffix
+
+ENDING = "_clean"
+
+
+def default_name(source: Path) -> str:
+    return f"{source.stem}{ENDING}{output_suffix(source)}"
+
+
+def is_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or Path(output).is_dir() or not Path(output).suffix
+
+
+def _is_pattern(word: str) -> bool:
+    return not Path(word).exists() and glob.escape(word) != word
+
+
+def is_many(words: Sequence[str]) -> bool:
+    return len(words) > 1 or Path(words[0]).is_dir() or _is_pattern(words[0])
+
+
+def find_inputs(words: Sequence[str], output: Path | None) -> tuple[list[Path], Path]:
+    """The files, each once, and the folder whose layout the output repeats."""
+    found: dict[Path, Path] = {}
+    anchors = []
+    parts = cache(_wfdb_parts)
+    for word in words:
+        matches = sorted(glob.glob(word, recursive=True)) if _is_pattern(word) else [word]  # noqa: PTH207
+        if not matches:
+            raise InputError(f"no file matches {word}; check the pattern")
+        for path in map(Path, matches):
+            anchors.append(path.absolute() if path.is_dir() else path.absolute().parent)
+            for file in _files_in(path, output) if path.is_dir() else [path]:
+                if file.name not in parts(file.parent) or header_for(file) != file:
+                    found.setdefault(header_for(file).resolve(), header_for(file))
+    if not found:
+        raise InputError(f"{' '.join(words)} holds no recording; the formats are {' '.join(FORMATS)}")
+    return list(found.values()), Path(os.path.commonpath([os.path.normpath(anchor) for anchor in anchors]))
+
+
+def _files_in(folder: Path, output: Path | None) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        own = output and output.resolve()
+        folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() != own)
+        visible = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
+        yield from (file for file in visible if file.suffix.lower() in FORMATS)
+
+
+def _wfdb_parts(folder: Path) -> set[str]:
+    """The signal files and segments that the headers in a folder claim."""
+    words = [line.split()[:1] for header in folder.glob("*.hea") for line in _lines_after_first(header)]
+    return {name if "." in name else f"{name}.hea" for [name] in filter(None, words)}
+
+
+def _lines_after_first(header: Path) -> list[str]:
+    try:
+        return [line for line in header.read_text("latin-1").splitlines() if not line.startswith("#")][1:]
+    except OSError:
+        return []  # reading the record will say what is wrong
+
+
+def place_outputs(
+    sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger, others: Sequence[Path]
+) -> tuple[dict[Path, Path], dict[Path, Outcome]]:
+    """The output of each input that can have one, and the outcome of those that cannot.
+
+    Outputs of earlier runs, and `others` (a reference, a noise sample), are not inputs.
+    """
+    options = {path.resolve() for path in others}
+    inputs = [source for source in sources if not ledger.made(source) and source.resolve() not in options]
+    if not inputs:
+        raise InputError("all these files are outputs of an earlier run, or named in options; give the recordings")
+    protected = options | {source.resolve() for source in inputs}
+    originals = {source.with_name(default_name(source)): source for source in inputs}
+    placed: dict[Path, Path] = {}
+    taken: dict[Path, Path] = {}
+    outcomes = {}
+    for source in inputs:
+        within = Path(os.path.relpath(source.absolute().parent, root))
+        target = (folder / within if folder else source.parent) / default_name(source)
+        key = target.resolve()
+        if source in originals:
+            outcomes[source] = Outcome(
+                str(source), "skipped", error=f"it is named as the output of {originals[source]}"
+            )
+        elif key in protected:
+            outcomes[source] = failure(source, f"its output {target} is among the inputs; give -o another folder")
+        elif key in taken:
+            outcomes[source] = failure(source, f"{taken[key]} also gives {target}; rename one, or run it on its own")
+        else:
+            placed[source], taken[key] = target, source
+    return placed, outcomes

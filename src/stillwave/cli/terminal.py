@@ -1,0 +1,141 @@
+"""What the user sees: results on standard output; messages and progress on standard error."""
+
+import errno
+import json
+import logging
+import math
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from stillwave.core import progress
+from stillwave.core.errors import InputError
+
+_KEYWORD = re.compile(
+    r"(?<![\w(.-])(fs|kind|noise|hum|drift|spikes|strength|method|taps|delay|sources|snr|decimal|encoding)"
+    r"=(?:['\"]([^'\"]*)['\"]|(\w+(?:\.\d+)?))?"
+)
+_QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
+
+
+def version() -> str:
+    from importlib import metadata
+
+    return metadata.version("stillwave")
+
+
+def flag(keyword: str, value: object = "") -> str:
+    """A keyword of the Python functions as the option that stands for it."""
+    if str(value) in ("True", "False"):
+        return f"--{keyword}" if str(value) == "True" else f"--no-{keyword}"
+    if keyword in ("hum", "drift") and value != "":
+        return f"--{keyword}-hz {value}"
+    return f"--{keyword} {value}".strip()
+
+
+def in_flags(text: str) -> str:
+    return _KEYWORD.sub(lambda found: flag(found[1], found[2] or found[3] or ""), text)
+
+
+def printable(text: object) -> str:
+    """One line, with none of the control codes that a file could use to take over a terminal."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f]+", " ", str(text))
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return in_flags(str(error))
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this job; split the recording, or use a larger machine"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"the output does not fit on the disk ({error.strerror}); free some space, or write somewhere else"
+    if isinstance(error, OSError):
+        return f"{error}; check the path, its permissions and the free space"
+    return f"{type(error).__name__}: {error}"
+
+
+def fail(message: str, status: int) -> int:
+    print(f"stillwave: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(plain(value), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)  # looked up each time, as a progress bar replaces it
+
+
+@contextmanager
+def attached() -> Iterator[None]:
+    """Show the library's messages, and let a request to terminate clean up as Ctrl-C does."""
+    logger, handler = logging.getLogger("stillwave"), _Messages()
+    with ExitStack() as undo:
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        undo.callback(logger.setLevel, logger.level)
+        undo.callback(logger.removeHandler, handler)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        yield
+
+
+class _Progress:
+    """Silent on short work. Then a bar on a terminal, or a line now and then in a log."""
+
+    def __init__(self, closing: ExitStack) -> None:
+        self._closing, self._lock = closing, threading.Lock()
+        self._live = sys.stderr.isatty()
+        self._due = time.monotonic() + (_QUIET_SECONDS if self._live else _SECONDS_BETWEEN_LINES)
+        self._bar: Any = None
+
+    def __call__(self, task: str, done: float) -> None:
+        with self._lock:
+            if time.monotonic() < self._due:
+                return
+            if not self._live:
+                self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
+                print(f"{task}: {done:.0%}", file=sys.stderr)
+                return
+            if self._bar is None:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                self._bar = self._closing.enter_context(Progress(console=Console(stderr=True), transient=True))
+                self._row = self._bar.add_task(task, total=1)
+            self._bar.update(self._row, description=task, completed=done)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    with ExitStack() as closing, progress.listening(_Progress(closing)):
+        yield

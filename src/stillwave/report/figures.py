@@ -1,0 +1,143 @@
+"""Plotly figures, as plain dicts that both `plot` and the page use."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.results import Result
+from stillwave.report.numbers import envelope, spectrum
+from stillwave.report.panels import COLOURS, Panel, panels
+
+Figure = dict[str, Any]
+
+MOST_PANELS = 32
+_MOST_POINTS = 1_500_000
+_AXIS = {"gridcolor": "#eceef1", "zeroline": False, "automargin": True, "exponentformat": "SI"}
+
+
+def _line(name: str, colour: str, x: Any = (), y: Any = (), **more: Any) -> dict[str, Any]:
+    line = {"color": COLOURS[colour], "width": 1.2 if colour == "after" else 1}
+    return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line, **more}
+
+
+def _axis(title: str = "", **more: Any) -> dict[str, Any]:
+    # Plotly reads tags in its labels, and a channel's name must stay text.
+    return {**_AXIS, "title": {"text": html.escape(title, quote=False), "standoff": 8}, **more}
+
+
+def _layout(height: int, **more: Any) -> dict[str, Any]:
+    return {
+        "height": height,
+        "margin": {"l": 64, "r": 12, "t": 30, "b": 44},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#2a3038"},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        **more,
+    }
+
+
+def course(panel: Panel) -> Figure:
+    """A panel against time, with its traces still empty. What was removed lies under the rest."""
+    if panel.removed is None:
+        layout = _layout(200, xaxis=_axis(panel.x_title), yaxis=_axis(panel.unit), showlegend=False)
+        return {"data": [_line(panel.role, panel.role)], "layout": layout}
+    upper, lower = _axis(panel.unit, domain=[0.32, 1]), _axis("removed", domain=[0, 0.26])
+    return {
+        "data": [_line(name, name, yaxis="y2" if name == "removed" else "y") for name in panel.names],
+        "layout": _layout(400, xaxis=_axis(panel.x_title, anchor="y2"), yaxis=upper, yaxis2=lower),
+    }
+
+
+def spectra(panel: Panel) -> Figure:
+    timed = panel.fs and (panel.positions is None or panel.x_title.casefold().startswith("time"))
+    data = [
+        _line(name, name, *spectrum(panel.trace(name), panel.fs if timed and panel.fs else 1)) for name in panel.names
+    ]
+    x, y = _axis("frequency (Hz)" if timed else "cycles per sample", type="log", dtick=1), _axis("power density (dB)")
+    return {"data": data, "layout": _layout(200 if panel.removed is None else 400, xaxis=x, yaxis=y, showlegend=False)}
+
+
+def path(result: Any) -> tuple[Figure, Figure]:
+    """The response of the paths that `cancel` found, against lag and against frequency."""
+    taps = np.reshape(result.response, (-1, result.response.shape[-1]))[:8]
+    fs = result.fs or 1
+    size = max(1024, taps.shape[1])
+    gains = np.abs(np.fft.fft(taps, size))[:, 1 : size // 2 + 1]
+    decibels = 20 * np.log10(np.maximum(gains, 1e-6 * gains.max() + 1e-300))
+    lags, responses = [], []
+    for i, row in enumerate(taps):
+        style = {"type": "scatter", "mode": "lines", "name": f"path {i}", "line": {"width": 1.2}}
+        places, values = _reduced(row.real, 20_000)
+        lags.append({**style, "x": (result.delay + places) / fs, "y": values})
+        places, values = _reduced(decibels[i], 4000)
+        responses.append({**style, "x": (places + 1) * fs / size, "y": values})
+    lag, frequency = ("lag (s)", "frequency (Hz)") if result.fs else ("lag (samples)", "cycles per sample")
+    colours = {"colorway": [COLOURS[name] for name in ("after", "removed", "source", "input")]}
+    return (
+        {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"), **colours)},
+        {
+            "data": responses,
+            "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False, **colours),
+        },
+    )
+
+
+def _reduced(samples: Array, most: int) -> tuple[Array, Array]:
+    """Places and values: all of them, or an envelope of at most `most` points."""
+    if len(samples) <= most:
+        return np.arange(len(samples)), samples
+    width = -(-2 * len(samples) // most)
+    return np.arange(0, len(samples), width).repeat(2), envelope(samples, width)
+
+
+def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
+    """A Plotly figure of each channel before and after, what was removed, and their spectra.
+
+    `cancel` adds the path's response. `separate` shows the sources, and the channels `without` some of them.
+    A long recording is drawn as its envelope, which keeps every peak.
+    """
+    from plotly import graph_objects
+
+    shown = panels(result, without)[:MOST_PANELS]
+    most = _MOST_POINTS // sum(len(panel.names) for panel in shown)
+    rows = []
+    for panel in shown:
+        figure = course(panel)
+        for trace, name in zip(figure["data"], panel.names, strict=True):
+            places, values = _reduced(panel.trace(name), most)
+            trace.update(x=panel.x(places), y=values, type="scattergl" if len(values) > 20_000 else "scatter")
+        rows.append((", ".join(filter(None, (panel.name, panel.remark))), figure, spectra(panel)))
+    if hasattr(result, "response"):
+        rows.append(("path from the reference", *path(result)))
+    return graph_objects.Figure(_stacked(rows))
+
+
+def _stacked(rows: Sequence[tuple[str, Figure, Figure]]) -> Figure:
+    """One figure of rows that each have a title, a wide figure and a narrow one."""
+    height = sum(wide["layout"]["height"] for _, wide, _ in rows) + 60
+    data, layout, top, count, named = [], _layout(height, annotations=[]), 1.0, 0, set()
+    for title, *figures in rows:
+        share = figures[0]["layout"]["height"] / (height - 60)
+        low, high = max(top - share + 50 / height, 0), top - 26 / height
+        text = f"<b>{html.escape(title, quote=False)}</b>"
+        place = {"x": 0, "y": high, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+        layout["annotations"].append({"text": text, "showarrow": False, **place})
+        for figure, across in zip(figures, ([0, 0.68], [0.75, 1]), strict=True):
+            x = count + 1
+            ys = {"y": x, "y2": x + 1} if "yaxis2" in figure["layout"] else {"y": x}
+            count += len(ys)
+            layout[f"xaxis{x}"] = {**figure["layout"]["xaxis"], "domain": across, "anchor": f"y{count}"}
+            for key, y in ys.items():
+                axis = figure["layout"][key.replace("y", "yaxis")]
+                domain = [low + part * (high - low) for part in axis.get("domain", (0, 1))]
+                layout[f"yaxis{y}"] = {**axis, "domain": domain, "anchor": f"x{x}"}
+            for trace in figure["data"]:
+                legend = {"legendgroup": trace["name"], "showlegend": trace["name"] not in named}
+                data.append({**trace, **legend, "xaxis": f"x{x}", "yaxis": f"y{ys[trace.get('yaxis', 'y')]}"})
+                named.add(trace["name"])
+        top -= share
+    return {"data": data, "layout": layout}
