@@ -54,7 +54,7 @@ class Model:
         if abs(units.offset) > 2 or not 0.1 < units.spread < 4:
             notes = (
                 f"The model was trained on values of {self.scale.offset:.3g} ± {self.scale.spread:.3g}, and these are "
-                f"{trace.scale.offset.real:.3g} ± {trace.scale.spread:.3g}, so they were brought to its level and back.",
+                f"{trace.scale.offset.real:.3g} ± {trace.scale.spread:.3g}, so they were brought to its level.",
             )
             units = Scale(0.0, 1.0)
         before = np.zeros(self.network.span - 1 - self.lookahead)

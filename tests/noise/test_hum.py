@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import stillwave as sw
+from stillwave.metrics import snr
+from stillwave.noise.hum import find_hum, hum_wave
+
+
+def drifting(n, fs, mains, sizes=(1, 0.3, 0.2)):
+    t = np.arange(n) / fs
+    phase = 2 * np.pi * np.cumsum(mains + 0.1 * np.sin(t / 7 + 1)) / fs
+    return (1 + 0.2 * np.sin(t / 3)) * sum(size * np.sin(k * phase + k) for k, size in enumerate(sizes, 1))
+
+
+def heart(seconds, fs):
+    return sw.signals.add_noise(sw.signals.ecg(seconds, fs), 35)
+
+
+@pytest.mark.parametrize(
+    ("fs", "mains", "seconds"),
+    [(360, 50, 150), (360, 60, 30), (250, 50, 30), (128, 50, 30), (100, 60, 30), (1000, 60, 3)],
+)
+def test_drifting_hum_goes_with_its_harmonics_aliased_or_not(fs, mains, seconds):
+    clean = heart(seconds, fs)
+    wave = 0.2 * drifting(len(clean), fs, mains)
+    hum = find_hum(clean + wave, fs)
+    assert hum.mains == mains
+    assert hum.frequency == pytest.approx(mains, abs=0.15)
+    assert hum.rms == pytest.approx(wave.std(), rel=0.15)
+    assert snr(clean, clean + wave - hum_wave(clean + wave, fs, hum)) > 30
+
+
+def test_sharp_events_do_not_ring():
+    clicks = (np.arange(20_000) % 400 == 200) * 5 + 0.01 * sw.signals.noise(20_000)
+    wave = drifting(20_000, 500, 50)
+    found = hum_wave(clicks + wave, 500, find_hum(clicks + wave, 500))
+    assert abs(found - wave)[500:-500].max() < 0.002 * 5
+
+
+def test_no_hum_is_put_into_a_flat_stretch():
+    clean = heart(40, 360)
+    x = clean + 0.2 * drifting(len(clean), 360, 50)
+    x[5000:7000] = clean[5000:7000] = 0.3
+    cleaned = x - hum_wave(x, 360, find_hum(x, 360))
+    assert (cleaned[5001:6999] == 0.3).all()
+    assert snr(clean, cleaned) > 30
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.integers(1, 20_000), st.sampled_from([2, 100, 250, 360, 8000, 1e9]), st.sampled_from(sw.signals.NOISES))
+def test_noise_has_no_hum(n, fs, kind):
+    assert find_hum(sw.signals.noise(n + 1, kind, seed=n), fs) is None
+
+
+@pytest.mark.parametrize("period", [180, 300, 360])
+def test_a_regular_pulse_is_not_hum(period):
+    assert find_hum((np.arange(20_000) % period == 0) + 0.01 * sw.signals.noise(20_000), 360) is None
+
+
+def test_other_mains_and_hum_without_its_fundamental():
+    noise = sw.signals.noise(20_000)
+    assert find_hum(noise + drifting(20_000, 500, 16.7, [1]), 500, 16.7).frequency == pytest.approx(16.7, abs=0.1)
+    assert find_hum(noise + drifting(20_000, 1000, 60, [0, 1]), 1000).harmonics == (2,)
+    assert find_hum(np.ones(5000), 360) is None
