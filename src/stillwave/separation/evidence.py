@@ -5,7 +5,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.separation import scores
-from stillwave.separation.method import Unmixer, standardised, thinned
+from stillwave.separation.method import Fit, Unmixer, standardised, thinned
 
 SAMPLE = 8192
 """How many samples of a long record are weighed."""
@@ -16,9 +16,9 @@ _CELLS = len(_LEVELS) + 1
 _SEGMENT = 256
 
 
-def batches(rows: Array) -> Array:
+def batches(rows: Array, least: int = 2) -> Array:
     """`rows` cut into consecutive batches, along a new first axis. Their scatter measures error in correlated data."""
-    count = min(_BATCHES, rows.shape[1] // 2)
+    count = min(_BATCHES, rows.shape[1] // least)
     return rows[:, : rows.shape[1] // count * count].reshape(len(rows), count, -1).swapaxes(0, 1)
 
 
@@ -34,7 +34,7 @@ def gaussian(sources: Array) -> Array:
     return evidence.max(axis=0) < 16 + 3 * len(y)
 
 
-def leak_by_shape(sources: Array, length: int) -> Array:
+def _leak_by_shape(sources: Array, length: int) -> Array:
     """The sandwich variance of maximum-likelihood unmixing on `length` samples, of which `sources` are a part."""
     y = np.ascontiguousarray(standardised(sources), np.float32)
     score = scores.evaluate(scores.learn(scores.histograms(y)), y)
@@ -54,33 +54,49 @@ def off_diagonal(pairs: Array) -> Array:
     return pairs * (1 - np.eye(len(pairs)))
 
 
+def by_shape(unmixer: Unmixer, white: Array) -> Fit:
+    """The evidence on an unmixer that told the sources apart by their densities."""
+    leak = _leak_by_shape(unmixer.unmix(thinned(white, SAMPLE)), white.shape[1])
+    return Fit(unmixer, leak, dependence(unmixer, white))
+
+
 def dependence(unmixer: Unmixer, white: Array) -> Array:
     """For each pair of sources, the stronger of its dependence at one instant and through a filter."""
     if unmixer.instantaneous:
-        sample, excerpts = unmixer.unmix(thinned(white, SAMPLE)), unmixer.unmix(_excerpts(white))
+        sample, stretches = unmixer.unmix(thinned(white, SAMPLE)), unmixer.unmix(excerpts(white))
     else:
-        sources = unmixer.unmix(white)
-        sample, excerpts = thinned(sources, SAMPLE), _excerpts(sources)
-    excess, scatter = shared_information(sample, shifts=8 if len(white) <= 8 else 3)
-    instant = 1 - np.exp(-2 * np.maximum(excess - 2 * scatter, 0))
-    return np.maximum(instant, _coherent_share(excerpts))
+        sources = unmixer.unmix(excerpts(white, 2**16, 2**19))
+        sample, stretches = thinned(sources, SAMPLE), sources
+    return np.maximum(_beyond_chance(sample), coherence(stretches))
 
 
-def shared_information(sources: Array, shifts: int) -> tuple[Array, Array]:
-    """The mutual information of each pair beyond what it has when one is shifted in time, and the scatter of that.
+def entanglement(sources: Array) -> float:
+    """The mutual information of all pairs, in standard deviations above what independent samples would show."""
+    cells, (count, length) = _cells(sources), sources.shape
+    freedom = (_CELLS - 1) ** 2 * count * (count - 1) / 2
+    return float((length * _information(cells, cells).sum() - freedom) / np.sqrt(2 * freedom))
+
+
+def _beyond_chance(sources: Array) -> Array:
+    """The mutual information of each pair beyond what it has when one is shifted in time, as a squared correlation.
 
     Shifting keeps each source's own rhythm, so slow or periodic sources are not taken for dependent ones.
     """
-    count, length = sources.shape
-    # Without dither, the ranks within a plateau or a pause would magnify a negligible leak.
-    y = standardised(sources) + np.random.default_rng(0).uniform(-0.1, 0.1, sources.shape)
-    edges = np.sort(y)[:, (_LEVELS * length).astype(int)]
-    cells = np.zeros((count, length), np.uint8)
-    for edge in edges.T:
+    cells, (count, length) = _cells(sources), sources.shape
+    places = 0.1 + 0.8 * (np.arange(1, 9 if count <= 8 else 4) * 0.618034 % 1)
+    chance = np.array([_information(cells, np.roll(cells, int(place * length), axis=1)) for place in places])
+    excess = _information(cells, cells) - chance.mean(axis=0) - 2 * chance.std(axis=0, ddof=1)
+    return 1 - np.exp(-2 * np.maximum(excess, 0))
+
+
+def _cells(sources: Array) -> Array:
+    """Each sample's class by rank. Without dither, the ranks on a plateau would magnify a negligible leak."""
+    y = standardised(sources).astype(np.float32)
+    y += np.random.default_rng(0).random(y.shape, np.float32) / 5
+    cells = np.zeros(y.shape, np.uint8)
+    for edge in np.sort(y)[:, (_LEVELS * y.shape[1]).astype(int)].T:
         cells += y > edge[:, None]
-    places = 0.1 + 0.8 * (np.arange(1, shifts + 1) * 0.618034 % 1)
-    information = np.array([_information(cells, np.roll(cells, int(p * length), axis=1)) for p in (0, *places)])
-    return information[0] - information[1:].mean(axis=0), information[1:].std(axis=0, ddof=1)
+    return cells
 
 
 @kernel
@@ -104,23 +120,31 @@ def _information(first: Array, second: Array) -> Array:
     return information
 
 
-def _excerpts(rows: Array) -> Array:
+def excerpts(rows: Array, segment: int = _SEGMENT, most: int = SAMPLE) -> Array:
     """Whole segments from all over the record, end to end."""
-    starts = thinned(np.arange(rows.shape[1] // _SEGMENT)[None], SAMPLE // _SEGMENT)[0] * _SEGMENT
-    return rows.take((starts[:, None] + np.arange(_SEGMENT)).ravel(), axis=1)
+    if rows.shape[1] <= most:
+        return rows
+    starts = thinned(np.arange(rows.shape[1] // segment)[None], most // segment)[0] * segment
+    return np.hstack([rows[:, start : start + segment] for start in starts])
 
 
-def _coherent_share(excerpts: Array) -> Array:
+def coherence(sources: Array) -> Array:
     """The share of their power that two sources have in common at any delay within a segment.
 
     The cross-spectra of alternate segments are multiplied, so that what they share by chance averages out.
     """
-    count, length = excerpts.shape
-    if length < 16 * _SEGMENT:
+    rows = excerpts(sources, _SEGMENT, 4 * SAMPLE)
+    count, length = rows.shape
+    segment = _SEGMENT if length >= 16 * _SEGMENT else length // 16
+    if segment < 16:
         return np.zeros((count, count))
-    spectra = np.fft.rfft(excerpts.reshape(count, -1, _SEGMENT) * np.hanning(_SEGMENT)).transpose(2, 0, 1)[2:]
+    cut = rows[:, : length // (2 * segment) * 2 * segment].reshape(count, -1, segment)
+    spectra = np.fft.rfft(cut * np.hanning(segment).astype(np.float32)).transpose(2, 0, 1)
     halves = [np.ascontiguousarray(spectra[:, :, start::2], np.complex64) for start in (0, 1)]
     even, odd = (half @ half.conj().swapaxes(1, 2) for half in halves)
-    power = np.einsum("fii->fi", even + odd).real / 2 + 1e-20
-    shared = ((even * odd.conj()).real / (power[:, :, None] + power[:, None, :])).sum(axis=0)
-    return off_diagonal(np.clip(2 * shared / (excerpts.shape[1] * 0.1875 * _SEGMENT / 2), 0, 1).astype(float))
+    power = np.einsum("fii->fi", even + odd).real + 1e-20
+    pair = power[:, :, None] + power[:, None, :]
+    by_band = 16 * ((even * odd.conj()).real / pair)[2:] / pair.sum(axis=0)
+    # Chance is as often negative as positive, so the negative bands show its size.
+    shared = by_band.sum(axis=0) - 4 * np.linalg.norm(np.minimum(by_band, 0), axis=0)
+    return off_diagonal(np.clip(shared, 0, 1).astype(float))

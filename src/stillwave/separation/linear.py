@@ -9,7 +9,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import check_count
 from stillwave.core.parallel import in_threads
 from stillwave.separation import scores
-from stillwave.separation.evidence import SAMPLE, dependence, leak_by_shape
+from stillwave.separation.evidence import by_shape
 from stillwave.separation.method import Fit, Matrix, Mixture, inverse_root, spans, thinned, unit_rows
 
 _MOST_VALUES = 2**24  # past this, more samples take time and add no useful accuracy
@@ -29,9 +29,7 @@ class Linear:
         check_count("steps", self.steps, 1, 10_000)
 
     def fit(self, mixture: Mixture) -> Fit:
-        unmixer = Matrix(self.rows(mixture.white))
-        leak = leak_by_shape(unmixer.unmix(thinned(mixture.white, SAMPLE)), mixture.white.shape[1])
-        return Fit(unmixer, leak, dependence(unmixer, mixture.white))
+        return by_shape(Matrix(self.rows(mixture.white)), mixture.white)
 
     def rows(self, white: Array) -> Array:
         """The unmixing matrix. Most steps are taken on a small sample, and only the last few on the whole record."""

@@ -1,7 +1,7 @@
 """The score function, −(ln p)′, of each source, learned from its histogram.
 
-The score is a broken line fitted by score matching (Pham and Garat, 1997): it minimises E[ψ² − 2ψ′], which also minimises
-the variance of the unmixing. Knots start at quantiles, densest at the ends, and those that the data do not support go.
+The score is a broken line fitted by score matching (Pham and Garat, 1997): it minimises E[ψ² − 2ψ′], and with that
+the variance of the unmixing. Knots start at quantiles, densest at the ends. Those that the data do not support go.
 """
 
 import numpy as np

@@ -7,5 +7,11 @@ METHODS = MethodTable(
     {
         "auto": "stillwave.separation.auto:Auto",
         "linear": "stillwave.separation.linear:Linear",
+        "sobi": "stillwave.separation.sobi:Sobi",
+        "nonlinear": "stillwave.separation.nonlinear:Nonlinear",
+        "convolutive": "stillwave.separation.convolutive:Convolutive",
+        "misep": "stillwave.separation.published:MISEP",
+        "emisep": "stillwave.separation.published:EMISEP",
+        "emisep2": "stillwave.separation.published:EMISEP2",
     },
 )

@@ -8,7 +8,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import serial_blas
-from stillwave.separation.evidence import SAMPLE
+from stillwave.separation.evidence import SAMPLE, excerpts
 from stillwave.separation.method import Method, Mixture, Unmixer, standardised, thinned
 from stillwave.separation.result import Separated, Separator, real_matrix
 from stillwave.separation.screening import Screen, screen
@@ -85,7 +85,7 @@ def _check_samples(x: Array, signals: Signals, screened: Screen) -> None:
     varying, usable = np.count_nonzero(screened.varying), np.count_nonzero(screened.usable)
     if varying < 2:
         raise InputError(
-            f"{varying} of the {len(x)} channels of x vary, and the rest are constant or empty; give two or more that do"
+            f"{varying} of the {len(x)} channels of x vary, and the rest are constant or empty; give two that do"
         )
     needed = max(50, 10 * varying)
     if usable >= needed:
@@ -105,7 +105,7 @@ def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Arra
     The source that explains most of the standardised channels comes first. A skewed source has its peaks upward,
     and any other is positive in the channel where it is strongest.
     """
-    white = thinned(mixture.white, SAMPLE) if unmixer.instantaneous else mixture.white
+    white = thinned(mixture.white, SAMPLE) if unmixer.instantaneous else excerpts(mixture.white, 2**16, 2**19)
     sources = unmixer.unmix(white).astype(float)
     gains = np.linalg.lstsq(sources @ sources.T, sources @ white.T)[0].T
     loadings = mixture.sensors @ gains

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.separation.evidence import off_diagonal
 
 DEPENDENT = 0.1
 """A pair with more dependence than this has not been pulled apart."""
@@ -21,7 +22,7 @@ class Verdict:
 def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
     """A separation is of use if some source is distinct from the rest and free of at least one of them."""
     reliability = np.clip(1 - leak.sum(axis=1), 0, 1) * (1 - dependence.max(axis=1))
-    confused = leak.max(axis=1) > _CONFUSED
+    confused = off_diagonal(leak).max(axis=1) > _CONFUSED
     partners = np.count_nonzero(dependence > DEPENDENT, axis=1)
     notes = []
     if confused.any():

@@ -1,0 +1,105 @@
+"""Trains the network that undoes saturation: where it starts, and in what stages it grows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.arrays import Array
+from stillwave.core.parallel import in_threads
+from stillwave.separation.bfgs import maximise
+from stillwave.separation.box import boxes
+from stillwave.separation.likelihood import ARCSINH, LINEAR
+from stillwave.separation.linear import Linear
+from stillwave.separation.method import inverse_root, thinned
+from stillwave.separation.network import Layer, Network, tiled
+
+_STARTS = 3
+_NARROWEST = 0.03  # of a unit of ψ; without a floor the likelihood has no maximum
+_WORTHWHILE = 0.005  # nats a source that further units must gain
+
+
+def search(white: Array) -> Network:
+    """The best of a few short runs from different boxes, trained further with a finer ψ."""
+
+    def attempt(faces: Array) -> tuple[float, Network]:
+        return _train(_first_layer(faces, white), white, units=4, steps=40)
+
+    def pursue(network: Network) -> tuple[float, Network]:
+        return _train(network.layers[0], white, units=8, steps=60)
+
+    attempts = sorted(in_threads(attempt, _starts(white)), key=lambda run: -run[0])
+    progress.report("undoing saturation", 0.3)
+    close = [network for value, network in attempts[:2] if value > attempts[0][0] - 0.1 * len(white)]
+    return max(in_threads(pursue, close), key=lambda run: run[0])[1]
+
+
+def polish(network: Network, white: Array) -> Network:
+    """Trains on `white`, with a further unit at each end of g if that pays: not every sensor saturates like tanh."""
+    progress.report("undoing saturation", 0.6)
+    layer = network.layers[0]
+    middle, half = _range(layer.matrix @ white)
+    size = layer.apply(white).std(axis=1, keepdims=True)
+    ends = Layer.of(layer.matrix, size, 0.15 * half, middle + half * [-1, 1])
+    richer = replace(layer, units=np.dstack([layer.units, ends.units]), shapes=np.r_[layer.shapes, ends.shapes])
+    plain, rich = in_threads(partial(_train, white=white, units=8, steps=100), [layer, richer])
+    progress.report("undoing saturation", 1)
+    return rich[1] if rich[0] > plain[0] + _WORTHWHILE * len(white) else plain[1]
+
+
+def within_bounds(white: Array, most: int) -> Array:
+    """A sample of `white`, less stray points far outside the rest, which would set the faces of the box."""
+    sample = thinned(white, most).astype(float)
+    radius = np.linalg.norm(sample, axis=0)
+    return sample[:, radius <= 1.3 * np.quantile(radius, 0.99)]
+
+
+def _starts(white: Array) -> list[Array]:
+    """The smallest boxes, and turned copies of the best: few sources can fill a wrong box better than the right one."""
+    found, count = boxes(white, _STARTS - 1), len(white)
+    while len(found) < _STARTS:
+        angle = np.pi / 2 * len(found) / _STARTS
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        if count > 2:
+            turn = np.linalg.qr(np.random.default_rng(len(found)).standard_normal((count, count)))[0]
+        found.append(turn @ found[0])
+    return found
+
+
+def _range(u: Array) -> tuple[Array, Array]:
+    low, high = u.min(axis=1, keepdims=True), u.max(axis=1, keepdims=True)
+    return (low + high) / 2, (high - low) / 2
+
+
+def _first_layer(faces: Array, white: Array) -> Layer:
+    """g starts close to artanh. An arcsinh at each face is its logarithm, straightened where noise takes over."""
+    middle, half = _range(faces @ white)
+    widths, centres = half * [1, 0.02, 0.02], middle + half * [0, -1, 1]
+    return Layer.of(faces, np.array([0.3, 0.5, 0.5]), widths, centres, [LINEAR, ARCSINH, ARCSINH])
+
+
+def _last_layer(r: Array, units: int) -> Layer:
+    """D from linear ICA, and ψ with a unit for each equal share of the samples."""
+    centred = r - r.mean(axis=1, keepdims=True)
+    whitener = inverse_root(centred @ centred.T / r.shape[1])
+    rows = Linear(steps=8).rows((whitener @ centred).astype(np.float32)) @ whitener
+    marks = np.quantile(rows @ r, np.linspace(0, 1, 2 * units + 1), axis=1).T
+    widths = np.clip(0.35 * np.diff(marks[:, ::2]), 0.02, 0.4)
+    return replace(Layer.of(rows, 1.0, widths, marks[:, 1::2]), floor=_NARROWEST)
+
+
+def _train(first: Layer, white: Array, units: int, steps: int) -> tuple[float, Network]:
+    """Maximises the likelihood, with a weak pull towards the start, from a fresh D and ψ."""
+    network, tiles = Network((first, _last_layer(first.apply(white), units))), tiled(white)
+    start = network.parameters
+
+    def objective(parameters: Array) -> tuple[float, Array]:
+        values, gradient = network.likelihood(parameters, tiles)
+        pull = (parameters - start) / len(values)
+        return values.mean() - pull @ (parameters - start) / 2, gradient - pull
+
+    gradients = network.likelihood(start, tiled(thinned(white, 2048)), apart=True)[1]
+    information = gradients.T @ gradients / len(gradients) + 0.01 * np.eye(len(start))
+    parameters, value = maximise(objective, start, np.linalg.inv(information), steps, 1e-3)
+    return value, network.with_parameters(parameters)

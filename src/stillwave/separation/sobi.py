@@ -1,0 +1,101 @@
+"""Second-order blind identification (Belouchrani, Abed-Meraim, Cardoso and Moulines, 1997)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.core.errors import check_count
+from stillwave.core.parallel import in_threads
+from stillwave.separation.evidence import batches, dependence, off_diagonal
+from stillwave.separation.method import Fit, Matrix, Mixture
+
+_EVERY_LAG_TO, _MOST_LAGS = 12, 24
+_MOST_VALUES = 2**23
+
+
+@dataclass(frozen=True)
+class Sobi:
+    """Tells sources apart by their spectra, even Gaussian ones.
+
+    Covariances at delays of up to `lags` samples are made as diagonal as one rotation can make them.
+    """
+
+    lags: int = 100
+
+    def __post_init__(self) -> None:
+        check_count("lags", self.lags)
+
+    def fit(self, mixture: Mixture) -> Fit:
+        rows, leak = self.rotation(mixture.white)
+        unmixer = Matrix(rows)
+        alike = "have the same spectrum, or the record is too short"
+        return Fit(unmixer, leak, dependence(unmixer, mixture.white), alike, {"lags": self._delays(mixture.white)})
+
+    def rotation(self, white: Array) -> tuple[Array, Array]:
+        """The unmixing rotation, and the leak between each pair of its sources."""
+        delays = self._delays(white)
+        stretches = batches(white, least=2 * delays[-1])[:, :, : max(_MOST_VALUES // 32 // len(white), 8 * delays[-1])]
+
+        def covariances(delay: int) -> Array:
+            products = stretches[:, :, delay:] @ stretches[:, :, :-delay].swapaxes(1, 2)
+            return (products + products.swapaxes(1, 2)) / (2 * (stretches.shape[2] - delay))
+
+        by_batch = np.array(in_threads(covariances, delays))
+        rows = _diagonalise(np.ascontiguousarray(by_batch.mean(axis=1, dtype=float).transpose(1, 2, 0)))
+        single = rows.astype(np.float32)
+        return rows, _leak(single @ by_batch @ single.T)
+
+    def _delays(self, white: Array) -> list[int]:
+        """Every short delay, and longer ones at growing steps."""
+        longest = max(min(self.lags, white.shape[1] // 50), 1)
+        sparse = np.geomspace(min(_EVERY_LAG_TO, longest), longest, _MOST_LAGS - _EVERY_LAG_TO + 1).round().astype(int)
+        return sorted({*range(1, sparse[0]), *sparse.tolist()})
+
+
+def _leak(by_batch: Array) -> Array:
+    """The variance of each angle, from the scatter of the covariances (delays, batches, sources, sources)."""
+    count = by_batch.shape[1]
+    own = np.einsum("lbii->li", by_batch) / count
+    contrast = own[:, :, None] - own[:, None, :]
+    strength = (contrast**2).sum(axis=0) + 1e-30
+    scatter = np.einsum("lij,lbij->bij", contrast, by_batch).var(axis=0, ddof=1) / count
+    # The rotation seeks out contrast, so it finds some among equal spectra too: several times that of chance.
+    chance = 4 * by_batch.var(axis=1, ddof=1).sum(axis=0) / count
+    return off_diagonal(
+        np.where(strength > (3 + len(own.T) / 4) * chance, np.minimum(scatter / strength / strength, 1), 1)
+    )
+
+
+@kernel
+def _diagonalise(matrices: Array) -> Array:
+    """Jacobi sweeps (Cardoso and Souloumiac, 1996) over symmetric `matrices` (rows, columns, matrix), in place."""
+    count, depth = matrices.shape[1:]
+    rows = np.eye(count)
+    for _ in range(100):
+        best = 0.0
+        for p in range(count):
+            for q in range(p):
+                along = across = 0.0
+                for k in range(depth):
+                    on, off = matrices[p, p, k] - matrices[q, q, k], 2 * matrices[p, q, k]
+                    along += on * on - off * off
+                    across += 2 * on * off
+                gain = np.hypot(along, across) - along
+                if gain < 1e-12:
+                    continue
+                best, angle = max(best, gain), np.arctan2(across, along) / 4
+                c, s = np.cos(angle), np.sin(angle)
+                for j in range(count):
+                    rows[p, j], rows[q, j] = c * rows[p, j] + s * rows[q, j], c * rows[q, j] - s * rows[p, j]
+                    for k in range(depth):
+                        a, b = matrices[p, j, k], matrices[q, j, k]
+                        matrices[p, j, k], matrices[q, j, k] = c * a + s * b, c * b - s * a
+                for j in range(count):
+                    for k in range(depth):
+                        a, b = matrices[j, p, k], matrices[j, q, k]
+                        matrices[j, p, k], matrices[j, q, k] = c * a + s * b, c * b - s * a
+        if best < 1e-8:
+            break
+    return rows
