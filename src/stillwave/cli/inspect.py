@@ -50,7 +50,8 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
     recording = read(source, **given)
     positions, notes = choices.chosen(recording, listed)
     chosen = recording.select(*positions)
-    measured = [{**asdict(m), "unit": c.unit} for m, c in zip(inspect(chosen).channels, chosen.channels, strict=True)]
+    units = {channel.name: channel.unit for channel in chosen.channels}
+    measured = [{**asdict(found), "unit": units.get(found.name, "")} for found in inspect(chosen).channels]
     # One command writes one file, so it takes all that any channel needs.
     wanted = {key: value for channel in measured for key, value in channel["options"].items()}
     flags = [terminal.flag(key, value) for key, value in {**given, **wanted}.items() if value is not None]
@@ -82,6 +83,8 @@ def _row(channel: dict[str, Any]) -> list[str]:
         value = channel[key]
         if value is None or isinstance(value, bool):
             return "yes" if value else "-"
+        if key == "drift":
+            return f"{value:.0%}"
         text = f"{value:.{6 if key == 'fs' else 3}g}" if isinstance(value, float) else str(value)
         return f"{text} {units.get(key, '')}".strip()
 

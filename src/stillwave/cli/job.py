@@ -94,7 +94,7 @@ def run(job: Job) -> Outcome:
 
         page = render(result, title=job.source.name, command=job.command, notes=notes, without=treated.without)
     del recording, treated, result  # a long recording needs the room for writing
-    progress.report("writing", 1)
+    progress.report("Writing", 1)
     job.target.parent.mkdir(parents=True, exist_ok=True)
     if job.page and page:
         job.page.parent.mkdir(parents=True, exist_ok=True)

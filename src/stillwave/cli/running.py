@@ -112,7 +112,7 @@ def _run_many(template: Job, request: Request) -> int:
         for count, (job, outcome) in enumerate(finished, 1):
             outcomes[job.source] = outcome
             ledger.record(job, outcome)
-            progress.report("files", count / len(jobs))
+            progress.report("Files", count / len(jobs))
     return _conclude([outcomes[source] for source in sources if source in outcomes], template, request.json)
 
 

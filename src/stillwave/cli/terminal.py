@@ -39,6 +39,8 @@ def flag(keyword: str, value: object = "") -> str:
 
 
 def in_flags(text: str) -> str:
+    """A message of the library, with options in place of keywords. Some give both, as in "fs (--fs)"."""
+    text = re.sub(r"\w+(?:=\w*)? \((--[\w-]+)\)", r"\1", text)
     return _KEYWORD.sub(lambda found: flag(found[1], found[2] or found[3] or ""), text)
 
 
@@ -124,7 +126,7 @@ class _Progress:
                 return
             if not self._live:
                 self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
-                print(f"{task}: {done:.0%}", file=sys.stderr)
+                print(f"{task.capitalize()}: {done:.0%}", file=sys.stderr)
                 return
             if self._bar is None:
                 from rich.console import Console
@@ -132,7 +134,7 @@ class _Progress:
 
                 self._bar = self._closing.enter_context(Progress(console=Console(stderr=True), transient=True))
                 self._row = self._bar.add_task(task, total=1)
-            self._bar.update(self._row, description=task, completed=done)
+            self._bar.update(self._row, description=task.capitalize(), completed=done)
 
 
 @contextmanager

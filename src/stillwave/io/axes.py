@@ -16,7 +16,7 @@ from stillwave.io.units import seconds_in
 _TIME = re.compile(r"\b(time|timer|timestamps?|stamp|date|datetime|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
 _SHORT_TIME = re.compile(r"t|ts|times|x|x axis|x value|x values|millis|micros|seconds?|secs?|ms|minutes|hours")
 _INDEX = re.compile(
-    r"\b(index|idx|samples?|counter|seq|sequence|frame|packet|row|nr|unnamed)\b|^(n|i|k|no|id|year|month|day|hour|minute)$"
+    r"\b(index|idx|samples?|counter|seq|sequence|frame|packet|record|row|nr|unnamed)\b|^(n|i|k|no|id|year|month|day|hour|minute)$"
 )
 _OTHER_AXIS = re.compile(
     r"\b(wave ?numbers?|wavelengths?|lambda|shift|freq|frequency|depth|theta|ppm|energy|mass|m z|nm|cm 1|hz|ev)\b"
@@ -36,6 +36,7 @@ class Series:
     origin: datetime | None = None
     doubt: str = ""
     """What was assumed about the unit of these time stamps."""
+    remark: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def roles(columns: Sequence[Series], ordered: bool = True) -> list[str]:
     found = [_role(column, first=ordered and i == 0) for i, column in enumerate(columns)]
     if len(found) > 2 and found[0] == "index" and not columns[1].name:
         found[1] = _role(columns[1], first=ordered)
-    if "signal" not in found and len(found) == 1 and not columns[0].clock:
+    if len(found) == 1 and not columns[0].clock and not _TIME.search(_words(columns[0].name)):
         return ["signal"]
     return found
 
@@ -98,7 +99,7 @@ def _role(column: Series, first: bool) -> str:
     if timed:
         return "time" if fewer <= 0.1 * more else "signal"
     counts = np.mean(steps == 1) >= 0.85 and head[0] % 1 == 0
-    if counted and (counts or not fewer):
+    if (counted and (counts or not fewer)) or (words in ("ms", "millis") and 0 < fewer <= 0.5 * more):
         return "index"
     steady = not fewer and more >= 0.5 * len(steps)
     if steady and short and not unit and not (counts and words == "x"):
@@ -140,6 +141,7 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
         stamps = np.interp(np.arange(clock.places[-1] + 1), clock.places, stamps)
     axis = Axis(best.name or "time", stamps * tick if tick != 1 else stamps, "s")
     start = next(filter(None, map(_start, [best, *clocks])), None)
+    notes += [best.remark] * bool(best.remark)
     even = clock.jitter < 0.01 and (bool(start) or stamps[0] == 0)
     return Timeline(rows, clock.places, fs, axis, start, assumed and not given, even, notes + clock.notes)
 
@@ -156,12 +158,18 @@ def _in_seconds(column: Series) -> Series:
     unix = next((t for t in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * t < 2.2e9), None)
     if unix and tick in (None, unix) and not origin:
         tick, origin = unix, _UNIX_EPOCH
-    elif not tick and {"date", "datetime"} & set(words) and 20_000 < first < 80_000:
+    elif not tick and 20_000 < first < 80_000 and _counts_days(values, words):
         tick, origin = 86_400, _SPREADSHEET_EPOCH
     elif not tick:
         what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
         tick, doubt = 1, f"{what} has no unit and is taken as seconds"
     return replace(column, values=values * tick if tick != 1 else values, unit="s", origin=origin, doubt=doubt)
+
+
+def _counts_days(values: Array, words: list[str]) -> bool:
+    """Whether these are a spreadsheet's dates: by name, or by a step that is round only in days."""
+    step = 86_400 * abs(np.nanmedian(np.diff(values[:1000])))
+    return bool({"date", "datetime"} & set(words)) or np.isclose(step, [0.1, 0.5, 1, 2, 5, 10, 30, 60], 1e-3).any()
 
 
 def _start(clock: Series) -> datetime | None:

@@ -37,11 +37,14 @@ def read_clock(stamps: Array) -> Clock:
     missing = _missing(steps, long, back) if long.any() else np.zeros(0, int)
     broken = back
     broken[np.flatnonzero(long)[missing > 0]] = True
-    duration = steps.sum(where=~broken)
-    count = len(steps) - int(broken.sum())
+    used = ~broken
+    if len(forward) < 0.7 * len(steps) and len(forward) > 2:  # stamps that repeat: count from one tick to another
+        ticks = np.flatnonzero(steps > 0)
+        used[: ticks[0] + 1] = used[ticks[-1] + 1 :] = False
+    count, duration = int(used.sum()), steps.sum(where=used)
     if duration <= 0:
         count, duration = 1, usual
-    doubt = np.ptp(steps[~broken]) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
+    doubt = (np.ptp(steps[used]) if used.any() else 0) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
     fs = _simplest(count / duration, min(doubt, 5e-4) + 1e-11)
     places = _places(long, missing, notes) if missing.any() else None
     return Clock(fs, places, float(spread / usual), notes)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -39,9 +40,10 @@ def write(path: Path, recording: Recording) -> list[str]:
                 table = table.set_column(i, table.column_names[i], column.typed())
     else:
         columns = writing.from_recording(recording)
-        length, arrays = max(map(len, columns)), {}
+        length = max(map(len, columns))
+        arrays: dict[str, Any] = {}
         for column in columns:
-            name = column.name or "axis"
+            name = column.name
             while (title := join_title(name, column.unit)) in arrays:  # pandas refuses repeated names
                 name += f" {len(arrays)}"
             cells = column.typed()

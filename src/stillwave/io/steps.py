@@ -25,15 +25,19 @@ def fine_step(samples: Array) -> float:
     return FINE * float(some.std()) if some.size else 0.0
 
 
-def suffices(samples: Array, step: float, origin: float = 0.0) -> bool:
-    """Whether multiples of `step` from `origin` hold the samples exactly, or with negligible error."""
-    if abs(step) <= fine_step(samples):
-        return True
+def on_grid(samples: Array, step: float, origin: float = 0.0) -> bool:
+    """Whether multiples of `step` from `origin` are the samples, but for the rounding of floats."""
+    slack = min(1e-4, max(fine_step(samples), 1e-9 * max(map(abs, extent(samples)))) / abs(step))
     for start in range(0, len(samples), 2**20):
         counts = (samples[start : start + 2**20].astype(float) - origin) / step
-        if (np.abs(counts - np.rint(counts)) > 1e-4).any():
+        if (np.abs(counts - np.rint(counts)) > slack).any():
             return False
     return True
+
+
+def suffices(samples: Array, step: float, origin: float = 0.0) -> bool:
+    """Whether that grid holds the samples exactly, or with negligible error."""
+    return abs(step) <= fine_step(samples) or on_grid(samples, step, origin)
 
 
 def to_counts(samples: Array, step: float, origin: float, missing: int) -> Array:

@@ -23,7 +23,7 @@ from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import Column, survey
-from stillwave.io.tables.finder import SPACES, Frame, find_frame, find_separator, split_row
+from stillwave.io.tables.finder import SPACES, Frame, find_frame, find_separator, rejoined, split_row
 from stillwave.io.tables.header import read_header
 from stillwave.io.tables.reading import to_recording
 from stillwave.io.tables.titles import join_title
@@ -60,8 +60,12 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str, str]:
     found = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
     ).best()
-    if found is None or "\0" in (text := str(found).rstrip("\0\x1a")):
-        raise InputError(f"it is not {encoding or 'delimited'} text; give a format listed by its suffix, or encoding=")
+    if found is None:
+        raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its encoding=")
+    text = str(found).rstrip("\0\x1a")  # loggers pad their files
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise InputError(f"line {line:,} holds a NUL byte, so it is damaged or not text; export it as CSV")
     newline = "\n" if "\r" not in text else "\r\n" if "\r\n" in text else "\r"
     if newline != "\n":
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -108,13 +112,13 @@ def _split(frame: Frame) -> list[Any]:
             return _split_even(frame.body, frame.separator, len(split_row(first, frame.separator)))
         except pa.ArrowInvalid:
             pass  # the rows differ in length
-    lines = frame.body[:-1].split("\n")
     quoted = '"' in frame.body
+    lines = rejoined(frame.body[:-1].split("\n")) if quoted else frame.body[:-1].split("\n")
     if frame.separator == SPACES and not quoted and frame.body.isascii():
         rows: Iterator[list[str]] = (line.split() for line in lines)
     else:
         rows = (split_row(line, frame.separator) for line in lines)
-    lines = ["\x1f".join(row) for row in rows]
+    lines = ["\x1f".join(row).replace("\n", " ") for row in rows]
     counts = [line.count("\x1f") for line in lines]
     most = max(counts)
     if most * len(lines) > 20 * len(frame.body) + 10_000:

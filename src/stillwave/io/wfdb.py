@@ -116,7 +116,8 @@ def _calibration(channel: Channel, notes: list[str]) -> tuple[float, int, int]:
     low, high = steps.extent(channel.samples)
     own = channel.details.get("gain")
     gain, peak = own or 1.0, max(abs(low), abs(high))
-    if not steps.suffices(channel.samples, 1 / gain) or peak * abs(gain) >= 2**30:
+    serves = steps.suffices if own else steps.on_grid
+    if not serves(channel.samples, 1 / gain) or peak * abs(gain) >= 2**30:
         wanted = max(steps.fine_step(channel.samples), peak * 2.0**-29) if own else peak * 2.0**-29
         gain *= 2.0 ** math.ceil(-math.log2(wanted * abs(gain)))
         if not own or abs(gain) < abs(own):

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def render(
         result=result,
         verdict=_verdict(result),
         notes=result.notes if notes is None else notes,
-        settings=list(_flattened(result.settings)),
+        settings=_setting_tables(result.settings),
         command=command,
         sections=sections,
         hidden=len(every) - len(shown),
@@ -120,20 +120,23 @@ def _facts(panel: Panel) -> str:
     return " · ".join(filter(None, facts))
 
 
-def _flattened(settings: Mapping[str, Any], within: str = "") -> Iterator[tuple[str, str, str]]:
-    """Each setting as the channel that it belongs to, its name and its value."""
-    for key, value in settings.items():
-        if key == "channels" and isinstance(value, Mapping | list):
-            listed = value.items() if isinstance(value, Mapping) else ((item.get("name"), item) for item in value)
-            for name, own in listed:
-                yield from _flattened({k: v for k, v in own.items() if k != "name"}, str(name))
-        else:
-            yield within, key.replace("_", " "), _spelled(value)[:400]
+def _setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:
+    """A row for each setting: one table for those of the whole, and one with a column for each channel."""
+    channels = settings.get("channels", {})
+    if isinstance(channels, list):
+        channels = {own["name"]: {key: own[key] for key in own if key != "name"} for own in channels}
+    whole = [[key.replace("_", " "), _spelled(value)] for key, value in settings.items() if key != "channels"]
+    shown = dict(list(channels.items())[: figures.MOST_PANELS])
+    keys = dict.fromkeys(key for own in shown.values() for key in own)
+    each = [[key.replace("_", " "), *(_spelled(own.get(key)) for own in shown.values())] for key in keys]
+    return [table for table in (whole, each and [["", *shown], *each]) if table]
 
 
 def _spelled(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} {_spelled(item)}" for key, item in value.items())
+        value = [f"{key} {_spelled(item)}" for key, item in value.items()]
     if isinstance(value, list | tuple):
-        return ", ".join(map(_spelled, value))
+        return ", ".join(map(_spelled, value[:40])) + ", …" * (len(value) > 40) or "none"
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
     return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -97,5 +97,9 @@ def _dated(name: str, dates: list[str], which: Array, seconds: Array, zone: time
     if not rivals:
         return Series(name, stamps, "s", True, datetime.fromordinal(first).replace(tzinfo=zone))
     same = all(np.array_equal(stamps, other, equal_nan=True) for other in rivals)
-    doubt = "" if same else f"Dates like {max(dates)} could be read in two ways and are taken as day first"
-    return Series(name, stamps, "s", True, None, doubt)
+    unclear = f"Dates like {max(dates)} could have the day or the month first"
+    if same:
+        return Series(
+            name, stamps, "s", True, remark=f"{unclear}, so the start is left open; the rate is not affected."
+        )
+    return Series(name, stamps, "s", True, doubt=f"{unclear}, and the day is taken")

@@ -1,12 +1,14 @@
 """Finds the table in a text by its shape: the separator, the first row of data and the last."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from statistics import median
 
 from stillwave.core.errors import InputError
 from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of
@@ -40,7 +42,7 @@ def split_row(line: str, separator: str) -> list[str]:
         return [cell.strip('"') for cell in re.findall(r'"[^"]*"|[^ \t]+', line)]
     if '"' not in line or len(line) > 100_000:
         return line.split(separator)
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return next(csv.reader([line.replace("\n", " ")], delimiter=separator, skipinitialspace=True))
 
 
 def find_frame(text: str, decimal: str | None, separator: str | None = None) -> Frame:
@@ -48,6 +50,7 @@ def find_frame(text: str, decimal: str | None, separator: str | None = None) -> 
     head = text.split("\n", _HEAD + _TAIL)
     whole = len(head) <= _HEAD + _TAIL
     lines = head if whole else head[:_HEAD] + text[-200 * _TAIL - 5 * len(head[_HEAD]) :].split("\n")[1:][-_TAIL:]
+    lines = rejoined(lines)
     sample = _sample(lines)
     separator = separator or find_separator(sample, decimal)
     if max((line.count(separator) for line in sample), default=0) > _MOST_COLUMNS * (20 if separator == SPACES else 1):
@@ -67,6 +70,18 @@ def find_frame(text: str, decimal: str | None, separator: str | None = None) -> 
     return Frame(above, body if below else body + "\n", below, separator, shape.width, lines[start:stop][:2])
 
 
+def rejoined(lines: list[str]) -> list[str]:
+    """The lines of a quoted cell that holds line breaks, as one."""
+    rows, i = [], 0
+    while i < len(lines):
+        count = 1
+        if lines[i].count('"') % 2 and re.search(r'(^|[,;\t|])"[^"]*$', lines[i][-1000:]):
+            count = next((k for k, line in enumerate(lines[i + 1 : i + 20], 2) if line.count('"') % 2), 1)
+        rows.append("\n".join(lines[i : i + count]))
+        i += count
+    return rows
+
+
 def _sample(lines: Sequence[str]) -> list[str]:
     numbered = [line for line in lines if re.search(r"\d", line) and not re.match(r"\s*(#[^N]|%|//)", line)]
     return numbered[:: len(numbered) // _SAMPLE + 1]
@@ -76,21 +91,22 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """The separator that leaves the fewest characters outside numbers and times. A lone column gets a tab."""
     shown = [line[:400] for line in lines]
 
-    def stray(separator: str) -> float:
-        rows = [split_row(line, separator) for line in shown]
-        kinds = [[kind_of(cell) for cell in row] for row in rows]
-        split = sum(len(row) > 1 and bool({NUMBER, MEASURE} & set(row)) for row in kinds)
-        if split < 0.25 * len(rows) or not split:
-            return float("inf")
-        texts = (cell for row, found in zip(rows, kinds) for cell, k in zip(row, found) if k == TEXT)  # noqa: B905
-        count = sum(len(cell.replace(" ", "")) for cell in texts)
-        return 2 * count + 1 if separator == SPACES else count
+    def stray(separator: str) -> tuple[float, float]:
+        """In the median row, and in all."""
+        counts, split = [], 0
+        for row in (split_row(line, separator) for line in shown):
+            kinds = [kind_of(cell) for cell in row]
+            split += len(row) > 1 and (NUMBER in kinds or MEASURE in kinds)
+            counts.append(sum(len(c.replace(" ", "")) for c, kind in zip(row, kinds, strict=True) if kind == TEXT))
+        if split < max(0.25 * len(shown), 1):
+            return math.inf, math.inf
+        return (2 * median(counts), math.inf) if separator == SPACES else (median(counts), sum(counts))
 
     lone = sum(kind_of(line) in (NUMBER, MEASURE) for line in shown) > len(shown) / 2
     separators = [*"\t;|" * (not lone), *"," * (decimal != "," or not lone), SPACES]
     candidates = {separator: stray(separator) for separator in separators}
     best = min(candidates, key=candidates.__getitem__)
-    return best if candidates[best] < float("inf") else "\t"
+    return best if candidates[best][0] < math.inf else "\t"
 
 
 def _is_decimal_comma(lines: Sequence[str], start: int, stop: int) -> bool:
@@ -152,8 +168,15 @@ class _Shape:
     def _spoilt(self, i: int) -> bool:
         """Data with a bad cell, which must be reported rather than pass for a header or a footer."""
         right, wrong = self._tally(i)
-        mistyped = len(wrong) == 1 and re.search(r"\d[.,]\d|^\W*\d", wrong[0]) and not re.search("[:=]", wrong[0])
-        return bool(mistyped and right and not COMMENT.match(self.lines[i]))
+        if not wrong or re.search("[:=]", wrong[0]) or COMMENT.match(self.lines[i]):
+            return False
+        if right and len(wrong) == 1 and re.search(r"\d[.,]\d|^\W*\d", wrong[0]):
+            return True
+        under_titles = i > 0 and not COMMENT.match(self.lines[i - 1]) and set(self.kinds(i - 1)) == {TEXT}
+        place, kind = self.pattern[0]
+        if right and len(self.cells(i)) >= self.width and self.kinds(i)[place] == kind:
+            return under_titles or (i > 0 and self._fits(i - 1))
+        return under_titles and bool(re.fullmatch(r"\s*[a-z]+ -?\d+" + ("" if right else r"[.,]\d+"), wrong[0]))
 
     def _heading(self, i: int) -> bool:
         right, wrong = self._tally(i)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise, zip_longest
 
-from stillwave.io.tables.cells import COMMENT, DATE, TEXT, from_text, kind_of, number
+from stillwave.io.tables.cells import COMMENT, DATE, TEXT, TIME, from_text, kind_of, number
 from stillwave.io.tables.dates import moment
 from stillwave.io.tables.finder import SPACES, Frame, split_row
 from stillwave.io.tables.titles import split_title
@@ -23,7 +23,7 @@ _STATED = re.compile(
     rf"(?i)(?<![a-z])(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]*(?:in )?[(\[]?(?P<before>[a-zµμ/]*)[)\]]?[\s\"':=,;|]+"
     r"(?P<value>\d+(?:[.,]\d+)*(?:e[+-]?\d+)?)(?![:\d])[\s\"',;]*(?P<after>[a-zµμ/]*)"
 )
-_PER_SECOND = re.compile(r"([kKMG]?)(?i:hz|sps|s/s|sa/s|samples/s(?:ec(?:ond)?)?)")
+_PER_SECOND = re.compile(r"([kKMG]?)(?i:hz|hertz|sps|s/s|sa/s|samples/s(?:ec(?:ond)?)?)")
 _START = re.compile(r"(?i)\W*(?:(?:start|begin|acquisition|recording)[ _]?)?(?:date|time|date\W?time|start|started)\b")
 
 
@@ -71,13 +71,12 @@ def _titles(line: str, frame: Frame) -> list[str]:
         return [""]
     cells = split_row(line, frame.separator)
     if frame.separator == SPACES:
-        count = len(split_row(frame.opening[0], SPACES))
-        spaced = (
-            re.findall(r"\S+(?: ?[(\[][^)\]]*[)\]])?", line),
-            re.split(r"\s{2,}|\t", line.strip()),
-            line.split(","),
+        first = split_row(frame.opening[0], SPACES)
+        bracketed, spaced = re.findall(r"\S+(?: ?[(\[][^)\]]*[)\]])?", line), re.split(r"\s{2,}|\t", line.strip())
+        stamped = bracketed[:1] * all(kind_of(cell) == TIME for cell in first[:2]) + bracketed  # a date, then a time
+        cells = next(
+            (row for row in (cells, bracketed, spaced, line.split(","), stamped) if len(row) == len(first)), [""]
         )
-        cells = next((row for row in (cells, *spaced) if len(row) == count), [""])
     return [from_text(cell) for cell in cells]
 
 
@@ -108,12 +107,12 @@ def _stacked(frame: Frame) -> Iterator[str]:
 
 def _stated_rate(lines: Sequence[str]) -> float | None:
     for line in lines:
-        found = _STATED.search(line[:2000])
+        found = _STATED.search(re.sub(r"^\s*(\S+) (\w+)/sample\s*$", r"interval: \1 \2", line[:2000]))
         if not found:
             continue
         written = found["value"]
         value = number(written, ".") or number(written, ",") or number(written.partition(",")[0], ".")
-        if line.count(",") > 1 and "," in written and "," in line[: found.start("value")]:
+        if line[found.start("value") - 1] == ",":
             value = number(written.partition(",")[0], ".")  # one value for each channel
         if not value or not 1e-30 < value < 1e30:
             continue

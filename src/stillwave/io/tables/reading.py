@@ -31,6 +31,8 @@ class Table:
     rows: Array
     """The rows that are data, and not empty lines or comments."""
     homes: dict[str, tuple[int, Timeline, int]]
+    axes: dict[int, str]
+    """The role of each column of numbers or times that is no signal."""
     outline: tuple[Any, ...]
     tells_rate: bool
     """Whether the columns alone give the rate and the start."""
@@ -80,7 +82,8 @@ def to_recording(
         channels, line.start or start, _annotations(columns, rows, line), notes, {}, axis, line.assumed
     )
     rated = replace(recording, channels=[replace(channel, fs=given or channel.fs) for channel in channels])
-    table = Table(columns, rows, homes, outline(rated), not (given or stated) and recording.start == line.start)
+    axes = {i: kind for i, kind in kinds.items() if kind != "signal"}
+    table = Table(columns, rows, homes, axes, outline(rated), not (given or stated) and recording.start == line.start)
     others = [c.name for i, c in enumerate(columns) if i not in series and c.kind != EMPTY and c.name != ANNOTATION]
     return replace(recording, details={"table": table, "other columns": others, "even": line.even})
 

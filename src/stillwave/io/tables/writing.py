@@ -51,14 +51,16 @@ def _with_source_columns(recording: Recording) -> tuple[list[Column], Array] | N
     present = {channel.name: _column(channel).part(places) for channel in recording.channels}
     homes = {i: name for name, (i, _, _) in table.homes.items()}
     columns = []
-    if first.fs and not (table.tells_rate and (first.fs, recording.start) == (fs, table.outline[1])):
-        columns.append(_time_column(recording, places / first.fs))
     for i, column in enumerate(table.columns):
         if homes.get(i) in present:
             columns.append(present.pop(homes[i]))
         elif i not in homes and column.kind != EMPTY and column.name != ANNOTATION:
-            columns.append(column.part(table.rows[line.rows]))
-    return columns + list(present.values()), places
+            columns.append(replace(column.part(table.rows[line.rows]), name=column.name or table.axes.get(i, "note")))
+    columns += present.values()
+    if first.fs and not (table.tells_rate and (first.fs, recording.start) == (fs, table.outline[1])):
+        leading = next(i for i, column in enumerate(columns) if column.values is not None)
+        columns.insert(leading, _time_column(recording, places / first.fs))
+    return columns, places
 
 
 def _with_own_axes(recording: Recording) -> list[Column]:

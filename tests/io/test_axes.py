@@ -1,0 +1,105 @@
+"""Time stamps, other axes, and signals that only look like them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stillwave as sw
+
+RNG = np.random.default_rng(0)
+N = 2000
+SIGNAL = RNG.normal(size=N)
+EVEN = np.arange(N)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(title, first, signal=SIGNAL, **hints):
+        pd.DataFrame({title: first, "y": signal[: len(first)]}).to_csv(tmp_path / "in.csv", index=False)
+        return sw.read(tmp_path / "in.csv", **hints)
+
+    return read
+
+
+def stalled():
+    stamps = EVEN / 100
+    stamps[500:520] = stamps[520] - 1e-4 * np.arange(20, 0, -1)
+    return stamps
+
+
+@pytest.mark.parametrize(
+    ("stamps", "fs"),
+    [
+        (np.round(EVEN / 256, 3), 256),
+        (np.round(EVEN / 900, 3), 900),
+        (EVEN / 100 + RNG.uniform(-0.004, 0.004, N), 100),
+        (EVEN / 100 + RNG.normal(0, 0.003, N), 100),
+        (EVEN // 10 / 10, 100),
+        (stalled(), 100),
+        (EVEN[::-1] / 50, 50),
+    ],
+    ids=["rounded", "rounded to a step", "jittered", "out of order", "in bursts", "stalled", "newest first"],
+)
+def test_uneven_stamps_give_the_rate_and_no_gaps(stamps, fs, read):
+    found = read("time (s)", stamps)
+    np.testing.assert_array_equal(found[0].samples, SIGNAL)
+    np.testing.assert_array_equal(found.axis.values, stamps)
+    assert found[0].fs == pytest.approx(fs, rel=5e-3)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.0005])
+def test_a_jump_in_time_is_a_gap_and_adds_no_row(jitter, read, tmp_path):
+    kept = np.delete(EVEN, [300, *range(900, 1000)])
+    found = read("time (s)", kept / 100 + RNG.uniform(-jitter, jitter, len(kept)), SIGNAL[kept])
+    np.testing.assert_array_equal(found[0].samples, np.where(np.isin(EVEN, kept), SIGNAL, np.nan))
+    assert found[0].fs == pytest.approx(100, rel=1e-3)
+    sw.write(tmp_path / "out.csv", found.with_samples([2 * found[0].samples]))
+    before, after = (pd.read_csv(tmp_path / name, dtype=str) for name in ("in.csv", "out.csv"))
+    assert after["time (s)"].equals(before["time (s)"])
+    np.testing.assert_array_equal(after["y"].astype(float), 2 * SIGNAL[kept])
+
+
+def test_a_jump_of_years_takes_little_memory(read):
+    found = read("time (s)", EVEN / 1000 + 1e8 * (EVEN >= 1000))
+    assert found[0].fs == pytest.approx(1000, rel=1e-4)
+    assert N < len(found[0].samples) < 200_000
+
+
+def test_time_with_no_unit_is_taken_as_seconds_and_said(read):
+    found = read("timer", 4 * EVEN)
+    assert (found[0].fs, found.rate_assumed) == (0.25, True)
+    assert "taken as seconds" in found.notes[0]
+    given = read("timer", 4 * EVEN, fs=250)
+    assert (given[0].fs, given.rate_assumed, given.notes) == (250, False, ())
+
+
+@pytest.mark.parametrize(
+    ("title", "values"),
+    [("Raman shift (cm-1)", 100 + EVEN**1.1), ("wavelength", 900 - EVEN / 4), ("frequency (Hz)", 1.002**EVEN)],
+)
+def test_another_axis_is_kept_and_gives_no_rate(title, values, read, tmp_path):
+    found = read(title, values)
+    sw.write(tmp_path / "out.npz", found)
+    for recording in (found, sw.read(tmp_path / "out.npz")):
+        assert [(c.name, c.fs) for c in recording.channels] == [("y", None)]
+        assert title.startswith(recording.axis.name)
+        np.testing.assert_array_equal(recording.axis.values, values)
+
+
+@pytest.mark.parametrize(("title", "values"), [("packet", EVEN % 256), ("", EVEN + 1), ("nSeq", EVEN % 16)])
+def test_a_counter_is_no_signal(title, values, read):
+    assert [(c.name, c.fs) for c in read(title, values).channels] == [("y", None)]
+
+
+@pytest.mark.parametrize(
+    ("title", "values"),
+    [
+        ("x", RNG.normal(size=N)),
+        ("reaction time (ms)", RNG.uniform(200, 400, N)),
+        ("T (°C)", 20 + EVEN // 300 / 10),
+        ("volume", np.cumsum(RNG.exponential(size=N))),
+        ("step", 1.0 * (EVEN > 700)),
+    ],
+)
+def test_a_signal_is_not_taken_for_an_axis(title, values, read):
+    np.testing.assert_array_equal(read(title, values)[0].samples, values)
