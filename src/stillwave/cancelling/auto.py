@@ -1,41 +1,25 @@
 """The whole-record solver: finds the lags and the path's motion, then fits."""
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from stillwave.cancelling.convolution import References, Span, convolve
+from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
-from stillwave.cancelling.frames import power, sparsest_frames
-from stillwave.cancelling.motion import Motion, find_motion
-from stillwave.cancelling.problem import MOST_TAPS, Outcome, Problem
-from stillwave.cancelling.search import find_span, own_span
+from stillwave.cancelling.lags import Lags
+from stillwave.cancelling.motion import find_motion, steepest_change
+from stillwave.cancelling.pieces import Piece, cost, joined, settle_end
+from stillwave.cancelling.problem import Outcome, Problem
 from stillwave.core import progress
-from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import in_threads
 
 STRETCH = 2**20
 """Longer records are solved in stretches of up to this many samples, which bounds the memory."""
-_CONVINCING = 40.0
-_DEEPEST_SPLIT = 2
-
-
-@dataclass(frozen=True)
-class Piece:
-    """What was found from sample `start` on. `path` holds the taps at its start, on average, and at its end."""
-
-    start: int
-    interference: Array
-    span: Span
-    path: Array
-    functions: int
-    evidence: float
-
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.interference)
+_DEEPEST_SPLIT = 5
+_MOST_STAGES = 5
 
 
 @dataclass(frozen=True)
@@ -67,8 +51,8 @@ class Auto:
         if not main.evidence:
             return Outcome.nothing(problem)
         interference = np.concatenate([piece.interference for piece in pieces])
-        for piece, end in ((pieces[0], 0), (pieces[-1], -1)):
-            _settle_edge(problem, interference, piece.span, piece.path[end], at_start=end == 0)
+        settle_end(problem, interference, pieces[0], at_start=True)
+        settle_end(problem, interference, pieces[-1], at_start=False)
         jumps = [piece.start for piece in pieces if piece.start not in edges]
         functions = max(piece.functions for piece in pieces)
         notes = []
@@ -84,142 +68,72 @@ class Auto:
 
     def _pieces(self, problem: Problem, start: int, stop: int, depth: int) -> list[Piece]:
         fit = Fit(problem.x[start:stop], problem.known[start:stop], problem.references.after(start))
-        lags = _Lags(fit, problem)
-        lags.begin()
-        fit.improve(2)
-        for stage in range(8):
-            span = lags.review()
-            if span != fit.span and stage < 2:  # motion shows only within the right lags
-                fit.reshape(span)
-                fit.improve(2)
-                continue
-            motion = Motion(fit.functions)
-            if self.moving:
-                motion = find_motion(fit, _most_functions(fit), depth < _DEEPEST_SPLIT)
-            if motion.jumps:
-                edges = [start, *(start + jump for jump in motion.jumps), stop]
-                del fit, lags
-                parts = [self._pieces(problem, a, b, depth + 1) for a, b in pairwise(edges)]
-                for before, after in pairwise(parts):
-                    before[-1], after[0] = _place_jump(problem, before[-1], after[0], motion.doubt)
-                return [piece for part in parts for piece in part]
-            if stage > 2 and (span, motion.functions) == (fit.span, fit.functions):
+        lags = Lags(fit, problem)
+        fit.reshape(lags.first(fit))
+        fit.improve()
+        # Motion shows only within the right lags. With a periodic reference, though, more lags can mimic motion.
+        if not lags.periodic:
+            fit = _with_settled_lags(fit, lags)
+        rival: list[Piece] = []
+        may_jump = depth < _DEEPEST_SPLIT
+        for _ in range(_MOST_STAGES if self.moving else 0):
+            motion = find_motion(fit, _most_functions(fit), may_jump)
+            if motion.jump:
+                rival, may_jump = self._split(problem, start, stop, motion.jump, depth), False
+                steady = all(piece.functions == 1 for piece in rival) and len(rival) < 2 * motion.functions
+                if steady and cost(problem, rival) < cost(problem, [Piece.of(fit, start)]):
+                    return rival
+            # The tests are unsure of tones, but a trial on their few taps costs little.
+            functions = min(4 * fit.functions, _most_functions(fit)) if lags.periodic else motion.functions
+            if functions <= fit.functions or (trial := _tried(fit, fit.span, functions)) is fit:
                 break
-            fit.reshape(span, motion.functions)
-            fit.improve(3)
-        fit.improve(6)
-        if (span := lags.tighten()) != fit.span:
+            fit = trial
+        if lags.periodic and (span := lags.widened(fit)) != fit.span:
+            fit = _tried(fit, span, 1)
+        if fit.span.taps > lags.near.taps if lags.periodic else fit.functions > 1:
+            fit = _with_settled_lags(fit, lags)
+        fit.improve()
+        if (span := lags.tightened(fit)) != fit.span:
             fit.reshape(span)
-            fit.improve(4)
-        knots = fit.convolution.knots
-        path = np.tensordot(np.stack([knots[0], knots.mean(0), knots[-1]]), fit.coefficients, 1)
-        if (evidence := fit.evidence) < _CONVINCING:
-            return [Piece(start, np.zeros_like(fit.x), fit.span, 0 * path, 1, 0.0)]
-        return [Piece(start, fit.interference(), fit.span, path, fit.functions, evidence)]
+            fit.improve()
+        if may_jump and (jump := steepest_change(fit)):
+            rival = self._split(problem, start, stop, jump, depth + 2)
+        whole = [Piece.of(fit, start)]
+        return rival if rival and cost(problem, rival) < cost(problem, whole) else whole
+
+    def _split(self, problem: Problem, start: int, stop: int, jump: tuple[int, int], depth: int) -> list[Piece]:
+        """Each side is fitted without the samples that could belong to either."""
+        *earlier, before = self._pieces(problem, start, start + jump[0], depth + 1)
+        after, *later = self._pieces(problem, start + jump[1], stop, depth + 1)
+        return [*earlier, *joined(problem, before, after), *later]
 
 
-class _Lags:
-    """Chooses the span of a fit, within what the user has fixed."""
-
-    def __init__(self, fit: Fit, problem: Problem) -> None:
-        self.fit, self.taps, self.delay = fit, problem.taps, problem.delay
-        self.samples = len(fit.x)
-        self.most = self.taps or int(np.clip(self.samples // (6 * len(fit.references.rows)), 1, MOST_TAPS))
-
-    def begin(self) -> None:
-        near, narrow = own_span(self.fit.references, self.samples)
-        if self.delay is not None:
-            near = Span(self.delay, self.delay + near.taps)
-        elif narrow or not (found := self._find(Span(-self.samples // 2, self.samples // 2))):
-            half = min(near.stop, (self.most + 1) // 2)
-            near = Span(1 - half, half)
-            self._lost = True
-        else:
-            near = _padded(found)
-        self.fit.reshape(self._allowed(near))
-
-    _lost = False
-
-    def review(self) -> Span:
-        """The present span, widened to what the residual still shows, or narrowed where that saves much."""
-        span = self.fit.span
-        if self.taps and (self.delay is not None or not self._lost):
-            return span
-        reach = self.samples // 2 if self._lost else min(max(4 * span.taps, 4096), self.samples // 2)
-        self._lost = False
-        found = self._find(Span(span.first - reach, span.stop + reach))
-        needed = self.fit.needed()
-        if found and found | span != span:
-            if (found | needed).taps <= self.most:
-                return self._allowed(_padded(found | needed))
-            return self._allowed(_padded(found) if self.fit.evidence < _CONVINCING else found | needed, needed)
-        wanted = self._allowed(_padded(needed))
-        margin = needed.taps // 16
-        cramped = needed != span and (needed.first - margin < span.first or needed.stop + margin > span.stop)
-        return wanted if 3 * wanted.taps < 2 * span.taps or cramped else span
-
-    def tighten(self) -> Span:
-        return self._allowed(self.fit.needed())
-
-    def _find(self, lags: Span) -> Span | None:
-        return find_span(self.fit.weighted_residual(), self.fit.references, lags)
-
-    def _allowed(self, span: Span, core: Span | None = None) -> Span:
-        first = span.first if self.delay is None else self.delay
-        if self.delay is None and core and span.taps > self.most and core.stop <= span.stop:
-            first = max(first, min(core.first, core.stop - self.most))
-        return Span(first, first + (self.taps or int(np.clip(span.stop - first, 1, self.most))))
+def _tried(fit: Fit, span: Span, functions: int) -> Fit:
+    """The fit in another shape, if that is likelier."""
+    trial = copy(fit)
+    trial.reshape(span, functions)
+    trial.improve(6)
+    return trial if trial.beats(fit) else fit
 
 
-def _padded(span: Span) -> Span:
-    return Span(span.first - 8 - span.taps // 16, span.stop + 8 + span.taps // 4)
+def _with_settled_lags(fit: Fit, lags: Lags) -> Fit:
+    searching = True
+    for stage in range(_MOST_STAGES if fit.functions == 1 else 3):
+        before = fit.span
+        # The first reshaping also picks a plane that suits the residual, and so is never skipped.
+        if (span := lags.adjusted(fit)) != before or not stage:
+            fit.reshape(span)
+            fit.improve()
+        if searching and (span := lags.widened(fit)) != fit.span:
+            fit = _tried(fit, span, fit.functions)
+        searching = fit.span == span and fit.span != before
+        if fit.span == before:
+            break
+    return fit
 
 
 def _most_functions(fit: Fit) -> int:
     """Bounded by the samples per coefficient, and by the size of the modelled curvature."""
     _, references, taps = fit.coefficients.shape
-    by_memory = int(np.sqrt(2**23 / max(2 * taps, 64)) / references)
+    by_memory = int(np.sqrt(2**23 / max(2 * taps, 128)) / references)
     return max(min(len(fit.x) // (6 * references * taps), by_memory, 128), 1)
-
-
-def _misfits(residuals: Array) -> Array:
-    """Each sample's squared error under two rival fits, whitened by the power of whichever fits better there."""
-    frames = sparsest_frames(residuals[power(residuals).sum(1).argmin()])
-    cells = frames.split(residuals)
-    variance = np.minimum(frames.variance(cells[0]), frames.variance(cells[1]))
-    return power(frames.join(cells / np.sqrt(variance)))
-
-
-def _place_jump(problem: Problem, before: Piece, after: Piece, doubt: int) -> tuple[Piece, Piece]:
-    """Move the border of two pieces to the sample at which the second path starts to fit better."""
-    low = after.start - min(doubt, len(before.interference) - 1)
-    high = after.start + min(doubt, len(after.interference) - 1)
-    if low == high:
-        return before, after
-    references = problem.references.after(low)
-    old, new = (convolve(references, high - low, p.span, p.path[end]) for p, end in ((before, -1), (after, 0)))
-    residuals = (problem.x[low:high] - np.stack([old, new])) * problem.known[low:high]
-    misfits = np.log1p(_misfits(residuals))
-    cut = int(np.cumsum(np.r_[0, misfits[0] - misfits[1]]).argmin())
-    border, at = after.start - low, low + cut
-    head = np.r_[before.interference[: at - before.start], old[border:cut]]
-    tail = np.r_[new[cut:border], after.interference[max(cut - border, 0) :]]
-    return replace(before, interference=head), replace(after, start=at, interference=tail)
-
-
-def _settle_edge(problem: Problem, interference: Array, span: Span, taps: Array, at_start: bool) -> None:
-    """Beyond its ends the reference was predicted. Where silence explains x better, take that instead."""
-    samples = len(problem.x)
-    count = min((span.stop if at_start else -span.first) + 256, samples)
-    if count <= 256 < samples:
-        return
-    edge = slice(0, count) if at_start else slice(samples - count, samples)
-    recorded = problem.references.after(edge.start)
-    outside = recorded.between(1 - span.stop, count - span.first)
-    times = np.arange(1 - span.stop, count - span.first) + edge.start
-    outside[:, (times >= 0) & (times < problem.recorded)] = 0
-    predicted = convolve(References(outside, span.stop - 1), count, span, taps)
-    rest = problem.x[edge] - interference[edge]
-    misfits = _misfits(np.stack([rest, rest + predicted]) * problem.known[edge]).sum(1)
-    if misfits[1] < misfits[0]:
-        interference[edge] -= predicted

@@ -3,11 +3,11 @@
 import numpy as np
 
 from stillwave.cancelling.convolution import Convolution
-from stillwave.cancelling.frames import Frames, power
+from stillwave.cancelling.frames import Frames, power, single
 from stillwave.core.arrays import Array
 
-_LEVELS = 6
-_ITERATIONS = 40
+_LEVELS = 4
+_EFFORT = 400_000  # iterations times coefficients in one solve
 
 
 class Curvature:
@@ -15,7 +15,7 @@ class Curvature:
 
     def __init__(self, weighted: Array, convolution: Convolution) -> None:
         self.taps = convolution.span.taps
-        size = 2 ** int(np.ceil(np.log2(max(2 * self.taps, min(128, convolution.hop), 16))))
+        size = 2 ** int(np.ceil(np.log2(max(2 * self.taps, min(256, convolution.hop), 16))))
         frames = Frames(size, convolution.samples, weighted.dtype.kind != "c")
         self.fourier = frames.fourier
         cells = frames.split(weighted)
@@ -25,19 +25,26 @@ class Curvature:
         self.own = _pool(power(cells), edges)
         """(references, blocks, frequencies): the precision that each block gives."""
         middles, count = convolution.middles, len(cells)
-        pairs = (middles[:, :, None] * middles[:, None, :]).reshape(len(middles), -1).T
+        pairs = (middles[:, :, None] * middles[:, None, :]).reshape(len(middles), -1)
         functions, bins = middles.shape[1], cells.shape[-1]
-        self._matrix = np.empty((functions, count, functions, count, bins), np.float32 if count == 1 else np.complex64)
+        matrix = np.empty((bins, functions, count, functions, count), np.float32 if count == 1 else np.complex64)
         for r in range(count):
             for s in range(r + 1):
                 pooled = self.own[r] if r == s else _pool(cells[r].conj() * cells[s], edges)
-                self._matrix[:, r, :, s] = (pairs @ pooled).reshape(functions, functions, bins)
-                self._matrix[:, s, :, r] = self._matrix[:, r, :, s].conj()
-        self.diagonal = np.einsum("brbrf->brf", self._matrix).real.astype(float)
+                matrix[:, :, r, :, s] = (pooled.T @ pairs).reshape(bins, functions, functions)
+                if r != s:
+                    matrix[:, :, s, :, r] = matrix[:, :, r, :, s].conj()
+        self.diagonal = np.einsum("fbrbr->brf", matrix).real.astype(float)
+        self._matrix = matrix.reshape(bins, functions * count, -1)
 
     def times(self, coefficients: Array) -> Array:
-        spectra = np.einsum("brcsf,csf->brf", self._matrix, self.fourier.forward(coefficients))
-        return self.fourier.inverse(spectra)[..., : self.taps]
+        spectra = self.fourier.forward(single(coefficients))
+        columns = np.ascontiguousarray(spectra.reshape(-1, len(self._matrix)).T)[..., None]
+        if columns.shape[1] == 1:
+            product = self._matrix * columns
+        else:  # a real matrix takes the real and imaginary parts as two columns
+            product = (self._matrix @ columns.view(self._matrix.dtype)).view(columns.dtype)
+        return self.fourier.inverse(product[..., 0].T.reshape(spectra.shape))[..., : self.taps]
 
     def determined(self, prior: Array) -> tuple[Array, Array]:
         """For each coefficient: the share of it that the data fix, and its part of the log determinant."""
@@ -47,29 +54,29 @@ class Curvature:
         # Interpolating logarithms is exact for coefficients that the data barely touch.
         return tuple(np.exp((shares * np.log(part + 1e-300)).sum(0)) for part in (fixed, cost))  # type: ignore[return-value]
 
-    def solve(self, right: Array, prior: Array, guess: Array) -> Array:
+    def solve(self, right: Array, prior: Array, tolerance: float = 1e-3) -> Array:
         """The h in (matrix + 1/prior) h = right, by conjugate gradients on h/√prior.
 
         The preconditioner groups the taps by their prior, and takes each group as stationary.
         """
         root = np.sqrt(prior)
         levels, shares = _levels(prior)
-        groups, inverses = np.sqrt(shares), 1 / (1 + levels[..., None] * self.diagonal)
+        groups, inverses = single(np.sqrt(shares)), single(1 / (1 + levels[..., None] * self.diagonal))
 
         def precondition(values: Array) -> Array:
-            spectra = inverses * self.fourier.forward(groups * values)
+            spectra = inverses * self.fourier.forward(groups * single(values))
             return (groups * self.fourier.inverse(spectra)[..., : self.taps]).sum(0)
 
         def operator(values: Array) -> Array:
             return values + root * self.times(root * values)
 
-        solution = guess / root
-        rest = root * right - operator(solution)
+        rest = root * right
+        solution = np.zeros_like(rest)
         direction = precondition(rest)
         size = np.vdot(rest, direction).real
-        enough = 1e-4 * size
-        for _ in range(_ITERATIONS):
-            if size <= max(enough, 1e-3):
+        enough = tolerance * size
+        for _ in range(int(np.clip(_EFFORT // prior.size, 10, 50))):
+            if size <= max(enough, 0.01):
                 break
             image = operator(direction)
             step = size / np.vdot(direction, image).real

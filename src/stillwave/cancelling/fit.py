@@ -5,25 +5,33 @@ weighted by the inverse of the residual's power near it. The taps have a Gaussia
 along the taps times a size for each function of time, follows MacKay's evidence update.
 """
 
+from copy import copy
+
 import numpy as np
 from scipy.ndimage import convolve1d
 
 from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.curvature import Curvature
-from stillwave.cancelling.frames import excerpt, power, sparsest_frames
+from stillwave.cancelling.frames import excerpt, power
+from stillwave.cancelling.problem import PREDICTED
+from stillwave.cancelling.search import best_run
+from stillwave.cancelling.weighting import Plane, centred, surprise
 from stillwave.core.arrays import Array
+
+PRICE = 2.5
+"""What a degree of freedom must take off the surprise. Pure chance takes off a little over 1."""
+_CONVINCING = 40.0
 
 
 class Fit:
     """The path from `references` to `x`. Samples outside `known` do not count."""
 
     def __init__(self, x: Array, known: Array, references: References) -> None:
-        self.x, self.references = x, references
-        self._known = None if known.all() else known
+        self.x, self.known, self.references = x, known, references
+        self._caution = 10.0
         self.span = Span(0, 0)
         self.coefficients = np.zeros((1, len(references.rows), 0), np.promote_types(x.dtype, float))
         self._envelope, self._sizes = np.zeros((len(references.rows), 0)), np.ones((1, 1, 1))
-        self._use_residual(x)
 
     @property
     def prior(self) -> Array:
@@ -36,38 +44,52 @@ class Fit:
     def interference(self) -> Array:
         return self.convolution.apply(self.coefficients)
 
+    def residual(self) -> Array:
+        return centred(self.x - self.interference(), self.known)
+
     def weighted_residual(self) -> Array:
-        return self._masked(self._frames.join(self._cells * self._weights))
+        return self.plane.adjoint(self._cells * self._weights)
 
     def reshape(self, span: Span, functions: int | None = None) -> None:
         """Go on with other lags or another number of functions of time, keeping what still applies."""
         start, stop = span.first - self.span.first, span.stop - self.span.first
-        if not self.span.taps or span != self.span:
-            self.convolution = Convolution(self.references, len(self.x), span)
+        # A copy of this fit must stay as it was, so nothing that they share is changed in place.
+        same = span == self.span
+        self.convolution = copy(self.convolution) if same else Convolution(self.references, len(self.x), span)
         functions = min(functions or self.functions, max(self.convolution.blocks // 2, 1))
         self.convolution.use_functions(functions)
         added = max(functions - self.functions, 0)
         kept = excerpt(self.coefficients, start, stop)[:functions]
         self.coefficients = np.pad(kept, ((0, added), (0, 0), (0, 0)))
-        self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=0.01)
+        residual = self.residual() if kept.any() else self.x * self.known
+        # What is new starts with a prior under which it could explain the residual, and with wary weights.
+        unexplained = float(power(residual).mean()) + 1e-12
         envelope = excerpt(self._envelope, start, stop)
-        fresh = 0.1 * self._envelope.mean() if self.span.taps else 1 / span.taps
-        self._envelope = np.where(envelope > 0, envelope, fresh)
-        self.span = span
-        self._use_residual(self.x - self.interference() if self.coefficients.any() else self.x)
+        if added or not envelope.all():
+            self._caution = max(self._caution, 0.5)
+        self._envelope = np.where(envelope > 0, envelope, unexplained / span.taps)
+        fresh = unexplained / max(added, 1) / self._envelope.sum()
+        self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
+        self.span, self.unexplained = span, unexplained
+        self.plane = Plane(residual, self.known & self._heard())
+        self._cells = self.plane.cells(residual)
+        self._last: list[tuple[Array, Array]] = []
+        self._weigh()
 
-    def improve(self, rounds: int) -> None:
-        """Newton steps on the modelled curvature, each with an exact line search and new weights."""
+    def improve(self, rounds: int = 8) -> None:
+        """Newton steps on the modelled curvature, each with an exact line search and new weights, until they settle."""
+        wary = False
         for done in range(rounds):
-            if done % 2 == 0:
+            if done % 2 == 0 or self._caution or wary:
                 self.measure_curvature()
-            if self._step() < 0.02 * (1 + self.freedom):
+            wary = self._caution > 0
+            if self._step() < 0.5 * (1 + self.freedom) and not wary:
                 break
 
     def measure_curvature(self) -> None:
         middle = self.span.first + int(np.average(np.arange(self.span.taps), weights=self._envelope.sum(0)))
-        heard = self._masked(self.references.between(-middle, len(self.x) - middle))
-        weighted = self._frames.join(self._frames.split(heard) * np.sqrt(self._weights))
+        cells = self.plane.cells(self.references.between(-middle, len(self.x) - middle))
+        weighted = self.plane.frames.join(cells * np.sqrt(self._weights))
         self.curvature = Curvature(weighted, self.convolution)
 
     @property
@@ -77,43 +99,80 @@ class Fit:
         explained = np.vdot(h, self.curvature.times(h)).real + np.sum(power(h) / self.prior)
         return float(explained - self.curvature.determined(self.prior)[1].sum())
 
-    def needed(self) -> Span:
-        """The span without those taps at its ends that the data do not ask for."""
+    def beats(self, other: "Fit") -> bool:
+        """Whether this fit is the likelier, once each degree of freedom is paid for."""
+        gain = surprise(other.residual(), self.known) - surprise(self.residual(), self.known)
+        return gain > PRICE * (10 + max(self.freedom - other.freedom, 0))
+
+    @property
+    def convincing(self) -> bool:
+        return self.evidence > _CONVINCING
+
+    def needed(self) -> Span | None:
+        """The span without those taps at its ends that the data do not ask for, or None if that is unclear."""
         h, prior = self.coefficients, self.prior
         fixed = self.curvature.determined(prior)[0]
         # Each coefficient over its own uncertainty, squared: about 1 where the truth is zero.
         scores = (power(h) / (prior * fixed * np.maximum(1 - fixed, 1e-12))).max(axis=(0, 1))
         chance = 2 + 2 * np.log(h.shape[0] * h.shape[1])
-        gains = np.cumsum(np.r_[0, np.minimum(scores, 1e6) - chance])
-        first, stop = int(gains[: scores.argmax() + 1].argmin()), int(scores.argmax() + 1)
-        stop += int(gains[stop:].argmax())
+        first, stop = best_run(np.minimum(scores, 1e6) - chance, int(scores.argmax()))
         clear = first + np.flatnonzero(scores[first:stop] > chance + 8)
         if not clear.size:
-            return self.span
-        inside = (np.arange(self.span.taps) >= clear[0]) & (np.arange(self.span.taps) <= clear[-1])
-        # Taps that are each uncertain may still be needed together, so the cut is tried on the model.
-        right = self.curvature.times(h) + h / prior
-        change = inside * self.curvature.solve(right, np.where(inside, prior, 1e-6 * prior.min()), h * inside) - h
-        if np.vdot(change, self.curvature.times(change)).real > 10 + 3 * fixed[..., ~inside].sum():
-            return self.span
-        return Span(self.span.first + int(clear[0]), self.span.first + int(clear[-1]) + 1)
+            return None
+        # Taps that are each uncertain may still be needed together, so each cut is tried on the model.
+        lags = np.arange(self.span.taps)
+        for margin in (0, 2, 6, 20):
+            first, stop = max(int(clear[0]) - margin, 0), min(int(clear[-1]) + 1 + margin, self.span.taps)
+            inside = (lags >= first) & (lags < stop)
+            lost = h * ~inside
+            narrow = np.where(inside, prior, 1e-6 * prior.min())
+            change = inside * self.curvature.solve(inside * self.curvature.times(lost), narrow, 1e-6) - lost
+            if np.vdot(change, self.curvature.times(change)).real < 10 + 4 * fixed[..., ~inside].sum():
+                return Span(self.span.first + first, self.span.first + stop)
+        return None
+
+    def _heard(self) -> Array:
+        """The samples of x whose whole path lies on recorded reference, or all of them if those are few."""
+        times = np.arange(len(self.x)) + self.references.origin
+        heard = (times - self.span.stop + 1 >= PREDICTED) & (
+            times - self.span.first < self.references.rows.shape[1] - PREDICTED
+        )
+        return heard | (np.mean(heard & self.known) < 0.4 * np.mean(self.known))
 
     def _step(self) -> float:
         """One round. Returns how far it moved, in units of the fit's own variance."""
         h = self.coefficients
-        right = self.convolution.adjoint(self.weighted_residual()) + self.curvature.times(h)
-        self._learn_prior(guess := self.curvature.solve(right, self.prior, h))
         prior = self.prior
-        direction = self.curvature.solve(right, prior, guess) - h
-        cells = self._frames.split(self._masked(self.convolution.apply(direction)))
-        weighted = cells * self._weights
-        slope = self._inner(weighted, self._cells) - np.vdot(direction, h / prior).real
-        bend = self._inner(weighted, cells)
-        length = slope / (bend + np.sum(power(direction) / prior)) if direction.any() else 0.0
-        self.coefficients = h + length * direction
-        self._cells -= np.float32(length) * cells
-        self._weights = 1 / self._frames.variance(self._cells)
-        return float(length**2 * bend)
+        direction = self.curvature.solve(self.convolution.adjoint(self.weighted_residual()) - h / prior, prior)
+        steps = [(direction, self.plane.cells(self.convolution.apply(direction))), *self._last]
+        self._caution = self._caution / 20 if self._caution > 0.1 else 0.0
+        before = self._cells
+        self._descend(steps, prior)
+        self._learn_prior(h + direction)
+        self._last = [(self.coefficients - h, before - self._cells)]
+        return self.plane.inner(self._last[0][1] * self._weights, self._last[0][1])
+
+    def _descend(self, steps: list[tuple[Array, Array]], prior: Array) -> None:
+        """Go to the least weighted error along `steps`, each a change of coefficients with its cells, and reweigh."""
+        bends, slopes = np.empty((len(steps), len(steps))), np.empty(len(steps))
+        for i, (change, cells) in enumerate(steps):
+            weighted = cells * self._weights
+            slopes[i] = self.plane.inner(weighted, self._cells) - np.vdot(change, self.coefficients / prior).real
+            for j, (other, other_cells) in enumerate(steps[: i + 1]):
+                bends[i, j] = bends[j, i] = (
+                    self.plane.inner(weighted, other_cells) + np.vdot(change, other / prior).real
+                )
+        lengths = np.linalg.solve(bends + np.diag(1e-4 * np.diag(bends) + 1e-12), slopes)
+        for length, (change, cells) in zip(lengths.tolist(), steps, strict=True):
+            self.coefficients = self.coefficients + length * change
+            self._cells = self._cells - length * cells
+        self._weigh()
+
+    def _weigh(self) -> None:
+        """The first weights barely vary with time: sharp ones, taken from a poor fit, would hold on to it."""
+        variance = self.plane.frames.variance(self._cells)
+        self._weights = 1 / (variance + self._caution * variance.mean(0) if self._caution else variance)
+        self._weights *= 1 + self._caution
 
     def _learn_prior(self, h: Array) -> None:
         fixed = self.curvature.determined(self.prior)[0]
@@ -127,20 +186,4 @@ class Fit:
         if self.functions > 1:
             sizes = (power(h) / self._envelope).sum((1, 2), keepdims=True) / fixed.sum((1, 2), keepdims=True)
             self._sizes = np.maximum(sizes / (sizes.max() or 1), 1e-10)
-            self._envelope *= sizes.max() or 1
-
-    def _use_residual(self, residual: Array) -> None:
-        residual = self._masked(residual)
-        self._frames = sparsest_frames(residual)
-        self._cells = self._frames.split(residual)
-        self._weights = 1 / self._frames.variance(self._cells)
-
-    def _inner(self, a: Array, b: Array) -> float:
-        """The inner product of two sets of cells, as that of the signals."""
-        total, fourier = np.vdot(a, b).real, self._frames.fourier
-        if fourier.real:
-            total = 2 * total - np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real
-        return float(total) / fourier.size
-
-    def _masked(self, values: Array) -> Array:
-        return values if self._known is None else values * self._known
+            self._envelope = self._envelope * (sizes.max() or 1)

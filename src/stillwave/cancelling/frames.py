@@ -1,4 +1,4 @@
-"""Fourier transforms of real or complex signals, and the time-frequency weights of the fit."""
+"""Fourier transforms of real or complex signals, whole and in frames."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,7 @@ from scipy import fft
 
 from stillwave.core.arrays import Array
 
-_SIZES = (32, 128, 512, 2048, 8192)
-_DEPTH = 1e-6  # no cell counts for more than a million average ones
+_DEPTH = 2e-4  # how far below the average a variance may go; a wider range defeats the modelled curvature
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,12 @@ def excerpt(values: Array, start: int, stop: int) -> Array:
 
 
 class Frames:
-    """Half-overlapping frames under a sine window, so that `join` undoes `split` and is its adjoint."""
+    """Half-overlapping frames under the Vorbis window, so that `join` undoes `split` and is its adjoint."""
 
     def __init__(self, size: int, samples: int, real: bool) -> None:
         self.fourier, self.hop, self.samples = Fourier(size, real), size // 2, samples
         self.count = -(-samples // self.hop) + 1
-        self._window = single(np.sin(np.pi * (np.arange(size) + 0.5) / size))
+        self._window = single(np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2))
 
     def split(self, values: Array) -> Array:
         padded = excerpt(values, -self.hop, self.count * self.hop)
@@ -74,21 +73,5 @@ class Frames:
             total[-1] += local[-1]
             local = total.T
         local *= 1 / (16 * self.hop)
-        local += _DEPTH * local.mean() + 1e-13
+        local += _DEPTH * local.mean() + 1e-11
         return local
-
-
-def sparsest_frames(residual: Array) -> Frames:
-    """The frame size in which `residual` is likeliest as Gaussian cells of differing variance."""
-    samples, real = len(residual), residual.dtype.kind != "c"
-    piece = 32768
-    if samples > 4 * piece:
-        starts = np.linspace(0, samples - piece, 4).astype(int)
-        residual = np.concatenate([residual[start : start + piece] for start in starts])
-
-    def surprise(size: int) -> float:
-        frames = Frames(size, len(residual), real)
-        return float(np.log(frames.variance(frames.split(residual))[1:-1]).mean())
-
-    sizes = [size for size in _SIZES if 8 * size <= samples]
-    return Frames(min(sizes, key=surprise) if sizes else 16, samples, real)

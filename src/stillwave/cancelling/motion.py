@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from stillwave.cancelling.convolution import slow_functions
 from stillwave.cancelling.fit import Fit
@@ -16,12 +17,10 @@ _MOST_PLACES = 64
 
 @dataclass(frozen=True)
 class Motion:
-    """The functions of time that are worth having, or else the samples near which the path jumps."""
+    """The functions of time that are worth trying, and the samples between which the path more likely jumps."""
 
     functions: int
-    jumps: tuple[int, ...] = ()
-    doubt: int = 0
-    """How far a jump may be from its place."""
+    jump: tuple[int, int] | None = None
 
 
 def find_motion(fit: Fit, most_functions: int, may_jump: bool) -> Motion:
@@ -37,22 +36,41 @@ def find_motion(fit: Fit, most_functions: int, may_jump: bool) -> Motion:
     blur = np.maximum(taps - lags, 0).astype(np.float32)
     precision = np.maximum(fourier.forward(fourier.inverse(fit.curvature.own) * blur).real, 0)
     every = max(fourier.size // taps, 1)
-    pulls, precision = (v[..., ::every].transpose(1, 0, 2).reshape(blocks, -1) for v in (pulls, precision))
+    # Where the model understates a block's scatter, that block would pass for motion, so it counts for less.
+    scatter = uniform_filter1d(power(pulls), 5 * every)
+    trust = precision / np.maximum(np.maximum(scatter / 1.5, precision), 1e-30)
+    pulls, precision = ((trust * v)[..., ::every].transpose(1, 0, 2).reshape(blocks, -1) for v in (pulls, precision))
     # The prior keeps frequencies that the references barely reach from counting.
-    loading = taps / fit.prior[0].mean() + 1e-5 * precision.sum(0)
+    loading = taps**2 / fit.unexplained + 1e-5 * precision.sum(0)
     evidence = _Evidence(
         pulls.astype(complex), precision.astype(float), loading, len(pulls[0]) / (taps * len(fit.prior[0]))
     )
 
     count = max(min(most_functions, blocks // 3, max(16, 4 * fit.functions)), fit.functions)
     functions, glide_gain = evidence.glide(fit.functions, count)
+    functions = functions if glide_gain > _CLEAR else fit.functions
     if may_jump and fit.functions == 1:
-        edges = np.unique(np.linspace(0, blocks, _MOST_PLACES + 1).astype(int))
-        cuts, jump_gain = evidence.jumps(edges)
-        if jump_gain > max(glide_gain, 2 * _CLEAR):
+        # Within a frame the weights mix the blocks, so a jump cannot be placed more finely.
+        places = int(np.clip(len(fit.x) // max(2 * fit.plane.size, 128), 4, _MOST_PLACES))
+        edges = np.unique(np.linspace(0, blocks, places + 1).astype(int))
+        cut, single_gain, many_gain = evidence.jumps(edges)
+        # One step fits at most three quarters of a trend.
+        if single_gain > 2 * _CLEAR and (single_gain > 0.85 * glide_gain or many_gain > glide_gain):
             hop = fit.convolution.hop
-            return Motion(1, tuple(cut * hop for cut in cuts), 2 * hop * int(np.diff(edges).max()))
-    return Motion(functions if glide_gain > _CLEAR else fit.functions)
+            return Motion(functions, (int(edges[cut - 1]) * hop, int(edges[cut + 1]) * hop))
+    return Motion(functions)
+
+
+def steepest_change(fit: Fit) -> tuple[int, int] | None:
+    """The samples between which a path that was fitted as gliding looks to have jumped, if it does."""
+    flat = fit.coefficients.reshape(fit.functions, -1)
+    slopes = np.diff(fit.convolution.knots, axis=0)
+    speed = np.einsum("tb,bc,tc->t", slopes, (flat @ flat.conj().T).real, slopes)
+    reach = max(len(speed) // (2 * fit.functions), 1)
+    at = int(speed.argmax())
+    if fit.functions < 8 or not 3 * reach <= at < len(speed) - 3 * reach or speed[at] < 20 * np.median(speed):
+        return None
+    return (at - reach) * fit.convolution.hop, (at + 1 + reach) * fit.convolution.hop
 
 
 @dataclass(frozen=True)
@@ -77,24 +95,18 @@ class _Evidence:
         total = np.cumsum(gains)
         return max(int(total.argmax()) + 1, present), float(total.max())
 
-    def jumps(self, edges: Array) -> tuple[list[int], float]:
-        """The best cuts among `edges`, by dynamic programming, and what they gain over no cut."""
+    def jumps(self, edges: Array) -> tuple[int, float, float]:
+        """The index of the best single cut among `edges`, its gain, and that of the best set of cuts."""
         pulls, precision = (np.cumsum(np.add.reduceat(v, edges[:-1]), 0) for v in (self.pulls, self.precision))
         pulls, precision = (np.vstack([0 * v[0], v]) for v in (pulls, precision))
-        best, previous, whole = np.zeros(len(edges)), np.zeros(len(edges), int), 0.0
+        gains, best = np.full((len(edges), len(edges)), -np.inf), np.zeros(len(edges))
         for stop in range(1, len(edges)):
             seen = np.maximum(precision[stop] - precision[:stop], 0)
-            gains = self._net(power(pulls[stop] - pulls[:stop]) / (seen + self.loading), seen / (seen + self.loading))
-            totals = best[:stop] + gains - _CLEAR
-            totals[max(stop - 2, 0) + 1 :] = -np.inf  # a piece of one place would only hide the jump inside it
-            if stop == 1:
-                totals[:] = -np.inf
-            best[stop], previous[stop], whole = totals.max(), totals.argmax(), gains[0] - _CLEAR
-        cuts, at = [], previous[-1]
-        while at:
-            cuts.append(int(edges[at]))
-            at = previous[at]
-        return cuts[::-1], float(best[-1] - whole)
+            explained = power(pulls[stop] - pulls[:stop]) / (seen + self.loading)
+            gains[:stop, stop] = self._net(explained, seen / (seen + self.loading))
+            best[stop] = (best[:stop] + gains[:stop, stop]).max() - _CLEAR
+        single = gains[0, 2:-2] + gains[2:-2, -1] - gains[0, -1]
+        return 2 + int(single.argmax()), float(single.max()), float(best[-1] + _CLEAR - gains[0, -1])
 
     def _net(self, explained: Array, freedom: Array) -> Array:
         return (explained - _PRICE * freedom).sum(-1) / self.bins_per_tap

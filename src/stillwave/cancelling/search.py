@@ -8,57 +8,73 @@ from stillwave.cancelling.convolution import References, Span
 from stillwave.cancelling.frames import Fourier, Frames, power
 from stillwave.core.arrays import Array
 
-_CHANCE = 2.5  # a lag must score this much to add to a run
-_CLEAR = 50.0  # and a run this much to count
+_CHANCE = 3.0  # a lag must score this much to add to a run
+_CLEAR = 45.0  # and the best few lags this much together
+_PERIODIC = 0.9
 
 
-def find_span(weighted: Array, references: References, lags: Span) -> Span | None:
-    """The run of `lags` over which the whitened cross-correlation stands out most, if any does.
+def find_span(residual: Array, references: References, lags: Span, covered: Span | None = None) -> Span | None:
+    """The run of `lags` round the peak of the whitened cross-correlation, if that stands out from chance.
 
-    A run, not the highest peak, since that is often not the first arrival.
+    A run, since the highest peak is often not the first arrival. Lags that are `covered` already do not count.
     """
-    heard = references.between(1 - lags.stop, len(weighted) - lags.first)
-    real = heard.dtype.kind != "c"
-    fourier = Fourier(fft.next_fast_len(heard.shape[1], real), real)
-    spectrum, loudness = fourier.forward(weighted).conj(), fourier.forward(_loudness(weighted)).conj()
-    scores = np.zeros(lags.taps)
-    for row in heard:
-        cross = fourier.forward(row) * spectrum
-        level = _smooth(power(cross).astype(float), max(len(cross) // 256, 16))
-        found = power(fourier.inverse(cross / np.sqrt(level + 1e-12 * level.max() + 1e-30).astype(np.float32)))
-        # Chance correlation is larger at the lags where the loud parts of both signals meet.
-        chance = fourier.inverse(fourier.forward(_loudness(row)) * loudness).real[: lags.taps]
-        ratios = found[: lags.taps] / np.maximum(chance, 0.05 * chance.max() + 1e-30)
-        typical = np.median(ratios[:: 1 + lags.taps // 8192]) / (0.455 if real else 0.693)
-        scores = np.maximum(scores, ratios[::-1] / (typical + 1e-9 * ratios.max() + 1e-300))
-    gains = np.cumsum(np.r_[0, scores - _CHANCE - 2 * np.log(len(heard))])
-    runs = gains - np.minimum.accumulate(gains)
-    stop = int(runs.argmax())
-    if runs[stop] < _CLEAR:
+    samples, real = len(residual), residual.dtype.kind != "c"
+    start = max(1 - lags.stop, -references.origin)
+    stop = min(samples - lags.first, references.rows.shape[1] - references.origin)
+    if stop - start < 16:
         return None
-    return Span(lags.first + int(gains[:stop].argmin()), lags.first + stop)
+    fourier = Fourier(fft.next_fast_len(max(stop + lags.stop, samples - start - lags.first, stop - start), real), real)
+    spectrum = fourier.forward(_flattened(residual, 0))
+    lag = np.arange(lags.first, lags.stop)
+    overlap = np.minimum(samples, stop + lag) - np.maximum(0, start + lag)
+    scores = np.zeros(lags.taps)
+    for row in references.between(start, stop):
+        cross = spectrum * fourier.forward(_flattened(row, 0.03)).conj()
+        level = np.abs(uniform_filter1d(power(cross).astype(float), 32))
+        cross /= np.sqrt(level + 1e-9 * level.mean() + 1e-30).astype(np.float32)
+        ratios = power(fourier.inverse(cross)).take(lag + start, mode="wrap") / np.maximum(overlap, samples / 2)
+        typical = np.median(ratios[overlap > 0][:: 1 + lags.taps // 8192]) / (0.455 if real else 0.693)
+        scores = np.maximum(scores, ratios / (typical + 1e-9 * ratios.max() + 1e-300))
+    scores = np.where(overlap > 0, scores, 0) - _CHANCE - 2 * np.log(len(references.rows))
+    if covered:
+        scores[max(covered.first - lags.first, 0) : max(covered.stop - lags.first, 0)] = -_CHANCE
+    nearby = uniform_filter1d(np.maximum(scores, 0), 5, mode="constant") * 5
+    peak = int(nearby.argmax())
+    if nearby[peak] < _CLEAR:
+        return None
+    first, stop = best_run(scores, peak)
+    return Span(lags.first + first, lags.first + stop)
+
+
+def best_run(scores: Array, inside: int) -> tuple[int, int]:
+    """The start and stop of the run with the greatest sum among those that hold the index `inside`."""
+    sums = np.cumsum(np.r_[0, scores])
+    return int(sums[: inside + 1].argmin()), inside + 1 + int(sums[inside + 1 :].argmax())
 
 
 def own_span(references: References, samples: int) -> tuple[Span, bool]:
-    """Lags round zero that cover about one period of the references, and whether these are narrow-band.
+    """Lags round zero that cover about one period of the references, and whether these are periodic.
 
-    A narrow-band reference matches at any delay, so the search is no use, and these lags are enough.
+    A periodic reference matches at any delay, so a search is no use, and one period is enough.
     """
-    heard = references.between(0, samples)
-    frames = Frames(2 ** int(np.log2(np.clip(samples // 4, 4, 8192))), samples, heard.dtype.kind != "c")
-    spectra = power(frames.split(heard)).mean(1, dtype=float)
-    spectra /= spectra.sum(1, keepdims=True) + 1e-300
-    width = 1 / (np.square(spectra).sum(1).min() * spectra.shape[1] + 1e-300)
-    correlation = frames.fourier.inverse(spectra.sum(0)).real[: frames.hop]
+    heard = references.between(0, min(samples, 2**17))
+    count = heard.shape[1]
+    fourier = Fourier(fft.next_fast_len(2 * count, True), heard.dtype.kind != "c")
+    longest = min(count // 4, 2048)
+    products = fourier.inverse(power(fourier.forward(heard)))[:, :longest].real / (count - np.arange(longest))
+    correlation = (products / (products[:, :1] + 1e-30)).sum(0)
     quarter = int(np.argmax(np.r_[correlation, 0] <= 0))
-    reach = int(np.clip(2 * quarter, 8, 256))
-    return Span(-reach, reach + 1), bool(width < 0.01)
+    again = np.flatnonzero(correlation[quarter:] > _PERIODIC * correlation[0])
+    reach = max((quarter + int(again[0])) // 2 + 2 if again.size else min(2 * quarter, 128), 8)
+    return Span(-reach, reach + 1), bool(again.size)
 
 
-def _loudness(values: Array) -> Array:
-    """The power of the changes, which follows the whitened signal better than the power itself."""
-    return power(np.diff(values, prepend=values[:1])).astype(values.dtype)
+def _flattened(values: Array, floor: float) -> Array:
+    """`values` made white and steady, so that chance correlation is alike at all lags.
 
-
-def _smooth(values: Array, width: int) -> Array:
-    return np.maximum(uniform_filter1d(values, width, mode="nearest"), 0)
+    Cells below `floor` times their frequency's mean power stay quiet.
+    """
+    frames = Frames(2 ** int(np.log2(np.clip(len(values) // 16, 4, 1024))), len(values), values.dtype.kind != "c")
+    cells = frames.split(values)
+    variance = frames.variance(cells)
+    return frames.join(cells / np.sqrt(variance + floor * variance.mean(0)))

@@ -9,9 +9,9 @@ from stillwave.adaptive import Filter
 from stillwave.adaptive.filter import MOST_REFERENCES
 from stillwave.cancelling import streamed
 from stillwave.cancelling.auto import Auto
-from stillwave.cancelling.frames import excerpt, single
+from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.matching import match
-from stillwave.cancelling.problem import MOST_TAPS, Outcome, Problem, extended
+from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Outcome, pose
 from stillwave.cancelling.table import METHODS
 from stillwave.core import progress
 from stillwave.core.arrays import Array
@@ -20,10 +20,9 @@ from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import in_threads
 from stillwave.core.recording import Recording
 from stillwave.core.results import Cleaned
-from stillwave.core.scaling import Scale, bridge
+from stillwave.core.scaling import Scale
 
 _FEWEST_SAMPLES = 16
-_MOST_CURVATURE = 2**24  # taps times the square of the number of references
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,7 +63,7 @@ def cancel(
     if shortest < _FEWEST_SAMPLES:
         raise InputError(f"x has {shortest} samples, too few to find a path from; give at least {_FEWEST_SAMPLES}")
     if taps is not None:
-        taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, _MOST_CURVATURE // len(heard.rows) ** 2))
+        taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, MOST_CURVATURE // len(heard.rows) ** 2))
     if delay is not None:
         delay = check_count("delay", delay, 1 - shortest, shortest - 1)
     if not isinstance(method, str | Auto | Filter):
@@ -91,22 +90,14 @@ def _cancel_channel(
     x: Array, fs: float | None, heard: Signals, method: str | Auto | Filter, taps: int | None, delay: int | None
 ) -> Outcome:
     references, notes = match(heard, len(x), fs)
-    scale, scales = Scale.of(x), [Scale.of(row) for row in references]
-    known = ~np.isnan(x)
-    scaled = single(np.where(known, scale.apply(x), 0))
-    rows = np.stack([single(bridge(s.apply(row))) for s, row in zip(scales, references, strict=True)])
-    problem = Problem(scaled, known, extended(rows.astype(scaled.dtype, copy=False)), rows.shape[1], taps, delay)
-    spreads = np.array([s.spread for s in scales])
-    if not scale.spread or not spreads.any():
-        notes.append(f"{'The reference' if scale.spread else 'x'} is constant, so there is nothing to cancel.")
-        return replace(Outcome.nothing(problem), notes=tuple(notes))
+    problem, unit, unmixing = pose(x, references, taps, delay)
+    if not unmixing.any():
+        notes.append(f"{'The reference' if unit else 'x'} is constant, so there is nothing to cancel.")
+        return Outcome(np.zeros_like(x), unmixing[:, :0], 0, notes=tuple(notes))
     if isinstance(method, Auto):
         found = method.solve(problem)
-        outcome = replace(
-            found,
-            interference=np.multiply(found.interference, scale.spread, dtype=np.promote_types(scaled.dtype, float)),
-            response=found.response * (scale.spread / np.where(spreads > 0, spreads, np.inf))[:, None],
-        )
+        interference = np.multiply(found.interference, unit, dtype=np.promote_types(x.dtype, float))
+        outcome = replace(found, interference=interference, response=unmixing @ found.response)
     else:
         outcome = streamed.run(*streamed.prepare(method, problem, fs), x, references)
     if not outcome.ok:

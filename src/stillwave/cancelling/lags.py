@@ -1,0 +1,77 @@
+"""Chooses the lags of a fit, within what the user has fixed."""
+
+import numpy as np
+
+from stillwave.cancelling.convolution import Span
+from stillwave.cancelling.fit import Fit
+from stillwave.cancelling.frames import power
+from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Problem
+from stillwave.cancelling.search import find_span, own_span
+
+
+class Lags:
+    """Starts from a search of all lags. Later searches look at the residual, in which weaker parts show."""
+
+    def __init__(self, fit: Fit, problem: Problem) -> None:
+        self._taps, self._delay = problem.taps, problem.delay
+        samples, count = len(fit.x), len(fit.references.rows)
+        most = min(samples // (6 * count), MOST_TAPS, MOST_CURVATURE // count**2)
+        self._most = max(most, self._taps or 1)
+        self._fixed = self._taps is not None and self._delay is not None
+        self._all = Span(-samples // 2, samples // 2)
+        self.near, self.periodic = own_span(fit.references, samples)
+        self._lost = False
+
+    def first(self, fit: Fit) -> Span:
+        if self._delay is not None:
+            return self._allowed(Span(self._delay, self._delay + self.near.taps))
+        if not self.periodic and (found := find_span(fit.x, fit.references, self._all)):
+            return self._allowed(_padded(found), found)
+        self._lost = self.periodic
+        return self._allowed(self.near, Span(0, 1))
+
+    def widened(self, fit: Fit) -> Span:
+        """The present span, with whatever else the residual shows."""
+        span = fit.span
+        if self._fixed:
+            return span
+        reach = max(4 * span.taps, 4096)
+        lags = self._all if self._lost else Span(span.first - reach, span.stop + reach)
+        self._lost = False
+        found = find_span(fit.residual(), fit.references, lags, span)
+        if not found:
+            return span
+        if not fit.convincing:
+            return self._allowed(_padded(found), found)
+        return self._allowed(span | _padded(found | span), span) if (found | span).taps < 2 * self._most else span
+
+    def adjusted(self, fit: Fit) -> Span:
+        """Wider where the path runs up to an end of the span, and narrower where that saves much."""
+        span, needed = fit.span, fit.needed()
+        if self._fixed or needed is None:
+            return span
+        wanted, margin = self._allowed(_padded(needed), needed), 1 + needed.taps // 32
+        cramped = needed.first - margin < span.first or needed.stop + margin > span.stop
+        return wanted if 3 * wanted.taps < 2 * span.taps or (cramped and not self.periodic) else span
+
+    def tightened(self, fit: Fit) -> Span:
+        """No more than the path needs, or else the given number of taps where they hold most of it."""
+        needed = fit.needed() or fit.span
+        if self._fixed or not self._taps:
+            return self._allowed(needed, needed)
+        if needed.taps <= self._taps:
+            return Span(needed.first, needed.first + self._taps)
+        energy = np.cumsum(np.r_[0, power(fit.coefficients).sum((0, 1))])
+        first = fit.span.first + int(np.argmax(energy[self._taps :] - energy[: -self._taps]))
+        return Span(first, first + self._taps)
+
+    def _allowed(self, span: Span, core: Span | None = None) -> Span:
+        """`span` at the length and delay that are allowed. What must go is cut from around `core`, or off its end."""
+        first = span.first if self._delay is None else self._delay
+        if self._delay is None and core and span.taps > self._most:
+            first = max(first, core.first - max(self._most - core.taps, 0) // 4)
+        return Span(first, first + (self._fixed and self._taps or int(np.clip(span.stop - first, 1, self._most))))
+
+
+def _padded(span: Span) -> Span:
+    return Span(span.first - 8 - span.taps // 16, span.stop + 8 + span.taps // 4)

@@ -1,0 +1,84 @@
+"""The time-frequency plane in which the residual is weighed."""
+
+import numpy as np
+
+from stillwave.cancelling.frames import Frames
+from stillwave.core.arrays import Array
+
+_SIZES = (32, 128, 512, 2048, 8192)
+_PIECE = 16384
+
+
+class Plane:
+    """Pre-emphasis, then frames of the size in which `residual` is least surprising. Gaps and ends are left out.
+
+    Without the pre-emphasis a wandering baseline would leak into every cell of a short frame.
+    """
+
+    def __init__(self, residual: Array, known: Array) -> None:
+        samples = len(residual)
+        self._mask = (known & np.r_[False, known[:-1]]).astype(np.float32)
+        earlier = residual[:-1] * self._mask[1:]
+        pole = np.vdot(earlier, residual[1:]) / (np.vdot(earlier, earlier).real + 1e-30)
+        self._pole = residual.dtype.type(pole / max(abs(pole), 1))
+        sample = self._emphasised(residual)
+        if samples > 4 * _PIECE:
+            starts = np.linspace(0, samples - _PIECE, 4).astype(int)
+            sample = np.concatenate([sample[start : start + _PIECE] for start in starts])
+        sizes = [size for size in _SIZES if 8 * size <= samples]
+        self.size = min(sizes, key=lambda size: _surprise(sample, size), default=16)
+        self.frames = Frames(self.size, samples, residual.dtype.kind != "c")
+        # An abrupt end would spread over all frequencies, and count once in each.
+        ramp = np.sin(np.linspace(0, np.pi / 2, min(self.size, samples // 16) + 2)[1:-1]) ** 2
+        self._mask[: len(ramp)] *= ramp
+        self._mask[samples - len(ramp) :] *= ramp[::-1]
+
+    def cells(self, values: Array) -> Array:
+        return self.frames.split(self._emphasised(values))
+
+    def adjoint(self, cells: Array) -> Array:
+        values = self.frames.join(cells) * self._mask
+        values[:-1] -= np.conj(self._pole) * values[1:]
+        return values
+
+    def inner(self, a: Array, b: Array) -> float:
+        """The inner product of two sets of cells, scaled as that of their signals."""
+        total = np.vdot(a, b).real
+        if self.frames.fourier.real:
+            total = 2 * total - np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real
+        return float(total) / self.size
+
+    def surprise(self, residual: Array) -> float:
+        return _surprise(self._emphasised(residual), self.size)
+
+    def _emphasised(self, values: Array) -> Array:
+        emphasised = values.copy()
+        emphasised[..., 1:] -= self._pole * values[..., :-1]
+        emphasised *= self._mask
+        return emphasised
+
+
+def surprise(residual: Array, known: Array) -> float:
+    """How unlikely a residual is in its own best plane. A better fit leaves less."""
+    residual = centred(residual, known)
+    return Plane(residual, known).surprise(residual)
+
+
+def likeliest(rivals: Array, known: Array) -> int:
+    """The row of residuals that is least surprising. They are mirrored first, since a plane leaves out its ends."""
+    margin = len(known) // 4
+    rivals, known = np.pad(rivals * known, ((0, 0), (margin, margin)), "reflect"), np.pad(known, margin, "reflect")
+    plane = Plane(rivals[np.linalg.norm(rivals, axis=1).argmin()], known)
+    return int(np.argmin([plane.surprise(rival) for rival in rivals]))
+
+
+def centred(values: Array, known: Array) -> Array:
+    """`values` less their mean, and zero in the gaps."""
+    masked = values * known
+    return (masked - masked.sum(-1, keepdims=True) / max(int(known.sum()), 1)) * known
+
+
+def _surprise(values: Array, size: int) -> float:
+    """Twice the negative log likelihood of `values` as Gaussian cells of differing variance, but for a constant."""
+    frames = Frames(size, len(values), values.dtype.kind != "c")
+    return len(values) * float(np.log(frames.variance(frames.split(values))[1:-1]).mean(dtype=float))
