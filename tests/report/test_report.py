@@ -81,7 +81,8 @@ def test_cancelled_sound_has_its_path_and_players(browser):
     script = """
         const {x, y} = document.getElementById("path-lag").data[0];
         const players = [...document.querySelectorAll("audio")];
-        return {x, y, lines: document.querySelectorAll(".scatterlayer .js-line").length, sounds: players.map((audio) => audio.src)};
+        const lines = document.querySelectorAll(".scatterlayer .js-line").length;
+        return {x, y, lines, sounds: players.map((audio) => audio.src)};
     """
     found = browser(report.render(result), script)
     assert (found["x"][0], found["y"], found["lines"]) == (0.001, [0.5, -0.25, 0.125], 8)

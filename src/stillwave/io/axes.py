@@ -91,7 +91,7 @@ def _role(column: Series, first: bool) -> str:
     counted = bool(_INDEX.search(words)) or unit.casefold() == "sequence"
     if not (first or timed or short or other or counted) or np.iscomplexobj(column.values):
         return "signal"
-    head = column.values[:1_000_000].astype(float, copy=False)
+    head = column.values[:200_000].astype(float, copy=False)
     steps = np.diff(head[np.isfinite(head)])
     fewer, more = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
     if not more:

@@ -27,8 +27,10 @@ def read_clock(stamps: Array) -> Clock:
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         steps = -steps
         notes.append("Time runs backwards; the rows are kept in the order of the file.")
-    forward = steps[steps > 0]
-    low, usual, high = np.quantile(forward[:: len(forward) // 100_000 + 1], [0.1, 0.5, 0.9], method="lower")
+    forward = np.count_nonzero(steps > 0)
+    some = steps[:: forward // 100_003 + 1]
+    some = some if (some > 0).any() else steps
+    low, usual, high = np.quantile(some[some > 0], [0.1, 0.5, 0.9], method="lower")
     spread = max(high - usual, usual - low)
     margin = max(0.5 * usual, 4 * spread)
     long, back = steps > usual + margin, steps < -(usual + margin)
@@ -38,13 +40,14 @@ def read_clock(stamps: Array) -> Clock:
     broken = back
     broken[np.flatnonzero(long)[missing > 0]] = True
     used = ~broken
-    if len(forward) < 0.7 * len(steps) and len(forward) > 2:  # stamps that repeat: count from one tick to another
+    if 2 < forward < 0.7 * len(steps):  # stamps that repeat: count from one tick to another
         ticks = np.flatnonzero(steps > 0)
         used[: ticks[0] + 1] = used[ticks[-1] + 1 :] = False
-    count, duration = int(used.sum()), steps.sum(where=used)
+    steps = steps if used.all() else steps[used]
+    count, duration = len(steps), steps.sum()
     if duration <= 0:
         count, duration = 1, usual
-    doubt = (np.ptp(steps[used]) if used.any() else 0) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
+    doubt = (np.ptp(steps) if len(steps) else 0) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
     fs = _simplest(count / duration, min(doubt, 5e-4) + 1e-11)
     places = _places(long, missing, notes) if missing.any() else None
     return Clock(fs, places, float(spread / usual), notes)

@@ -7,12 +7,12 @@ from stillwave.core.recording import Recording
 from stillwave.io import text
 from stillwave.io.formats import Hints
 
-_SEGMENT = re.compile(r"(?m)^Channels[\t,].*\n(?:.*\n){1,30}?\*\*\*End_of_Header\*\*\*.*\n(?:X_Value.*\n)?")
+_SEGMENT = re.compile(rb"(?m)^Channels[\t,].*\n(?:.*\n){1,30}?\*\*\*End_of_Header\*\*\*.*\n(?:X_Value.*\n)?")
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    content = text.decode(path, hints.encoding)[0]
+    content = re.sub(rb"\r\n?", b"\n", text.decode(path, hints.encoding)[0])
     if first := _SEGMENT.search(content):
-        content = content[: first.end()] + _SEGMENT.sub("", content[first.end() :])
-    separator = "," if re.search(r"(?m)^Separator.Comma", content[:2000]) else "\t"
-    return text.parse(re.sub(r"(?m)^\t+\n", "", content), hints, separator)[0]
+        content = content[: first.end()] + _SEGMENT.sub(b"", content[first.end() :])
+    separator = "," if re.search(rb"(?m)^Separator.Comma", content[:2000]) else "\t"
+    return text.parse(re.sub(rb"\n\t+(?=\n)", b"", content), hints, separator)[0]

@@ -3,18 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Recording
@@ -23,9 +20,10 @@ from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import Column, survey
-from stillwave.io.tables.finder import SPACES, Frame, find_frame, find_separator, rejoined, split_row
+from stillwave.io.tables.finder import SPACES, find_frame, find_separator, split_row
 from stillwave.io.tables.header import read_header
 from stillwave.io.tables.reading import to_recording
+from stillwave.io.tables.splitting import split_body
 from stillwave.io.tables.titles import join_title
 
 # A few letters in a header cannot tell the other code pages apart. Their bytes are written back unchanged.
@@ -48,95 +46,60 @@ class Layout:
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    text, encoding, newline = decode(path, hints.encoding)
-    recording, layout = parse(text, hints)
-    return replace(
-        recording, details={**recording.details, "text": replace(layout, encoding=encoding, newline=newline)}
-    )
+    content, encoding = decode(path, hints.encoding)
+    recording, layout = parse(content, hints)
+    end = re.search(rb"\r\n?|\n", content)
+    layout = replace(layout, encoding=encoding, newline=end[0].decode() if end else "\n")
+    return replace(recording, details={**recording.details, "text": layout})
 
 
-def decode(path: Path, encoding: str | None) -> tuple[str, str, str]:
-    """The text with line feeds only, its encoding, and its own line end."""
+def decode(path: Path, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8, and the encoding that it had."""
+    content = path.read_bytes()
     found = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
     ).best()
     if found is None:
         raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its encoding=")
-    text = str(found).rstrip("\0\x1a")  # loggers pad their files
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
+    if found.encoding != "utf_8" or found.bom:
+        content = str(found).encode()
+    content = content.rstrip(b"\0\x1a")  # loggers pad their files
+    if (nul := content.find(b"\0")) >= 0:
+        line = content.count(b"\n", 0, nul) + 1
         raise InputError(f"line {line:,} holds a NUL byte, so it is damaged or not text; export it as CSV")
-    newline = "\n" if "\r" not in text else "\r\n" if "\r\n" in text else "\r"
-    if newline != "\n":
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text, "utf_8_sig" if found.bom and found.encoding == "utf_8" else found.encoding, newline
+    return content, "utf_8_sig" if found.bom and found.encoding == "utf_8" else found.encoding
 
 
-def parse(text: str, hints: Hints, separator: str | None = None) -> tuple[Recording, Layout]:
-    turned = _turned(text, hints.decimal, separator)
-    frame = find_frame(turned[0] if turned else text, hints.decimal, "\t" if turned else separator)
-    header, cells = read_header(frame), _split(frame)
+def parse(content: bytes, hints: Hints, separator: str | None = None) -> tuple[Recording, Layout]:
+    turned = _turned(content, hints.decimal, separator)
+    frame = find_frame(turned[0] if turned else content, hints.decimal, "\t" if turned else separator)
+    header, cells = read_header(frame), split_body(frame)
     titled = zip_longest(header.names[: len(cells)], header.units[: len(cells)], cells, fillvalue="")
     columns = survey([Column(*fields) for fields in titled], hints.decimal, frame.separator)
 
-    lines = cache(lambda: frame.body.split("\n"))
-
     def is_aside(row: int) -> bool:
-        line = lines()[row]
+        line = frame.rows[min(row, len(frame.rows) - 1)]
         return not line.strip(" ") or line in frame.above or bool(COMMENT.match(line) and kind_of(line) == TEXT)
 
     recording = to_recording(columns, hints.fs, header.fs, header.start, len(frame.above) + 1, is_aside)
     asides, data = {}, recording.details["table"].rows
-    if len(data) < len(cells[0]) == len(lines()) - 1:
-        asides = {int(row): lines()[row] for row in np.setdiff1d(np.arange(len(cells[0])), data, assume_unique=True)}
+    if len(data) < len(cells[0]) == len(frame.rows):
+        asides = {int(row): frame.rows[row] for row in np.setdiff1d(np.arange(len(cells[0])), data, assume_unique=True)}
     return recording, Layout(turned[1] if turned else frame.separator, frame.above, frame.below, bool(turned), asides)
 
 
-def _turned(text: str, decimal: str | None, separator: str | None) -> tuple[str, str] | None:
+def _turned(content: bytes, decimal: str | None, separator: str | None) -> tuple[bytes, str] | None:
     """A few very long rows are channels. They become columns, given with the separator that they had."""
-    lines = [line for line in text.split("\n", 65) if line.strip()]
+    if re.search(rb"[\r\n]", content[:200]):
+        return None
+    lines = [line.rstrip(b"\r").decode() for line in content.split(b"\n", 65) if line.strip()]
     if not lines or len(lines) > 64 or min(map(len, lines)) < 200:
         return None
     separator = separator or find_separator(lines, decimal)
     rows = [split_row(line, separator) for line in lines]
     if min(map(len, rows)) < 100 or any(sum(kind_of(cell) == NUMBER for cell in row[:20]) < 10 for row in rows):
         return None
-    return "".join("\t".join(cells) + "\n" for cells in zip_longest(*rows, fillvalue="")), separator
-
-
-def _split(frame: Frame) -> list[Any]:
-    """The cells of the body as one Arrow column of text each, with a row for every line."""
-    first = frame.opening[0]
-    if frame.separator != SPACES and not re.search(rf'{re.escape(frame.separator)} +"', first):
-        try:
-            return _split_even(frame.body, frame.separator, len(split_row(first, frame.separator)))
-        except pa.ArrowInvalid:
-            pass  # the rows differ in length
-    quoted = '"' in frame.body
-    lines = rejoined(frame.body[:-1].split("\n")) if quoted else frame.body[:-1].split("\n")
-    if frame.separator == SPACES and not quoted and frame.body.isascii():
-        rows: Iterator[list[str]] = (line.split() for line in lines)
-    else:
-        rows = (split_row(line, frame.separator) for line in lines)
-    lines = ["\x1f".join(row).replace("\n", " ") for row in rows]
-    counts = [line.count("\x1f") for line in lines]
-    most = max(counts)
-    if most * len(lines) > 20 * len(frame.body) + 10_000:
-        raise InputError(f"line {len(frame.above) + counts.index(most) + 1:,} has {most + 1:,} cells; correct it")
-    even = "".join(line + "\x1f" * (most - count) + "\n" for line, count in zip(lines, counts, strict=True))
-    return _split_even(even, "\x1f", most + 1, quote=False)
-
-
-def _split_even(body: str, separator: str, width: int, quote: str | bool = '"') -> list[Any]:
-    names = [str(i) for i in range(width)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(body.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, quote_char=quote, newlines_in_values='"' in body, ignore_empty_lines=False
-        ),
-        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-    ).columns
+    return "".join("\t".join(cells) + "\n" for cells in zip_longest(*rows, fillvalue="")).encode(), separator
 
 
 def write(path: Path, recording: Recording) -> list[str]:
@@ -187,7 +150,10 @@ def _lines(columns: Sequence[Column], layout: Layout, first: int) -> str:
         if column.values is None or separator in (column.decimal, SPACES):
             risky = pc.match_substring_regex(cells, f'["\n\r{separator}]')
             escaped = pc.binary_join_element_wise(
-                scalar('"'), pc.replace_substring(cells, '"', '""'), scalar('"'), scalar("")
+                scalar('"'),
+                pc.replace_substring(pc.replace_substring(cells, "\r", ""), '"', '""'),
+                scalar('"'),
+                scalar(""),
             )
             cells = pc.if_else(risky, escaped, cells)
         texts.append(pa.chunked_array([*getattr(cells, "chunks", [cells]), pa.repeat(scalar(""), count - len(cells))]))

@@ -35,7 +35,7 @@ def read(path: Path, hints: Hints) -> Recording:
         rows = ["\t".join(map(_as_text, row)) for row in sheet.iter_rows(values_only=True)]
         rows = [row if row.strip() else "" for row in rows]
         try:
-            found.append((sheet.title, *text.parse("\n".join(rows) + "\n", hints, "\t")))
+            found.append((sheet.title, *text.parse("\n".join([*rows, ""]).encode(), hints, "\t")))
         except InputError as error:
             errors.append((len(rows), f"sheet {sheet.title!r}: {error}"))
     sizes = [sum(len(channel.samples) for channel in recording.channels) for _, recording, _ in found]

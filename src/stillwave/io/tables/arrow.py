@@ -1,6 +1,7 @@
 """Moves columns between Arrow and NumPy. Arrow's own ways import pandas, which would double the time of a small job."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
+from stillwave.core.parallel import thread_count
+
+
+def each(work: Callable[[Any], Any], items: Sequence[Any], large: bool) -> list[Any]:
+    """`work` on each item, on all cores if the job is `large`. `in_threads` would import SciPy for nothing."""
+    if not large:
+        return list(map(work, items))
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, items))
 
 
 def to_numpy(column: Any) -> Array:
@@ -28,6 +38,16 @@ def from_strings(texts: Sequence[str]) -> Any:
     encoded = [text.encode() for text in texts]
     offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
     return pa.Array.from_buffers(pa.string(), len(texts), [None, offsets, pa.py_buffer(b"".join(encoded))])
+
+
+def translated(cells: Any, old: bytes, new: bytes) -> Any:
+    """A column of text with single characters swapped, many times as fast as Arrow replaces them."""
+    table, chunks = bytes.maketrans(old, new), []
+    for chunk in getattr(cells, "chunks", [cells]):
+        valid, offsets, text = chunk.buffers()
+        buffers = [valid, offsets, pa.py_buffer(text.to_pybytes().translate(table))]
+        chunks.append(pa.Array.from_buffers(pa.string(), len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, pa.string())
 
 
 def scalar(text: str) -> Any:

@@ -32,7 +32,7 @@ _DIGITS = {
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?"),
 }
 _INFINITY = re.compile(r"(?i)[+-]?inf(inity)?")
-_STAMP = re.compile(STAMP)
+_STAMP, _PLAIN = re.compile(STAMP), re.compile(PLAIN)
 _FORMULA = r"'*[=+@-]"
 
 
@@ -59,12 +59,14 @@ def number(cell: str, decimal: str, suffix: str = "") -> float | None:
 
 def suffix_of(cell: str) -> str:
     """The unit after a number, with the space before it."""
-    found = _written(cell)
+    found = not cell[-1:].isdecimal() and _written(cell)
     return (found and found["unit"]) or ""
 
 
 def kind_of(cell: str) -> str:
     bare = cell.strip(WRAPPING)
+    if _PLAIN.fullmatch(bare[:101]) and len(bare) <= 100:
+        return NUMBER
     if len(bare) > 100:
         return TEXT
     if _MISSING.fullmatch(bare):
@@ -79,7 +81,7 @@ def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
     """The decimal marks that some cell proves, and a cell such as 1,234 that could be read either way."""
     proven, unclear = set(), None
     for cell in cells:
-        if ("," in cell or "." in cell) and (found := _written(cell)):
+        if ("," in cell or ("." in cell and "." not in proven)) and (found := _written(cell)):
             marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(found["digits"])]
             if len(marks) == 1:
                 proven.add(marks[0])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.io.tables.arrow import distinct, from_numpy, scalar, to_numpy
+from stillwave.io.tables.arrow import distinct, from_numpy, scalar, to_numpy, translated
 from stillwave.io.tables.cells import (
     MEASURE,
     MISSING,
@@ -65,7 +65,7 @@ class Column:
             return np.array(self.cells.cast(pa.float32() if single else pa.float64(), safe=False).to_numpy()), none
         text = self.cells
         if self.decimal == ",":
-            text = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+            text = translated(text, b".,", b"_.")
         with suppress(pa.ArrowInvalid):
             if text[0].as_py() == text[0].as_py().strip():
                 return to_numpy(text.cast(pa.float64())), none
@@ -92,7 +92,7 @@ class Column:
             return self.cells.cast(pa.string()).fill_null(scalar(""))
         text = from_numpy(self.values).cast(pa.string())
         if self.decimal == ",":
-            text = pc.replace_substring(text, ".", ",")
+            text = translated(text, b".", b",")
         if self.suffix:
             text = pc.binary_join_element_wise(text, scalar(self.suffix), scalar(""))
         text = pc.if_else(from_numpy(np.isnan(self.values)), scalar("NaN"), text)
@@ -135,7 +135,7 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
 
 def _sample(cells: Any) -> list[str]:
     """Filled cells from all along a column."""
-    some = [cells[int(i)].as_py() for i in np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells)))]
+    some = [cells[i].as_py() for i in np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells))).astype(int).tolist()]
     filled = [cell for cell in some if cell.strip()]
     if len(filled) >= len(some) / 2:
         return filled

@@ -29,14 +29,14 @@ def read_stamps(name: str, cells: Any) -> Series | None:
     """A column of text, or of Arrow's times, as seconds from an origin. None where its dates are no real ones."""
     if pa.types.is_duration(cells.type):
         return Series(name, cells.to_numpy() / np.timedelta64(1, "s"), "s", clock=True)
-    text = pc.utf8_trim(cells.cast(pa.string()), WRAPPING)
+    text = cells.cast(pa.string())
     with suppress(pa.ArrowInvalid):  # ISO 8601 with no zone and no holes: the quick case
-        if not text.null_count:
+        if not text.null_count and text[:1].cast(pa.timestamp("ns")):
             ticks = to_numpy(text.cast(pa.timestamp("ns")).cast(pa.int64()))
             midnight = int(ticks[0]) // (_DAY * 10**9) * _DAY
             origin = datetime(1970, 1, 1) + timedelta(seconds=midnight)
             return Series(name, (ticks - midnight * 10**9) / 1e9, "s", True, origin)
-    parts = pc.extract_regex(text, STAMP)
+    parts = pc.extract_regex(pc.utf8_trim(text, WRAPPING), STAMP)
 
     def part(key: str) -> Any:
         return pc.struct_field(parts, key).fill_null(scalar(""))

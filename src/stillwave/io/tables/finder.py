@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from statistics import median
 
@@ -16,7 +16,7 @@ from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, T
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
 
-_HEAD, _TAIL, _SAMPLE, _RUN = 5000, 1000, 100, 20
+_END_LINES, _SAMPLE, _RUN = 2000, 60, 20
 _MOST_COLUMNS = 5000
 _SUMMARY = re.compile(
     r"(?i)\s*(grand )?(totals?|sum|summe|mean|average|avg|median|min(imum)?|max(imum)?|std\w*|count):?\s*"
@@ -25,16 +25,23 @@ _SUMMARY = re.compile(
 
 @dataclass(frozen=True)
 class Frame:
-    """A text in three parts. Each line of `body` ends in a line feed."""
+    """A text in three parts. The body stays as UTF-8 with its own line ends, since it may be huge."""
 
     above: list[str]
-    body: str
+    body: memoryview
     below: list[str]
     separator: str
     width: int
     """The columns up to the last that holds numbers."""
+    quoted: bool
     opening: list[str]
     """The first two lines of the body."""
+
+    @cached_property
+    def rows(self) -> list[str]:
+        """The lines of the body."""
+        lines = re.split(r"\r\n?|\n", str(self.body, "utf-8"))
+        return rejoined(lines[:-1] if not lines[-1] else lines)
 
 
 def split_row(line: str, separator: str) -> list[str]:
@@ -45,11 +52,10 @@ def split_row(line: str, separator: str) -> list[str]:
     return next(csv.reader([line.replace("\n", " ")], delimiter=separator, skipinitialspace=True))
 
 
-def find_frame(text: str, decimal: str | None, separator: str | None = None) -> Frame:
-    """`text` has line feeds only."""
-    head = text.split("\n", _HEAD + _TAIL)
-    whole = len(head) <= _HEAD + _TAIL
-    lines = head if whole else head[:_HEAD] + text[-200 * _TAIL - 5 * len(head[_HEAD]) :].split("\n")[1:][-_TAIL:]
+def find_frame(content: bytes, decimal: str | None, separator: str | None = None) -> Frame:
+    """`content` is UTF-8. Only its first and last lines are looked at."""
+    stored = _ends(content)
+    lines = [line.rstrip(b"\r\n").decode() for line in stored] + [""] * content.endswith((b"\r", b"\n"))
     lines = rejoined(lines)
     sample = _sample(lines)
     separator = separator or find_separator(sample, decimal)
@@ -59,19 +65,34 @@ def find_frame(text: str, decimal: str | None, separator: str | None = None) -> 
     stop = shape.stop()
     start = shape.start(stop)
     if separator == "," and not decimal and _is_decimal_comma(lines, start, stop):
-        return find_frame(text, ",", "\t")
+        return find_frame(content, ",", "\t")
     if stop == len(lines) and stop - start > 2:
         *others, last = (len(shape.cells(i)) for i in range(max(start, stop - _RUN), stop))
         if last < min(min(others), shape.width):
-            line = text.count("\n") + 1
+            line = len(content.splitlines())
             raise InputError(f"it is cut short in the middle of line {line:,}; copy it again, or delete that line")
     above, below = lines[:start], lines[stop:]
-    body = text[sum(len(line) + 1 for line in above) : len(text) - sum(len(line) + 1 for line in below) + 1]
-    return Frame(above, body if below else body + "\n", below, separator, shape.width, lines[start:stop][:2])
+    top, bottom = (sum(line.count("\n") + 1 for line in part) for part in (above, lines[:stop]))
+    first, last = sum(map(len, stored[:top])), len(content) - sum(map(len, stored[bottom:]))
+    quoted = content.find(b'"', first, last) >= 0
+    return Frame(above, memoryview(content)[first:last], below, separator, shape.width, quoted, lines[start:stop][:2])
+
+
+def _ends(content: bytes) -> list[bytes]:
+    """All lines of a short text. Of a long one, enough at each end to pass any header and footer."""
+    size = 2**16
+    while 2 * size < len(content):
+        head, tail = content[:size].splitlines(keepends=True)[:-1], content[-size:].splitlines(keepends=True)[1:]
+        if min(len(head), len(tail)) >= _END_LINES or (size > 2**22 and head and tail):
+            return head + tail
+        size *= 2
+    return content.splitlines(keepends=True)
 
 
 def rejoined(lines: list[str]) -> list[str]:
     """The lines of a quoted cell that holds line breaks, as one."""
+    if not any('"' in line for line in lines):
+        return lines
     rows, i = [], 0
     while i < len(lines):
         count = 1
@@ -83,7 +104,8 @@ def rejoined(lines: list[str]) -> list[str]:
 
 
 def _sample(lines: Sequence[str]) -> list[str]:
-    numbered = [line for line in lines if re.search(r"\d", line) and not re.match(r"\s*(#[^N]|%|//)", line)]
+    some = lines[:: len(lines) // (4 * _SAMPLE) + 1]
+    numbered = [line for line in some if re.search(r"\d", line) and not re.match(r"\s*(#[^N]|%|//)", line)]
     return numbered[:: len(numbered) // _SAMPLE + 1]
 
 
@@ -94,6 +116,8 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     def stray(separator: str) -> tuple[float, float]:
         """In the median row, and in all."""
         counts, split = [], 0
+        if separator != SPACES and not any(separator in line for line in shown):
+            return math.inf, math.inf
         for row in (split_row(line, separator) for line in shown):
             kinds = [kind_of(cell) for cell in row]
             split += len(row) > 1 and (NUMBER in kinds or MEASURE in kinds)

@@ -15,7 +15,7 @@ from stillwave.core.errors import InputError
 from stillwave.core.recording import Annotation, Channel, Recording
 from stillwave.io.axes import Series, Timeline, roles, timeline
 from stillwave.io.description import annotation_at
-from stillwave.io.tables.arrow import scalar, to_numpy
+from stillwave.io.tables.arrow import each, scalar, to_numpy
 from stillwave.io.tables.cells import NUMBER, TIME, from_text
 from stillwave.io.tables.columns import EMPTY, Column
 from stillwave.io.tables.dates import read_stamps
@@ -57,7 +57,9 @@ def to_recording(
     kinds = dict(zip(series, roles(list(series.values())), strict=True))
     if "signal" not in kinds.values():
         raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
-    skipped = np.logical_and.reduce([np.isnan(column.values) for column in series.values()])
+    skipped = np.ones(len(columns[0]), bool)
+    for column in series.values():
+        skipped &= skipped.any() and np.isnan(column.values)
     if set(kinds.values()) == {"signal"}:
         skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
     rows, notes = np.flatnonzero(~skipped), _odd_cells(columns, odd, skipped, first_line)
@@ -90,15 +92,18 @@ def to_recording(
 
 def _series(columns: Sequence[Column]) -> tuple[dict[int, Series], dict[int, Array]]:
     """The columns of numbers and of times by position, and the rows of each that hold neither."""
-    series, odd = {}, {}
-    for i, column in enumerate(columns):
-        if column.kind == NUMBER and column.name != ANNOTATION:
-            values, odd[i] = column.numbers()
-            series[i] = Series(column.name, values, column.unit)
-        elif column.kind == TIME and (stamps := read_stamps(column.name, column.cells)):
-            series[i] = stamps
+
+    def parse(column: Column) -> tuple[Series | None, Array | None]:
+        if column.kind != NUMBER or column.name == ANNOTATION:
+            return read_stamps(column.name, column.cells) if column.kind == TIME else None, None
+        values, rows = column.numbers()
+        return Series(column.name, values, column.unit), rows
+
+    parsed = each(parse, columns, large=len(columns[0]) > 100_000)
+    series = {i: found for i, (found, _) in enumerate(parsed) if found}
+    odd = {i: rows for i, (_, rows) in enumerate(parsed) if rows is not None}
     clocks = [i for i, column in series.items() if column.clock]
-    days = [i for i in clocks if not np.nansum(series[i].values % 86_400) and ":" not in str(columns[i].cells[0])]
+    days = [i for i in clocks if ":" not in str(columns[i].cells[0]) and not np.nansum(series[i].values % 86_400)]
     hours = [i for i in clocks if i not in days and not series[i].origin]
     if days and hours:  # a date and a time of day in separate columns
         day, hour = series[days[0]], series[hours[0]]
