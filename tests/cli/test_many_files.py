@@ -47,6 +47,7 @@ def test_one_bad_file_stops_no_other(stillwave):
     ]
     assert 'href="./deep/c_clean.csv.html"' in Path("out/all.html").read_text()
     assert Path("out/deep/c_clean.csv.html").exists()
+    assert "3 skipped" in stillwave(f"denoise in -o out {QUICK} --report out/all.html").out
 
 
 @pytest.mark.usefixtures("archive")

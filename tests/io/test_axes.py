@@ -35,10 +35,20 @@ def stalled():
         (EVEN / 100 + RNG.uniform(-0.004, 0.004, N), 100),
         (EVEN / 100 + RNG.normal(0, 0.003, N), 100),
         (EVEN // 10 / 10, 100),
+        (np.floor(EVEN / 100 * 64 + (EVEN % 300 == 7)) / 64, 100),
         (stalled(), 100),
         (EVEN[::-1] / 50, 50),
     ],
-    ids=["rounded", "rounded to a step", "jittered", "out of order", "in bursts", "stalled", "newest first"],
+    ids=[
+        "rounded",
+        "rounded to a step",
+        "jittered",
+        "out of order",
+        "in bursts",
+        "slow ticks",
+        "stalled",
+        "newest first",
+    ],
 )
 def test_uneven_stamps_give_the_rate_and_no_gaps(stamps, fs, read):
     found = read("time (s)", stamps)

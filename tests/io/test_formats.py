@@ -173,7 +173,7 @@ def test_parquet_keeps_its_index_and_other_columns(tmp_path):
 
 def test_a_workbook_keeps_its_other_sheets_and_cells(tmp_path):
     book = openpyxl.Workbook()
-    book.active.append(["Operator", "A"])
+    book.active.append(["Operator", "=1+1"])
     sheet = book.create_sheet("data")
     for row in [
         ["Run 4"],
@@ -188,7 +188,7 @@ def test_a_workbook_keeps_its_other_sheets_and_cells(tmp_path):
     sw.write(tmp_path / "out.xlsx", found.with_samples([Y[:99]]))
     after = openpyxl.load_workbook(tmp_path / "out.xlsx")
     assert (after.active["B1"].value, after["data"]["A1"].value, after["data"]["B5"].value) == (
-        "A",
+        "=1+1",
         "Run 4",
         time(10, 0, 1),
     )

@@ -36,6 +36,8 @@ def stillwave(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 when it is done, 2 for bad input, 1 where the machine failed, 130 when stopped."""
+    if arguments is None:
+        terminal.spare_the_collector()
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with terminal.attached():

@@ -143,7 +143,8 @@ class Lines:
         kinds = [kind_of(cell) for cell in cells]
         numbers = kinds.count(NUMBER) + kinds.count(MEASURE)
         titled = len(names) == len(cells) and bool(self._header)
-        if not numbers or line[0] in "#%" or (kinds[0] == TEXT and not titled):
+        labelled = titled and (names[0] == cells[0] or NUMBER not in map(kind_of, names))  # else it is "key,value"
+        if not numbers or line[0] in "#%" or (kinds[0] == TEXT and not labelled):
             self._header = line if line.strip() else self._header
             return
         self._separator = separator

@@ -42,14 +42,18 @@ def start(task: Task, context: typer.Context) -> int:
         check_positive("--fs", request.fs)
     if request.report and Path(request.report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report is {request.report}; give a name that ends in .html")
-    command = shlex.join(["stillwave", *context.obj, *["--force"] * (not request.force)])
+    many = is_many(request.inputs)
+    command = shlex.join(["stillwave", *context.obj, *["--force"] * (not request.force and not many)])
     hints = Hints(request.fs, request.decimal, request.encoding)
     template = Job(
         task, Path(), Path(), hints, request.force, Path(request.report) if request.report else None, command
     )
     if template.page:
-        check_target(template.page, [*map(Path, request.inputs), *task.files()], request.force)
-    if is_many(request.inputs):
+        from stillwave.report.page import is_index
+
+        replaceable = request.force or (many and is_index(template.page))
+        check_target(template.page, [*map(Path, request.inputs), *task.files()], replaceable)
+    if many:
         return _run_many(template, request)
     job = _single_job(template, request)
     with terminal.showing_progress():

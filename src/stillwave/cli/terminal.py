@@ -1,6 +1,8 @@
 """What the user sees: results on standard output; messages and progress on standard error."""
 
+import atexit
 import errno
+import gc
 import json
 import logging
 import math
@@ -27,6 +29,12 @@ def version() -> str:
     from importlib import metadata
 
     return metadata.version("stillwave")
+
+
+def spare_the_collector() -> None:
+    """For a process of our own. Repeated sweeps over what the imports made take a quarter of a short job."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def flag(keyword: str, value: object = "") -> str:

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 
+from stillwave.cli import terminal
 from stillwave.cli.job import Job, Outcome, attempt, failure
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import thread_count
@@ -54,6 +55,7 @@ def _until_one_dies(waiting: list[Job], count: int, again: bool = False) -> Fini
 
 
 def _prepare_process() -> None:
+    terminal.spare_the_collector()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and then terminates its processes
 
 

@@ -169,7 +169,7 @@ def _in_seconds(column: Series) -> Series:
 def _counts_days(values: Array, words: list[str]) -> bool:
     """Whether these are a spreadsheet's dates: by name, or by a step that is round only in days."""
     step = 86_400 * abs(np.nanmedian(np.diff(values[:1000])))
-    return bool({"date", "datetime"} & set(words)) or np.isclose(step, [0.1, 0.5, 1, 2, 5, 10, 30, 60], 1e-3).any()
+    return bool({"date", "datetime"} & set(words) or np.isclose(step, [0.1, 0.5, 1, 2, 5, 10, 30, 60], 1e-3).any())
 
 
 def _start(clock: Series) -> datetime | None:

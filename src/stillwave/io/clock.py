@@ -32,7 +32,8 @@ def read_clock(stamps: Array) -> Clock:
     some = some if (some > 0).any() else steps
     low, usual, high = np.quantile(some[some > 0], [0.1, 0.5, 0.9], method="lower")
     spread = max(high - usual, usual - low)
-    margin = max(0.5 * usual, 4 * spread)
+    repeating = forward < 0.9 * len(steps)  # the clock ticks more slowly than the samples come, and may skip a tick
+    margin = max((4 if repeating else 0.5) * usual, 4 * spread)
     long, back = steps > usual + margin, steps < -(usual + margin)
     if back.any():
         notes.append(f"Time jumps back at {np.count_nonzero(back):,} rows; they are kept in the order of the file.")
@@ -40,7 +41,7 @@ def read_clock(stamps: Array) -> Clock:
     broken = back
     broken[np.flatnonzero(long)[missing > 0]] = True
     used = ~broken
-    if 2 < forward < 0.7 * len(steps):  # stamps that repeat: count from one tick to another
+    if repeating and forward > 2:  # count from one tick to another
         ticks = np.flatnonzero(steps > 0)
         used[: ticks[0] + 1] = used[ticks[-1] + 1 :] = False
     steps = steps if used.all() else steps[used]

@@ -46,8 +46,9 @@ def read(
     except PermissionError:
         raise InputError(f"{source} may not be read; check its permissions") from None
     except Exception as error:  # each library has its own exceptions for a damaged file, IndexError among them
+        cause = getattr(error, "error_string", error)
         raise InputError(
-            f"{source} is damaged, cut short or not a {source.suffix} file ({error}); export or copy it again"
+            f"{source} is damaged, cut short or not a {source.suffix} file ({cause}); export or copy it again"
         ) from error
     sources = [source.resolve(), *recording.details.get("sources", ())]
     return replace(recording, details={**recording.details, "sources": sources})

@@ -30,7 +30,7 @@ _CONTROL = re.compile(r"[\0-\x1f]")
 def read(path: Path, hints: Hints) -> Recording:
     check_archive(path)
     content, found, errors = path.read_bytes(), [], []
-    for sheet in _open(content, read_only=True).worksheets:
+    for sheet in _open(content, values=True).worksheets:
         sheet.reset_dimensions()  # some programs state a wrong size
         rows = ["\t".join(map(_as_text, row)) for row in sheet.iter_rows(values_only=True)]
         rows = [row if row.strip() else "" for row in rows]
@@ -47,9 +47,10 @@ def read(path: Path, hints: Hints) -> Recording:
     return replace(recording, notes=(*notes, *recording.notes), details=details)
 
 
-def _open(content: bytes, read_only: bool) -> Any:
+def _open(content: bytes, values: bool) -> Any:
+    """To read the `values` of the cells, or else to edit the cells with their formulas."""
     with warnings.catch_warnings(action="ignore"):
-        return openpyxl.load_workbook(io.BytesIO(content), read_only=read_only, data_only=True)
+        return openpyxl.load_workbook(io.BytesIO(content), read_only=values, data_only=values)
 
 
 def _as_text(value: Any) -> str:
@@ -66,8 +67,9 @@ def write(path: Path, recording: Recording) -> list[str]:
     source, notes = recording.details.get("workbook"), []
     if source and (columns := writing.in_place(recording)):
         content, title, layout = source
-        book = _open(content, read_only=False)
+        book = _open(content, values=False)
         sheet = book[title]
+        notes = _freeze_formulas(sheet, content, len(layout.above) + len(columns[0]))
         for i, column in enumerate(columns):
             if column.values is not None:
                 for row in np.flatnonzero(column.changed()):
@@ -75,7 +77,9 @@ def write(path: Path, recording: Recording) -> list[str]:
                     sheet.cell(*place[:: -1 if layout.transposed else 1]).value = _cell(
                         sheet, float(column.values[row])
                     )
-        notes = _losses(content)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if any(name.startswith("xl/drawings/") for name in archive.namelist()):
+                notes.append("Charts and drawings may not survive.")
     else:
         columns = writing.from_recording(recording)
         if (length := max(map(len, columns))) > _MOST_ROWS:
@@ -103,9 +107,15 @@ def _cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _losses(content: bytes) -> list[str]:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        names = archive.namelist()
-        formulas = any(re.search(rb"<f[ >]", archive.read(name)) for name in names if name.startswith("xl/worksheets/"))
-    notes = ["Formulas are replaced by their values."] * formulas
-    return notes + ["Charts and drawings may not survive."] * any(name.startswith("xl/drawings/") for name in names)
+def _freeze_formulas(sheet: Any, content: bytes, rows: int) -> list[str]:
+    """A saved formula has no value until a spreadsheet opens it, so the table's own give way to their values."""
+    formulas = [cell for row in sheet.iter_rows(max_row=rows) for cell in row if cell.data_type == "f"]
+    if not formulas:
+        return []
+    stored = _open(content, values=True)[sheet.title]
+    values = list(stored.iter_rows(max_row=rows, max_col=sheet.max_column, values_only=True))
+    for cell in formulas:
+        if (value := values[cell.row - 1][cell.column - 1]) is not None:
+            cell.value = value
+            cell.data_type = "s" if isinstance(value, str) else cell.data_type
+    return ["Formulas in and above the table are replaced by their values."]

@@ -89,6 +89,14 @@ def save_index(path: Path, command: str, rows: Sequence[tuple[str, str, str, str
     _write(path, _template("index.html").render(title=f"{len(rows)} files", command=command, rows=linked))
 
 
+def is_index(path: Path) -> bool:
+    """Whether `save_index` wrote this page."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return " files · Stillwave</title>".encode() in file.read(1000)
+
+
 def _write(path: Path, page: str) -> None:
     with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
