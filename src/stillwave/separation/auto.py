@@ -9,12 +9,12 @@ from stillwave.separation import nonlinear
 from stillwave.separation.evidence import coherence, dependence, excerpts
 from stillwave.separation.heldout import Split
 from stillwave.separation.linear import Linear
-from stillwave.separation.method import Fit, Matrix, Mixture, inverse_root
+from stillwave.separation.method import Fit, Matrix, Mixture, inverse_root, unit_rows
 from stillwave.separation.sobi import Sobi
+from stillwave.separation.verdict import DEPENDENT
 
 _DOUBTFUL = 0.01  # leak, or power in common over time, that makes a second opinion worth having
-_AUDIO = 4000  # Hz
-_ECHOING, _LEAST_FOR_A_ROOM = 0.03, 16_000
+_FILTERED_FROM = 2000  # samples a source
 
 
 @dataclass(frozen=True)
@@ -26,32 +26,48 @@ class Auto:
         linear = replace(Linear().fit(mixture), method="linear")
         if length < nonlinear.SAMPLES_A_SOURCE * count:
             return linear
-        if room := _room(linear, mixture):
-            return room
         fit = _by_spectra(linear, white) or linear
-        if count > nonlinear.MOST_SOURCES:
-            return fit
-        fit = nonlinear.challenge(fit, white)
-        return replace(fit, method=fit.method or "nonlinear")
+        fit = _by_steps(fit, white) or fit
+        if count <= nonlinear.MOST_SOURCES:
+            fit = nonlinear.challenge(fit, white)
+            if fit.settings["model"] == "nonlinear":
+                return replace(fit, method="nonlinear")
+        return _by_filters(fit, mixture) or fit
 
 
-def _room(linear: Fit, mixture: Mixture) -> Fit | None:
-    """Filters, where the linear sources are delayed copies of each other and filters undo most of that."""
+def _by_steps(linear: Fit, white: Array) -> Fit | None:
+    """ICA on the steps from sample to sample, which can be independent where drifts or locked rhythms are not."""
+    if max(linear.leak.max(), linear.dependence.max()) < DEPENDENT:
+        return None
+    assert isinstance(linear.unmixer, Matrix)
+    steps = np.diff(excerpts(white, 4096, 2**15))
+    whitener = inverse_root((steps @ steps.T).astype(float) / steps.shape[1])
+    fit = Linear().fit(Mixture(Matrix(whitener).unmix(steps), whitener))
+    assert isinstance(fit.unmixer, Matrix)
+    if max(fit.leak.max(), fit.dependence.max()) >= DEPENDENT:
+        return None
+    rows, split = unit_rows(fit.unmixer.rows @ whitener), Split.of(white)
+    jacobian = np.linalg.slogdet(rows)[1] - np.linalg.slogdet(linear.unmixer.rows)[1]
+    if split.gains(linear.unmixer.unmix(split.unseen), rows @ split.unseen, jacobian)[1] < 0.02:
+        return None
+    note = "The sources drift or repeat together, so they were told apart by their steps from sample to sample."
+    return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
+
+
+def _by_filters(linear: Fit, mixture: Mixture) -> Fit | None:
+    """Filters, where the linear sources remain dependent and filters undo most of that."""
     white = mixture.white
-    if (mixture.fs or _AUDIO) < _AUDIO or white.shape[1] < _LEAST_FOR_A_ROOM or linear.dependence.max() < _ECHOING:
+    if linear.dependence.max() < DEPENDENT or len(white) > 8 or white.shape[1] < _FILTERED_FROM * len(white):
         return None
-    from stillwave.separation import convolutive  # SciPy's FFT is slow to import
+    from stillwave.separation.convolutive import Convolutive  # SciPy's FFT is slow to import
 
-    if len(white) > convolutive.MOST_SOURCES or coherence(linear.unmixer.unmix(excerpts(white))).max() < _ECHOING:
-        return None
-    split = Split.of(white, block=2**15)
-    filters, leak = convolutive.Convolutive().filters(replace(mixture, white=split.training))
+    split = Split.of(white, block=2**15, most_held=8)
+    filters, leak = Convolutive().filters(replace(mixture, white=split.training))
     before, after = (dependence(unmixer, split.unseen).sum() for unmixer in (linear.unmixer, filters))
-    print("room", before, after, leak.max())
-    if after > before / 2 or leak.max() > 0.1:
+    if after >= before / 2 or leak.max() > 0.1:
         return None
     note = "The channels hear the sources with delays or echoes, so they were separated by filters."
-    return replace(convolutive.Convolutive().fit(mixture), method="convolutive", notes=(note,))
+    return replace(Convolutive().fit(mixture), method="convolutive", notes=(note,))
 
 
 def _by_spectra(linear: Fit, white: Array) -> Fit | None:
@@ -79,8 +95,11 @@ def _spectra_win(rows: Array, white: Array, must_decohere: bool) -> bool:
     """Real sources often stay coherent whatever is done. SOBI may overrule a clear answer only if it ends that."""
     sources, whitener = rows @ white, inverse_root(rows @ rows.T)
     split = Split.of(sources, block=2048, most_held=8)
-    turn = Sobi().rotation((whitener @ split.training).astype(np.float32))[0] @ whitener
+    rotation, leak = Sobi().rotation((whitener @ split.training).astype(np.float32))
+    turn = rotation @ whitener
     if must_decohere and coherence(turn @ sources).sum() >= coherence(sources).sum() / 3:
         return False
     gain = split.gains(split.unseen, turn @ split.unseen, np.linalg.slogdet(turn)[1])[1]
-    return gain > 0.4 / np.sqrt(split.unseen.shape[1])
+    chance = 0.4 / np.sqrt(split.unseen.shape[1])
+    # Where densities left doubt and spectra leave none, a draw is enough.
+    return gain > (-chance if not must_decohere and leak.max() < _DOUBTFUL else chance)

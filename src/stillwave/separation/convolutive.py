@@ -13,7 +13,7 @@ from stillwave.separation.method import Fit, Mixture, thinned
 from stillwave.separation.spectra import Filters, frames, spectra
 
 MOST_SOURCES = 8
-_SECONDS = 0.25  # of a frame: about the time that a room rings
+_AUDIO = 4000  # Hz; at lower rates the echoes are not those of a room, and are shorter
 _FRAMES_A_SOURCE = 20
 _MOST_PRODUCTS = 2**24
 _LAPLACE_STEPS = 3
@@ -23,8 +23,9 @@ _LAPLACE_STEPS = 3
 class Convolutive:
     """Separates sound at microphones in a room, with its delays and echoes (AuxIVA).
 
-    `frame` is the length of the filters in samples. By default it is about a quarter of a second, or 4096 where
-    the rate is unknown, and shorter for a short record. `steps` is the number of iterations.
+    `frame` is the length of the filters in samples. By default it is about a quarter of a second for sound, an
+    eighth below 4 kHz, 4096 where the rate is unknown, and less for a short record.
+    `steps` is the number of iterations.
     """
 
     frame: int | None = None
@@ -42,7 +43,7 @@ class Convolutive:
         return Fit(unmixer, leak, dependence(unmixer, mixture.white), alike, settings)
 
     def filters(self, mixture: Mixture) -> tuple[Filters, Array]:
-        """The unmixer, whose sources sound as they do in the first channel, and the leak between them."""
+        """The unmixer and its leak. A source sounds as in the first channel, or the loudest if it is faint there."""
         count, frame = len(mixture.white), self._frame(mixture)
         framed = frames(mixture.white, frame)
         most = max(2 * _MOST_PRODUCTS // (count * count * frame), 2 * _FRAMES_A_SOURCE * count)
@@ -57,9 +58,11 @@ class Convolutive:
             _steer(w, products.covariances(weights))
             progress.report("separating", (step + 1) / self.steps)
         power, matrices = products.power(w) + 1e-3, w.transpose(2, 0, 1)
-        gains = mixture.sensors[0] @ np.linalg.inv(matrices)
         spectrum = np.einsum("kif,ijf,kjf->fk", w, products.covariances(np.ones((1, power.shape[1])))[0], w.conj()).real
-        gains /= np.sqrt((np.abs(gains) ** 2 * spectrum).mean(axis=0) / (0.375 * frame))
+        paths = mixture.sensors @ np.linalg.inv(matrices)
+        loudness = (np.abs(paths) ** 2 * spectrum[:, None]).mean(axis=0) / (0.375 * frame)  # the window's energy
+        heard_in = np.where(4 * loudness[0] > loudness.max(axis=0), 0, loudness.argmax(axis=0)), np.arange(count)
+        gains = paths[:, *heard_in] / np.sqrt(loudness[heard_in])
         curvature = (1 / power) @ power.T / power.shape[1]
         leak = curvature.T / np.maximum(curvature * curvature.T - 1, 1e-6) * 2 / power.shape[1]
         return Filters(matrices, gains), off_diagonal(np.minimum(leak, 1))
@@ -68,10 +71,11 @@ class Convolutive:
         count, length = mixture.white.shape
         if count > MOST_SOURCES:
             raise InputError(
-                f"x holds {count} sources, and convolutive takes at most {MOST_SOURCES}; choose channels, or set sources"
+                f"x holds {count} sources, and convolutive takes {MOST_SOURCES} at most; choose some, or set sources"
             )
         longest = 2 * length // (_FRAMES_A_SOURCE * count)
-        wanted = 2 ** round(np.log2(np.clip(_SECONDS * mixture.fs, 64, 2**15))) if mixture.fs else 4096
+        fs = mixture.fs or 16_000
+        wanted = 2 ** round(np.log2(np.clip(fs / (4 if fs >= _AUDIO else 8), 32, 2**15)))
         frame = self.frame or min(wanted, 2 ** max(longest.bit_length() - 1, 4))
         if frame > 2 * longest:
             raise InputError(

@@ -14,6 +14,7 @@ _BATCHES = 32
 _LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _CELLS = len(_LEVELS) + 1
 _SEGMENT = 256
+_PROBE_VARIANCES = np.array([0.047, 0.46, 0.258])  # under a Gaussian
 
 
 def batches(rows: Array, least: int = 2) -> Array:
@@ -30,8 +31,14 @@ def gaussian(sources: Array) -> Array:
     probes = [np.cos(w * y) - np.exp(-w * w / 2) * (1 - w * w * (square - 0.995) / 2) for w in (1.25, 2.5)]
     probes.append(np.sin(1.5 * y) - 1.5 * np.exp(-1.125) * y)
     means = np.array([batches(probe).mean(axis=2) for probe in probes])
-    evidence = means.shape[1] * means.mean(axis=1) ** 2 / (means.var(axis=1, ddof=1) + 1e-12)
-    return evidence.max(axis=0) < 16 + 3 * len(y)
+    departure, limit = means.mean(axis=1) ** 2, 16 + 3 * len(y)
+    alike = (departure < limit * means.var(axis=1, ddof=1) / means.shape[1]).all(axis=0)
+    # Batches also scatter where a source comes in bursts. A Gaussian's scatter follows from its autocorrelation.
+    length = y.shape[1]
+    memory = np.fft.irfft(np.abs(np.fft.rfft(y[alike])) ** 2, length) / length
+    inflation = np.abs(memory * memory * memory).sum(axis=1)
+    alike[alike] = (departure[:, alike] < limit * _PROBE_VARIANCES[:, None] * inflation / length).all(axis=0)
+    return alike
 
 
 def _leak_by_shape(sources: Array, length: int) -> Array:
@@ -61,13 +68,14 @@ def by_shape(unmixer: Unmixer, white: Array) -> Fit:
 
 
 def dependence(unmixer: Unmixer, white: Array) -> Array:
-    """For each pair of sources, the stronger of its dependence at one instant and through a filter."""
+    """For each pair of sources, the strongest of its dependence at one instant, through a filter, and in loudness."""
     if unmixer.instantaneous:
         sample, stretches = unmixer.unmix(thinned(white, SAMPLE)), unmixer.unmix(excerpts(white))
     else:
         sources = unmixer.unmix(excerpts(white, 2**16, 2**19))
         sample, stretches = thinned(sources, SAMPLE), sources
-    return np.maximum(_beyond_chance(sample), coherence(stretches))
+    spectra = _short_spectra(stretches)
+    return np.max([_beyond_chance(sample), _coherence(spectra), _swelling_together(spectra)], axis=0)
 
 
 def entanglement(sources: Array) -> float:
@@ -83,8 +91,8 @@ def _beyond_chance(sources: Array) -> Array:
     Shifting keeps each source's own rhythm, so slow or periodic sources are not taken for dependent ones.
     """
     cells, (count, length) = _cells(sources), sources.shape
-    places = 0.1 + 0.8 * (np.arange(1, 9 if count <= 8 else 4) * 0.618034 % 1)
-    chance = np.array([_information(cells, np.roll(cells, int(place * length), axis=1)) for place in places])
+    shifts = _shifts(length, 8 if count <= 8 else 3)
+    chance = np.array([_information(cells, np.roll(cells, shift, axis=1)) for shift in shifts])
     excess = _information(cells, cells) - chance.mean(axis=0) - 2 * chance.std(axis=0, ddof=1)
     return 1 - np.exp(-2 * np.maximum(excess, 0))
 
@@ -120,8 +128,9 @@ def _information(first: Array, second: Array) -> Array:
     return information
 
 
-def excerpts(rows: Array, segment: int = _SEGMENT, most: int = SAMPLE) -> Array:
-    """Whole segments from all over the record, end to end."""
+def excerpts(rows: Array, segment: int = _SEGMENT, most: int | None = None) -> Array:
+    """Whole segments from all over the record, end to end: `most` samples, or by default fewer for more rows."""
+    most = most or (4 if len(rows) <= 8 else 1) * SAMPLE
     if rows.shape[1] <= most:
         return rows
     starts = thinned(np.arange(rows.shape[1] // segment)[None], most // segment)[0] * segment
@@ -129,17 +138,20 @@ def excerpts(rows: Array, segment: int = _SEGMENT, most: int = SAMPLE) -> Array:
 
 
 def coherence(sources: Array) -> Array:
-    """The share of their power that two sources have in common at any delay within a segment.
+    """The share of their power that two sources have in common at any delay within a segment."""
+    return _coherence(_short_spectra(sources))
 
-    The cross-spectra of alternate segments are multiplied, so that what they share by chance averages out.
-    """
-    rows = excerpts(sources, _SEGMENT, 4 * SAMPLE)
-    count, length = rows.shape
-    segment = _SEGMENT if length >= 16 * _SEGMENT else length // 16
-    if segment < 16:
-        return np.zeros((count, count))
-    cut = rows[:, : length // (2 * segment) * 2 * segment].reshape(count, -1, segment)
-    spectra = np.fft.rfft(cut * np.hanning(segment).astype(np.float32)).transpose(2, 0, 1)
+
+def _short_spectra(sources: Array) -> Array:
+    """(frequencies, sources, segments), for an even number of segments."""
+    rows = excerpts(sources).astype(np.float32, copy=False)
+    segment = int(np.clip(rows.shape[1] // 32, 2, _SEGMENT))
+    cut = rows[:, : rows.shape[1] // (2 * segment) * 2 * segment].reshape(len(rows), -1, segment)
+    return np.fft.rfft(cut * np.hanning(segment + 2)[1:-1].astype(np.float32)).transpose(2, 0, 1)
+
+
+def _coherence(spectra: Array) -> Array:
+    """The cross-spectra of alternate segments are multiplied, so that what they share by chance averages out."""
     halves = [np.ascontiguousarray(spectra[:, :, start::2], np.complex64) for start in (0, 1)]
     even, odd = (half @ half.conj().swapaxes(1, 2) for half in halves)
     power = np.einsum("fii->fi", even + odd).real + 1e-20
@@ -148,3 +160,25 @@ def coherence(sources: Array) -> Array:
     # Chance is as often negative as positive, so the negative bands show its size.
     shared = by_band.sum(axis=0) - 4 * np.linalg.norm(np.minimum(by_band, 0), axis=0)
     return off_diagonal(np.clip(shared, 0, 1).astype(float))
+
+
+def _swelling_together(spectra: Array) -> Array:
+    """The squared correlation of two sources' magnitudes, band by band. Echoes hide coherence, but not this."""
+    sizes = np.ascontiguousarray(np.abs(spectra[2:]))
+    power = (sizes**2).mean(axis=2) + 1e-20
+    sizes -= sizes.mean(axis=2, keepdims=True)
+    spread = np.sqrt((sizes**2).mean(axis=2) + 0.02 * power)  # a steady tone does not swell at all
+    scale = (spread.T @ spread) * sizes.shape[2] + 1e-20
+    rows = sizes.swapaxes(0, 1)
+
+    def correlation(shift: int) -> Array:
+        products = rows.reshape(len(rows), -1) @ np.roll(rows, shift, axis=2).reshape(len(rows), -1).T
+        return (products + products.T) / (2 * scale)
+
+    chance = np.array([correlation(shift) for shift in _shifts(sizes.shape[2], 6)])
+    return off_diagonal(np.clip(correlation(0) - 3 * np.sqrt((chance**2).mean(axis=0)), 0, 1).astype(float) ** 2)
+
+
+def _shifts(length: int, count: int) -> Array:
+    """Shifts in time that are far from zero and have no common period."""
+    return (length * (0.1 + 0.8 * (np.arange(1, count + 1) * 0.618034 % 1))).astype(int)

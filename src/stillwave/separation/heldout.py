@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from stillwave.core.arrays import Array
 from stillwave.separation.method import thinned
 
-_SPACING = 10  # samples between the order statistics whose distance gives a density
+_SPACING = 3  # ranks to either side of a sample, whose distance gives its density
 _MEMORY = 12  # past samples that predict the next
 
 
@@ -47,9 +47,10 @@ class Split:
 
 
 def _entropy(rows: Array) -> float:
-    """Vasicek's estimate from spacings, summed over the rows, less a constant."""
-    ordered = np.sort(rows)
-    return float(np.log(ordered[:, _SPACING:] - ordered[:, :-_SPACING] + 1e-9).mean(axis=1).sum())
+    """The estimate from spacings, with Ebrahimi's weights at the ends, summed over the rows, less a constant."""
+    ordered, ranks = np.sort(rows), np.arange(rows.shape[1])
+    below, above = np.maximum(ranks - _SPACING, 0), np.minimum(ranks + _SPACING, ranks[-1])
+    return float(np.log((ordered[:, above] - ordered[:, below] + 1e-9) / (above - below)).mean(axis=1).sum())
 
 
 def _innovations(blocks: Array) -> Array:

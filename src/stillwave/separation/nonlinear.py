@@ -18,7 +18,7 @@ SAMPLES_A_SOURCE = 100
 
 _SEARCHED, _POLISHED = 2048, 4096  # samples
 _ENTANGLED = 4.0  # standard deviations; with less, linear ICA has left nothing to explain
-_LEAST_GAIN, _MOST_LOSS_OVER_TIME = 0.02, 0.1  # nats a source
+_LEAST_GAIN = 0.02  # nats a source
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ def challenge(linear: Fit, white: Array) -> Fit:
         return replace(linear, settings={"model": "linear"})
     split = Split.of(white)
     network = search(within_bounds(split.training, _SEARCHED))
-    jacobian = network.log_jacobian(split.unseen) - np.linalg.slogdet(rows)[1]
+    jacobian = network.log_jacobian(split.unseen) - float(np.linalg.slogdet(rows)[1])
     gain, gain_over_time = split.gains(rows @ split.unseen, network.outputs(split.unseen), jacobian)
     evidence = {"nonlinear_gain": round(gain, 3), "nonlinear_gain_over_time": round(gain_over_time, 3)}
-    if gain > _LEAST_GAIN and gain_over_time > -_MOST_LOSS_OVER_TIME:
+    if gain > _LEAST_GAIN and gain_over_time > 0:
         fit = _finished(network, white, evidence)
-        if entanglement(fit.unmixer.unmix(sample)) < min(0.7 * before, before - 2):
+        if entanglement(fit.unmixer.unmix(sample)) < min(0.6 * before, before - 2):
             return fit
     return replace(linear, settings={"model": "linear", **evidence})
 

@@ -1,4 +1,4 @@
-"""Finds the samples that would mislead a fit: gaps, isolated spikes, and stretches where every channel is silent."""
+"""Finds the samples that would mislead a fit: gaps, isolated spikes, clipping, and silence in every channel."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ class Screen:
     gaps: int
     spikes: int
     silent: int
+    clipped: int
 
 
 def screen(x: Array) -> Screen:
@@ -35,12 +36,14 @@ def screen(x: Array) -> Screen:
         usable &= ~np.isnan(x[channel])
     complete = np.count_nonzero(usable)
     if not complete or not varying.any():
-        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0)
+        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0, 0)
 
     usable &= np.repeat(_sounding(np.maximum(high - low, 0)[varying]), _BLOCK)[: len(usable)]
     sounding = np.count_nonzero(usable)
+    usable &= ~_clipped(x, low, high, usable)
+    unclipped = np.count_nonzero(usable)
     spikes = np.zeros_like(usable)
-    if sounding:
+    if unclipped:
         sample = x[:, thinned(np.flatnonzero(usable)[None], 2048)[0]][varying].astype(float)
         centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
         size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
@@ -51,7 +54,7 @@ def screen(x: Array) -> Screen:
         spikes &= usable
         if spikes.any() and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
             spikes[:] = False
-    counts = len(usable) - complete, np.count_nonzero(spikes), complete - sounding
+    counts = len(usable) - complete, np.count_nonzero(spikes), complete - sounding, sounding - unclipped
     return Screen(varying, usable & ~spikes, centre, size, *map(int, counts))
 
 
@@ -60,6 +63,22 @@ def _sounding(swings: Array) -> Array:
     blocks = swings.shape[1]
     loud = np.sort(swings)[:, -min(max(8, blocks // 50), (blocks + 1) // 2)]
     return (swings > _SILENT * loud[:, None]).any(axis=0)
+
+
+def _clipped(x: Array, low: Array, high: Array, usable: Array) -> Array:
+    """Samples where a channel sits on a rail: a limit that it reaches exactly, far more often than any other value.
+
+    Where that is much of the record, what is left would be too distorted a sample, and all is kept.
+    """
+    railed = np.zeros_like(usable)
+    for row, limits in zip(x, np.stack([-low, high], axis=1), strict=True):
+        for sign, reach in zip((-1, 1), limits, strict=True):
+            if np.count_nonzero(reach == reach.max()) >= 3:
+                values, counts = np.unique(thinned(row[None, usable], 4096), return_counts=True)
+                on_rail = counts[values == sign * reach.max()].sum()
+                if len(values) > 40 and on_rail >= 4 + 2 * counts[::-sign][1:4].max():
+                    railed |= row == sign * reach.max()
+    return railed if np.count_nonzero(railed & usable) < 0.2 * np.count_nonzero(usable) else np.zeros_like(usable)
 
 
 def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:

@@ -122,7 +122,12 @@ def _what_was_left_out(signals: Signals, screened: Screen, found: int, asked: in
         notes.append(f"Constant or empty channels were left out: {', '.join(flat)}.")
     if asked is None and found < (varying := np.count_nonzero(screened.varying)):
         notes.append(f"The {varying} channels hold only {found} different signals; the rest are copies or sums.")
-    kinds = {"in gaps": screened.gaps, "in isolated spikes": screened.spikes, "in silences": screened.silent}
+    kinds = {
+        "in gaps": screened.gaps,
+        "in isolated spikes": screened.spikes,
+        "in silences": screened.silent,
+        "clipped": screened.clipped,
+    }
     if counts := [f"{count:,} {kind}" for kind, count in kinds.items() if count]:
         notes.append(f"Samples left out of the fit: {', '.join(counts)}.")
     return notes

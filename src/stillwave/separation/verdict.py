@@ -7,7 +7,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.separation.evidence import off_diagonal
 
-DEPENDENT = 0.1
+DEPENDENT = 0.05
 """A pair with more dependence than this has not been pulled apart."""
 _CONFUSED = 0.1
 
@@ -20,23 +20,25 @@ class Verdict:
 
 
 def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
-    """A separation is of use if some source is distinct from the rest and free of at least one of them."""
-    reliability = np.clip(1 - leak.sum(axis=1), 0, 1) * (1 - dependence.max(axis=1))
-    confused = off_diagonal(leak).max(axis=1) > _CONFUSED
+    """A separation is of use if some source is distinct from the rest and free of most of them."""
+    reliability = np.clip(1 - leak.sum(axis=1), 0, 1) / (1 + 5 * dependence.max(axis=1))
+    confused = off_diagonal(leak + leak.T).max(axis=1) > 2 * _CONFUSED
     partners = np.count_nonzero(dependence > DEPENDENT, axis=1)
     notes = []
     if confused.any():
         notes.append(f"{_named(confused)} cannot be told apart: they {alike}.")
     if partners.any():
+        strongest = np.argsort(-np.triu(dependence), axis=None)[: min(partners.sum() // 2, 4)]
+        pairs = ", ".join("{} and {}".format(*divmod(int(flat), len(leak))) for flat in strongest)
         notes.append(
-            f"{_named(partners > 0)} remain dependent. They may be parts of one source, there may be more sources "
-            "than channels, or the mixing is of a kind that this method does not undo."
+            f"Sources remain dependent: {pairs}{', and more' if partners.sum() > 8 else ''}. They may be parts of one "
+            "source, there may be more sources than channels, or the mixing is of a kind that was not undone."
         )
-    return Verdict(bool((~confused & (partners < len(leak) - 1)).any()), reliability, tuple(notes))
+    return Verdict(bool((~confused & (2 * partners < len(leak) - 1)).any()), reliability, tuple(notes))
 
 
 def _named(chosen: Array) -> str:
     if chosen.all():
         return "The sources"
     numbers = ", ".join(map(str, np.flatnonzero(chosen)))
-    return f"Sources {numbers}" if chosen.sum() > 1 else f"Source {numbers} and another"
+    return f"Sources {numbers}"
