@@ -1,0 +1,163 @@
+"""Finds heartbeats in noise. A beat is taken only where the record shows it: the rhythm alone never adds one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from stillwave.core.arrays import Array
+from stillwave.denoising.ecg.bands import Bands, windows
+from stillwave.denoising.ecg.families import Families, sort_into_families
+from stillwave.noise.median import running_median
+
+_NEARBY = 15  # intervals that tell the rhythm of the moment
+_REACH = 0.12  # seconds on each side of a beat's centre by which its shape is judged
+_SLACK = 0.07  # how far a beat may move to fit its family
+_SMALLEST = 0.1  # of the usual beat's power
+_FREEDOM = 6  # independent values of the noise in one lead's view of one beat
+
+
+@dataclass(frozen=True, eq=False)
+class Beats:
+    """The centre of each beat in order, its family, and the power of the noise under it in `view`."""
+
+    places: Array
+    families: Array
+    noise: Array
+    view: Array
+    """The leads, filtered to show QRS complexes best."""
+    clarity: float
+    """The usual beat's power over that of the noise."""
+
+    @property
+    def interval(self) -> float:
+        return float(np.median(np.diff(self.places)))
+
+    def rhythmic(self, fs: float) -> bool:
+        """Whether these could be a heart's beats, and not the peaks of noise. Pairs of intervals allow for bigeminy."""
+        if len(self.places) < 8:
+            return self.clarity > 6
+        low, usual, high = np.quantile(self.places[2:] - self.places[:-2], (0.25, 0.5, 0.75))
+        return bool(usual < 7 * fs and (high - low) / usual < np.interp(self.clarity, (1.5, 3, 30), (0.2, 0.5, 0.7)))
+
+
+def qrs_weights(parts: Array, noise_parts: Array | None, bands: Bands) -> Array:
+    """For each band of each lead, a weight by how far QRS complexes stand out in it."""
+    used = (bands.centres > 1.5) & (bands.centres < 60)
+
+    def power_of(split: Array, seconds: float) -> Array:
+        return bands.smooth(bands.frames(split[used] ** 2), seconds)[..., bands.inside_frames]
+
+    power = power_of(parts, 0.06)
+    beats = np.median(_blocks(power, bands.span(1.5)).max(axis=-1), axis=-1) + 1e-12
+    if noise_parts is None:
+        noise = 1.5 * np.quantile(power, 0.3, axis=-1)
+    else:
+        noise = np.quantile(power_of(noise_parts, 0.3), 0.6, axis=-1)
+    # Wide ventricular beats need the low bands, but T waves and electrode motion fill those too.
+    tilt = np.minimum(bands.centres[used, None] / 10, 1)
+    signal = np.maximum(beats - 3 * noise, 0.02 * beats) * tilt
+    weights = np.zeros(parts.shape[:2], np.float32)
+    weights[used] = np.sqrt(tilt * signal / (signal + noise) / (noise * tilt + 0.1 * signal.max(axis=0)))
+    return weights
+
+
+def find_beats(view: Array, noise_view: Array | None, bands: Bands) -> Beats | None:
+    """The beats in `view`, or None where no shape recurs. `noise_view` is the noise alone, where that is known."""
+    envelope = bands.smooth(bands.frames((view**2).sum(axis=0)), 0.06)
+    if noise_view is None:
+        floor = 1.4 * ndimage.percentile_filter(envelope, 25, bands.span(1))
+    else:
+        floor = 1.2 * ndimage.median_filter(bands.smooth(bands.frames((noise_view**2).sum(axis=0)), 0.1), bands.span(1))
+    frames = _candidates(envelope, floor, bands)
+    if len(frames) < 2:
+        return None
+    places, noise = frames * bands.hop + bands.hop // 2, floor[frames] + 1e-6
+    step = bands.step
+    reach, slack = bands.count(_REACH) // step, bands.count(_SLACK) // step
+    around = windows(view, places - (reach + slack) * step, 2 * (reach + slack) * step + 1)[..., ::step]
+    shifted = windows(around, np.arange(2 * slack + 1), 2 * reach + 1).transpose(1, 2, 0, 3)
+    shifted = shifted.reshape(len(places), 2 * slack + 1, -1) / np.float32(np.sqrt(2 * reach + 1))
+    families = sort_into_families(shifted, noise)
+    places += (families.shifts - slack) * step
+    seen = shifted[np.arange(len(places)), families.shifts]
+    sureness, clarity = _sureness(seen, families, places, noise / (_FREEDOM * len(view)), noise)
+    kept = _without_extras(places, sureness, bands.count(0.15))
+    if len(kept) < 2 or families.sizes[0] < 2:
+        return None
+    labels = np.unique(families.labels[kept], return_inverse=True)[1]
+    return Beats(_sharpened(view, places[kept], labels, bands), labels, noise[kept], view, clarity)
+
+
+def _blocks(x: Array, size: int) -> Array:
+    size = min(size, x.shape[-1])
+    return x[..., : x.shape[-1] // size * size].reshape(*x.shape[:-1], -1, size)
+
+
+def _candidates(envelope: Array, floor: Array, bands: Bands) -> Array:
+    """The frames at which the envelope peaks well above the noise."""
+    tops = ndimage.percentile_filter(_blocks(envelope, bands.span(1.5)).max(axis=-1), 30, 15, mode="mirror")
+    typical = np.interp(np.arange(len(envelope)) / bands.span(1.5) - 0.5, np.arange(len(tops)), tops)
+    peak = envelope == ndimage.maximum_filter1d(envelope, bands.span(0.34))
+    peak &= envelope > 0.2 * ndimage.maximum_filter1d(envelope, bands.span(0.6))  # or it is a neighbour's P or T wave
+    peak &= envelope > np.maximum(0.04 * typical, 2 * floor) + 1e-6
+    first = bands.inside_frames.start - 1
+    return first + np.flatnonzero(peak[first : bands.inside_frames.stop + 1])
+
+
+def _sureness(seen: Array, families: Families, places: Array, variance: Array, noise: Array) -> tuple[Array, float]:
+    """How sure each candidate is to be a beat, 1 being just enough; and the clarity of the usual beat."""
+    labels, sizes, power = families.labels, families.sizes, (families.shapes**2).sum(axis=1)
+    clarity = power[labels] / noise
+    usual = np.array([np.median(clarity[labels == family]) for family in range(len(sizes))])
+    main = np.argmax(np.bincount(labels, np.minimum(clarity, 2)))
+    # The log likelihood ratio of the family's shape against noise alone.
+    sureness = ((seen * families.shapes[labels]).sum(axis=1) - power[labels] / 2) / variance / 3
+    # A rare shape was made from the very candidates that it is tried on, so it must also be large.
+    rare = ((sizes < 5) | (usual < 1 + 30 / sizes) | (power < _SMALLEST * power[main])) & (
+        np.arange(len(sizes)) != main
+    )
+    large = np.minimum(clarity / 3, power[labels] / power[main] / _SMALLEST)
+    sureness = np.where(rare[labels], np.minimum(sureness, large), sureness)
+    strong = power > 0.6 * power[main]
+    anchors = np.sort(places[strong[labels] & (sureness > 1)])
+    for family in np.flatnonzero(~strong & (len(anchors) > 3)):
+        if _ignored_by_the_rhythm(places[own := labels == family], anchors):
+            sureness[own] = np.minimum(sureness[own], clarity[own] / 12)
+    return sureness, float(usual[main])
+
+
+def _ignored_by_the_rhythm(places: Array, anchors: Array) -> bool:
+    """True for events that neither delay the next of the sure beats nor follow the last at a steady interval."""
+    gaps = np.diff(anchors)
+    last = np.clip(np.searchsorted(anchors, places) - 1, 0, len(gaps) - 1)
+    coupling = places - anchors[last]
+    steady = len(places) >= 5 and np.median(np.abs(coupling - np.median(coupling))) < 0.08 * np.median(gaps)
+    return bool(np.mean(gaps[last] < 1.3 * running_median(gaps, _NEARBY)[last]) > 0.4 and not steady)
+
+
+def _without_extras(places: Array, sureness: Array, refractory: int) -> Array:
+    """The indices of the sure beats in order, but for doubles and weak ones that fall within an ordinary interval."""
+    kept = np.flatnonzero(sureness > 1)
+    kept = kept[np.argsort(places[kept], kind="stable")]
+    for _ in range(2):
+        if len(kept) < 2:
+            break
+        gaps, sure = np.diff(places[kept]), sureness[kept]
+        extra = np.pad(gaps[1:] + gaps[:-1] < 1.3 * running_median(gaps, _NEARBY)[1:], 1)
+        extra &= (sure < 2) & (sure <= ndimage.minimum_filter1d(sure, 3))
+        doubles = np.flatnonzero(gaps < refractory)
+        extra[doubles + (sure[doubles] > sure[doubles + 1])] = True
+        kept = kept[~extra]
+    return kept
+
+
+def _sharpened(view: Array, places: Array, labels: Array, bands: Bands) -> Array:
+    """The places to the nearest sample, by correlation with each family's mean."""
+    reach, moves = bands.count(_REACH), np.arange(-bands.step, bands.step + 1)
+    for family in np.flatnonzero(np.bincount(labels) > 1):
+        starts = places[labels == family] - reach
+        shape = windows(view, starts, 2 * reach + 1).mean(axis=1)
+        scores = [np.einsum("lkt,lt->k", windows(view, starts + move, 2 * reach + 1), shape) for move in moves]
+        places[labels == family] += moves[np.argmax(scores, axis=0)]
+    return places

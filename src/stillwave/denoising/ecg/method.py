@@ -1,0 +1,95 @@
+"""The ECG method: cuts a record into pieces, cleans each by its beats, and takes the wander off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.errors import InputError
+from stillwave.core.parallel import in_threads, thread_count
+from stillwave.core.pieces import cut, join
+from stillwave.denoising.auto import Auto
+from stillwave.denoising.ecg.piece import Heart, hearts_in
+from stillwave.denoising.method import Estimate, Trace
+from stillwave.noise.drift import drift_wave
+
+_WANDER_HERTZ = 0.5
+_LEAST_RATE = 50
+_PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
+_PIECE_VALUES = 600_000  # over all leads; each is held once for every band
+
+
+@dataclass(frozen=True)
+class ECG:
+    """Tells an ECG from wander, muscle and electrode noise by the shapes that its beats share."""
+
+    drift: bool = True
+    """Remove what lies below 0.5 Hz, without phase shift."""
+
+    def estimate(self, trace: Trace) -> Estimate:
+        return self.estimate_together([trace])[0]
+
+    def estimate_together(self, traces: Sequence[Trace]) -> list[Estimate]:
+        """Clean channels of one rate and length. Those that beat together share their beats."""
+        fs, n = traces[0].fs, len(traces[0].samples)
+        if fs is None or fs < _LEAST_RATE:
+            raise InputError(f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give fs (--fs)")
+        most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
+        pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
+
+        def clean(piece: slice) -> list[tuple[Heart, Estimate | None]]:
+            hearts = hearts_in(np.array([trace.samples[piece] for trace in traces]), fs)
+            return [_with_auto(heart, trace, piece) for heart, trace in zip(hearts, traces, strict=True)]
+
+        for start in range(0, len(pieces), batch := 4 * thread_count()):
+            found += in_threads(clean, pieces[start : start + batch])
+            progress.report("Cleaning the ECG", len(found) / len(pieces))
+        return [self._joined(trace, fs, pieces, [each[i] for each in found]) for i, trace in enumerate(traces)]
+
+    def _joined(
+        self, trace: Trace, fs: float, pieces: list[slice], found: list[tuple[Heart, Estimate | None]]
+    ) -> Estimate:
+        hearts, general = (
+            [heart for heart, _ in found],
+            [each for heart, each in found if each and not len(heart.beats)],
+        )
+        cleaned = join(pieces, [heart.samples for heart in hearts]).astype(float)
+        if self.drift:
+            cleaned -= drift_wave(cleaned, fs, _WANDER_HERTZ)
+        else:
+            cleaned += drift_wave(trace.samples - cleaned, fs, _WANDER_HERTZ)
+        borders = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), len(cleaned)]
+        beats = sum(
+            int(np.diff(np.searchsorted(heart.beats + piece.start, borders[i : i + 2]))[0])
+            for i, (heart, piece) in enumerate(zip(hearts, pieces, strict=True))
+        )
+        notes = [f"Removed wander below {_WANDER_HERTZ:g} Hz."] if self.drift else []
+        if len(general) == len(hearts):
+            if not any(each.ok for each in general):
+                return replace(general[0], samples=trace.samples)
+            notes += ["No heartbeats were found, so the general method was used.", *general[0].notes]
+        else:
+            notes.append(f"Found {beats:,} beats, and removed what they do not explain. This is no tool for diagnosis.")
+            if general:
+                notes.append(
+                    f"In {len(general) / len(hearts):.0%} of the record none were found, and the general method was used."
+                )
+        settings = {
+            "beats": beats,
+            "leads": max(heart.leads for heart in hearts),
+            "drift": _WANDER_HERTZ if self.drift else None,
+        }
+        return Estimate(cleaned, settings, tuple(notes))
+
+
+def _with_auto(heart: Heart, trace: Trace, piece: slice) -> tuple[Heart, Estimate | None]:
+    """The general method takes over where there are no beats. Under white noise it errs differently, so the mean wins."""
+    if len(heart.beats) and not heart.white_noise:
+        return heart, None
+    missing = None if trace.missing is None else trace.missing[piece]
+    general = Auto().estimate(replace(trace, samples=trace.samples[piece], missing=missing))
+    trust = 0.5 * general.ok if len(heart.beats) else 1
+    samples = heart.samples + trust * (general.samples - heart.samples)
+    return replace(heart, samples=samples.astype(np.float32)), replace(general, samples=np.zeros(0))

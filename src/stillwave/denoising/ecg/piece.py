@@ -1,0 +1,81 @@
+"""Cleans a few minutes of one or more leads: finds the beats, fits their shapes, and sifts what is left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.denoising.ecg.bands import Bands
+from stillwave.denoising.ecg.beats import find_beats, qrs_weights
+from stillwave.denoising.ecg.residue import heart_share
+from stillwave.denoising.ecg.shapes import fit_beats
+from stillwave.noise.drift import drift_wave
+
+_SHORTEST_SECONDS = 1.5
+_TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
+
+
+@dataclass(frozen=True, eq=False)
+class Heart:
+    """One lead's ECG, right but for what lies below 0.5 Hz; or, where `beats` is empty, nothing of use."""
+
+    samples: Array
+    beats: Array
+    leads: int = 1
+    white_noise: bool = False
+
+
+def hearts_in(channels: Array, fs: float) -> list[Heart]:
+    """The ECG in each row of `channels`."""
+    hearts = [Heart(row, np.zeros(0, int)) for row in channels]
+    if channels.shape[1] < _SHORTEST_SECONDS * fs:
+        return hearts
+    bands = Bands(fs, channels.shape[1])
+    slow = np.array([drift_wave(row, fs, 0.15) for row in channels])
+    sizes = np.maximum((channels - slow).std(axis=1, keepdims=True), 1e-9)
+    x = bands.padded((channels - slow) / sizes)
+    parts = bands.split(x)
+    view = _view(qrs_weights(parts, None, bands), parts)
+    groups = _leads_of_one_heart(view, bands)
+    while groups:
+        leads = groups.pop()
+        if found := _clean(x[leads], parts[:, leads], view[leads], bands):
+            for lead, samples, white in zip(leads, *found[1:], strict=True):
+                restored = samples * sizes[lead] + slow[lead]
+                hearts[lead] = Heart(restored.astype(np.float32), found[0], len(leads), bool(white))
+        elif len(leads) > 1:
+            groups += [[lead] for lead in leads]
+    return hearts
+
+
+def _view(weights: Array, parts: Array) -> Array:
+    return np.einsum("bl,blt->lt", weights, parts)
+
+
+def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
+    activity = np.sqrt(bands.smooth(bands.frames(view**2), 0.1))
+    activity = (activity / (bands.smooth(activity, 1.5) + 1e-9))[:, bands.inside_frames]
+    activity -= activity.mean(axis=1, keepdims=True)
+    activity /= np.linalg.norm(activity, axis=1, keepdims=True) + 1e-9
+    together = (activity @ activity.T > _TOGETHER) | np.eye(len(view), dtype=bool)
+    groups, free = [], np.ones(len(view), bool)
+    while free.any():
+        members = free & together[np.argmax(free * (together & free).sum(axis=1))]
+        groups.append(np.flatnonzero(members).tolist())
+        free &= ~members
+    return groups
+
+
+def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Array, Array] | None:
+    """The beats, the cleaned leads, and whether the noise in each is white."""
+    if (rough := find_beats(view, None, bands)) is None:
+        return None
+    # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
+    noise = bands.residue(x, fit_beats(x, rough, bands, rounds=1))
+    weights = qrs_weights(parts, noise, bands)
+    beats = find_beats(_view(weights, parts), _view(weights, noise), bands)
+    if beats is None or not beats.rhythmic(bands.fs):
+        return None
+    fitted = fit_beats(x, beats, bands, rounds=3)
+    kept, white = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
+    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], white
