@@ -1,4 +1,4 @@
-"""Sources and mixtures with a known truth, for the benchmarks of `separate`."""
+"""Sources and mixtures with a known truth, and the peers, for the benchmarks of `separate`."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal
 
 from stillwave import read, signals
-from stillwave.separation.method import standardised
+from stillwave.separation.method import standardised, unit_rows
 
 KINDS = ("uniform", "Laplace", "periodic", "recorded")
 
@@ -53,10 +53,10 @@ def sources(kind, count, rng, data, n=2000):
 
 
 def matrix(count, rng):
-    """Unit rows, and a condition number below 5 (below `count` for more than five)."""
-    draws = rng.standard_normal((2000, count, count))
-    draws /= np.linalg.norm(draws, axis=2, keepdims=True)
-    return draws[np.flatnonzero(np.linalg.cond(draws) < max(5, count))[0]]
+    """Unit rows, and a condition number below 5, or below `count` for more than five."""
+    while np.linalg.cond(drawn := unit_rows(rng.standard_normal((count, count)))) >= max(5, count):
+        pass
+    return drawn
 
 
 def mixed(truth, rng, bend=None, drive=3, snr=60):
@@ -79,3 +79,15 @@ def in_a_room(talkers, rng, ringing):
     for talker, angle in zip(talkers, rng.uniform([0.3, 1.9], [1.2, 2.8]), strict=True):
         room.add_source(centre + rng.uniform(0.8, 1.5) * np.array([np.cos(angle), np.sin(angle), 0.1]), signal=talker)
     return room.simulate(return_premix=True)[:, :, : talkers.shape[1]]
+
+
+def fast_ica(x, seed=0):
+    from sklearn.decomposition import FastICA
+
+    return FastICA(random_state=seed).fit_transform(x.T).T
+
+
+def picard(x, extended=False):
+    from picard import picard
+
+    return picard(x, random_state=0, **({"ortho": False, "extended": True, "max_iter": 100} if extended else {}))[2]

@@ -35,44 +35,8 @@ class Auto:
         return _by_filters(fit, mixture) or fit
 
 
-def _by_steps(linear: Fit, white: Array) -> Fit | None:
-    """ICA on the steps from sample to sample, which can be independent where drifts or locked rhythms are not."""
-    if max(linear.leak.max(), linear.dependence.max()) < DEPENDENT:
-        return None
-    assert isinstance(linear.unmixer, Matrix)
-    steps = np.diff(excerpts(white, 4096, 2**15))
-    whitener = inverse_root((steps @ steps.T).astype(float) / steps.shape[1])
-    fit = Linear().fit(Mixture(Matrix(whitener).unmix(steps), whitener))
-    assert isinstance(fit.unmixer, Matrix)
-    if max(fit.leak.max(), fit.dependence.max()) >= DEPENDENT:
-        return None
-    rows, split = unit_rows(fit.unmixer.rows @ whitener), Split.of(white)
-    jacobian = np.linalg.slogdet(rows)[1] - np.linalg.slogdet(linear.unmixer.rows)[1]
-    if split.gains(linear.unmixer.unmix(split.unseen), rows @ split.unseen, jacobian)[1] < 0.02:
-        return None
-    note = "The sources drift or repeat together, so they were told apart by their steps from sample to sample."
-    return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
-
-
-def _by_filters(linear: Fit, mixture: Mixture) -> Fit | None:
-    """Filters, where the linear sources remain dependent and filters undo most of that."""
-    white = mixture.white
-    if linear.dependence.max() < DEPENDENT or len(white) > 8 or white.shape[1] < _FILTERED_FROM * len(white):
-        return None
-    from stillwave.separation.convolutive import Convolutive  # SciPy's FFT is slow to import
-
-    split = Split.of(white, block=2**15, most_held=8)
-    filters, leak = Convolutive().filters(replace(mixture, white=split.training))
-    before, after = (dependence(unmixer, split.unseen).sum() for unmixer in (linear.unmixer, filters))
-    if after >= before / 2 or leak.max() > 0.1:
-        return None
-    note = "The channels hear the sources with delays or echoes, so they were separated by filters."
-    return replace(Convolutive().fit(mixture), method="convolutive", notes=(note,))
-
-
-def _by_spectra(linear: Fit, white: Array) -> Fit | None:
+def _by_spectra(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
     """SOBI on the sources that their densities left coherent or confused, if it does better on them."""
-    assert isinstance(linear.unmixer, Matrix)
     if max(linear.leak.max(), linear.dependence.max()) <= _DOUBTFUL:
         return None
     rows, sample = linear.unmixer.rows, excerpts(white, 4096, 2**16)
@@ -103,3 +67,36 @@ def _spectra_win(rows: Array, white: Array, must_decohere: bool) -> bool:
     chance = 0.4 / np.sqrt(split.unseen.shape[1])
     # Where densities left doubt and spectra leave none, a draw is enough.
     return gain > (-chance if not must_decohere and leak.max() < _DOUBTFUL else chance)
+
+
+def _by_steps(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
+    """ICA on the steps from sample to sample, which can be independent where drifts or locked rhythms are not."""
+    if max(linear.leak.max(), linear.dependence.max()) < DEPENDENT:
+        return None
+    steps = np.diff(excerpts(white, 4096, 2**15))
+    whitener = inverse_root((steps @ steps.T).astype(float) / steps.shape[1])
+    fit = Linear().fit(Mixture(Matrix(whitener).unmix(steps), whitener))
+    if max(fit.leak.max(), fit.dependence.max()) >= DEPENDENT:
+        return None
+    rows, split = unit_rows(fit.unmixer.rows @ whitener), Split.of(white)
+    jacobian = np.linalg.slogdet(rows)[1] - np.linalg.slogdet(linear.unmixer.rows)[1]
+    if split.gains(linear.unmixer.unmix(split.unseen), rows @ split.unseen, jacobian)[1] < 0.02:
+        return None
+    note = "The sources drift or repeat together, so they were told apart by their steps from sample to sample."
+    return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
+
+
+def _by_filters(linear: Fit, mixture: Mixture) -> Fit | None:
+    """Filters, where the linear sources remain dependent and filters undo most of that."""
+    white = mixture.white
+    if linear.dependence.max() < DEPENDENT or len(white) > 8 or white.shape[1] < _FILTERED_FROM * len(white):
+        return None
+    from stillwave.separation.convolutive import Convolutive  # SciPy's FFT is slow to import
+
+    split = Split.of(white, block=2**15, most_held=8)
+    filters, leak = Convolutive().filters(replace(mixture, white=split.training))
+    before, after = (dependence(unmixer, split.unseen).sum() for unmixer in (linear.unmixer, filters))
+    if after >= before / 2 or leak.max() > 0.1:
+        return None
+    note = "The channels hear the sources with delays or echoes, so they were separated by filters."
+    return replace(Convolutive().fit(mixture), method="convolutive", notes=(note,))

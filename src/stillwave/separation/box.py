@@ -13,7 +13,7 @@ _OUTERMOST = 150  # samples for each channel; those further in never touch a fac
 
 
 def boxes(white: Array, most: int) -> list[Array]:
-    """The face normals, as rows of unit length, of up to `most` different small boxes around the data, smallest first."""
+    """The unit face normals of up to `most` different small boxes around the data, smallest first."""
     count = len(white)
     outer = white[:, np.argsort(-(white**2).sum(axis=0))[: _OUTERMOST * count]]
     points = np.ascontiguousarray(np.vstack([outer, np.ones(outer.shape[1])]), float)

@@ -57,15 +57,13 @@ class Convolutive:
             weights = (products.power(w) + 1e-4) ** (-0.5 if step < _LAPLACE_STEPS else -1)
             _steer(w, products.covariances(weights))
             progress.report("separating", (step + 1) / self.steps)
-        power, matrices = products.power(w) + 1e-3, w.transpose(2, 0, 1)
-        spectrum = np.einsum("kif,ijf,kjf->fk", w, products.covariances(np.ones((1, power.shape[1])))[0], w.conj()).real
+        matrices = w.transpose(2, 0, 1)
+        spectrum = np.einsum("kif,ijf,kjf->fk", w, products.covariances(np.ones((1, heard.shape[1])))[0], w.conj()).real
         paths = mixture.sensors @ np.linalg.inv(matrices)
         loudness = (np.abs(paths) ** 2 * spectrum[:, None]).mean(axis=0) / (0.375 * frame)  # the window's energy
         heard_in = np.where(4 * loudness[0] > loudness.max(axis=0), 0, loudness.argmax(axis=0)), np.arange(count)
         gains = paths[:, *heard_in] / np.sqrt(loudness[heard_in])
-        curvature = (1 / power) @ power.T / power.shape[1]
-        leak = curvature.T / np.maximum(curvature * curvature.T - 1, 1e-6) * 2 / power.shape[1]
-        return Filters(matrices, gains), off_diagonal(np.minimum(leak, 1))
+        return Filters(matrices, gains), _leak(products.power(w))
 
     def _frame(self, mixture: Mixture) -> int:
         count, length = mixture.white.shape
@@ -114,6 +112,15 @@ class _Products:
         outer = w[:, :, None] * w[:, None].conj()
         power = np.maximum((outer.real - outer.imag).reshape(len(w), -1).astype(np.float32) @ self._packed.T, 1e-30)
         return power / power.mean(axis=1, keepdims=True, dtype=float)
+
+
+def _leak(power: Array) -> Array:
+    """The Cramér–Rao bound for Gaussian sources of this power in each frame, of which half overlap."""
+    count, length = power.shape
+    # Filters can silence a few frames of anything, so the quietest are no evidence.
+    power = np.maximum(power, np.sort(power)[:, min(3 * count, length // 3), None]) + 1e-3
+    curvature = (1 / power) @ power.T / length
+    return off_diagonal(np.minimum(curvature.T / np.maximum(curvature * curvature.T - 1, 1e-6) * 2 / length, 1))
 
 
 def _steer(w: Array, covariances: Array) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.separation import scores
-from stillwave.separation.method import Fit, Unmixer, standardised, thinned
+from stillwave.separation.method import Fit, Kind, Unmixer, standardised, thinned
 
 SAMPLE = 8192
 """How many samples of a long record are weighed."""
@@ -61,7 +61,7 @@ def off_diagonal(pairs: Array) -> Array:
     return pairs * (1 - np.eye(len(pairs)))
 
 
-def by_shape(unmixer: Unmixer, white: Array) -> Fit:
+def by_shape(unmixer: Kind, white: Array) -> Fit[Kind]:
     """The evidence on an unmixer that told the sources apart by their densities."""
     leak = _leak_by_shape(unmixer.unmix(thinned(white, SAMPLE)), white.shape[1])
     return Fit(unmixer, leak, dependence(unmixer, white))

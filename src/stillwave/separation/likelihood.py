@@ -114,9 +114,9 @@ def accumulate(
 ) -> Array:
     """The sum of ln g′ over all perceptrons, for each sample of `tiles` (tiles, rows, width).
 
-    `units` (rows, 3, units) holds a, b and c, and layer `l` has units `bounds[l]` to `bounds[l + 1]`. Each sample's gradient
-    is added to `by_matrix` (slots, layers, rows, rows, width) and `by_unit` (slots, rows, units, 3, width), tile after tile
-    in turn: one slot sums the tiles, and a slot for each keeps them apart.
+    `units` (rows, 3, units) holds a, b and c, and layer `l` has units `bounds[l]` to `bounds[l + 1]`. The gradients
+    are added to `by_matrix` (slots, layers, rows, rows, width) and `by_unit` (slots, rows, units, 3, width).
+    One slot sums the tiles, and a slot for each tile keeps the samples apart.
     """
     layers, count, width = len(matrices), tiles.shape[1], tiles.shape[2]
     total = np.zeros((len(tiles), width))

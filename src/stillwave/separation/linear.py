@@ -28,22 +28,22 @@ class Linear:
     def __post_init__(self) -> None:
         check_count("steps", self.steps, 1, 10_000)
 
-    def fit(self, mixture: Mixture) -> Fit:
+    def fit(self, mixture: Mixture) -> Fit[Matrix]:
         return by_shape(Matrix(self.rows(mixture.white)), mixture.white)
 
     def rows(self, white: Array) -> Array:
         """The unmixing matrix. Most steps are taken on a small sample, and only the last few on the whole record."""
         count = len(white)
         most = min(white.shape[1], max(_MOST_VALUES // count, 500 * count))
-        size, steps, tolerance = min(max(4096, 250 * count), most), self.steps, 0.03 if most < 20_000 else 0.5
+        size, steps, tolerance = min(max(4096, 250 * count), most), self.steps, 0.03 if most < 20_000 else 1.0
         sample = thinned(white, size)
         rows = _untangle(fast_ica(sample), sample)
         while True:
             rows = _refine(rows, sample, steps, tolerance)
-            progress.report("separating", size / most)
             if size == most:
                 return rows
-            size, steps = most if 16 * size > most else 8 * size, max(steps // 2, 1)
+            progress.report("separating", np.sqrt(size / most))
+            size, steps, tolerance = most if 16 * size > most else 8 * size, max(steps // 2, 1), 2 * tolerance
             sample = thinned(white, size)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -52,11 +52,14 @@ class Matrix:
         return Matrix(signs[:, None] * self.rows[order])
 
 
+Kind = TypeVar("Kind", bound=Unmixer, covariant=True)
+
+
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(Generic[Kind]):
     """An unmixer, and how far its sources can be trusted."""
 
-    unmixer: Unmixer
+    unmixer: Kind
     leak: Array
     """The power of source `j` that chance is expected to leave in source `i`; 1 where they cannot be told apart."""
     dependence: Array

@@ -42,16 +42,16 @@ class Layer:
 
     def bend(self, u: Array) -> Array:
         rows = zip(np.ascontiguousarray(u, float), self.plain_units(), strict=True)
-        return np.array([perceptron(row, units, self.shapes) for row, units in rows])
+        return np.where(np.isnan(u), np.nan, [perceptron(row, units, self.shapes) for row, units in rows])
 
     def apply(self, x: Array) -> Array:
         return self.bend(self.matrix @ x)
 
     def invert(self, r: Array, near: Array) -> Array:
-        """The x that `apply` maps to `r`, by bisection. It stays within reach of `near` where the perceptron is flat."""
+        """The x that `apply` maps to `r`, by bisection. Where the perceptron is flat, it stays in reach of `near`."""
         reach = 2 * np.linalg.norm(self.matrix, axis=1, keepdims=True) * (np.linalg.norm(near, axis=0) + 4)
         u = self.matrix @ near
-        for _ in range(44):
+        for _ in range(34):
             reach /= 2
             u += reach * np.sign(r - self.bend(u))
         return np.linalg.solve(self.matrix, u)

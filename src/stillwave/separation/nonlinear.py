@@ -58,9 +58,8 @@ def check_size(method: str, white: Array) -> None:
         )
 
 
-def challenge(linear: Fit, white: Array) -> Fit:
+def challenge(linear: Fit[Matrix], white: Array) -> Fit:
     """The network, if it makes the sources less dependent on samples that it has not seen; or else `linear`."""
-    assert isinstance(linear.unmixer, Matrix)
     rows, sample = linear.unmixer.rows, thinned(white, SAMPLE)
     before = entanglement(rows @ sample)
     if before < _ENTANGLED:

@@ -16,6 +16,7 @@ from stillwave.separation.whitening import Whitening
 
 
 def real_matrix(signals: Signals) -> tuple[Array, float | None]:
+    """A copy of the channels, and their rate."""
     x, fs = signals.matrix()
     if x.dtype.kind == "c":
         raise InputError("x is complex; separate takes real channels, so give the real and imaginary parts as two each")
@@ -42,17 +43,14 @@ class Separator:
         in_threads(fill, self._pieces(x))
         return found
 
-    def without(self, x: Array, chosen: Array) -> Array:
-        """Subtracting, rather than mixing the rest anew, keeps whatever the sources do not explain."""
-        rebuilt = x.copy()
+    def remove(self, x: Array, chosen: Array) -> None:
+        """In place. Subtracting, rather than mixing the rest anew, keeps whatever the sources do not explain."""
 
         def subtract(span: slice) -> None:
             white = self.whitening.apply_across_gaps(x[:, span])
-            rebuilt[:, span] -= self.whitening.in_units(self.unmixer.share(white, chosen))
+            x[:, span] -= self.whitening.in_units(self.unmixer.share(white, chosen))
 
-        if len(chosen):
-            in_threads(subtract, self._pieces(x))
-        return rebuilt
+        in_threads(subtract, self._pieces(x) if len(chosen) else [])
 
     def _pieces(self, x: Array) -> list[slice]:
         return spans(x) if self.unmixer.instantaneous else [slice(None)]
@@ -69,8 +67,9 @@ class Separated(Result):
     mixing: Array = field(repr=False)
     """(channels, sources): the part of each channel, in its units, that is in proportion to each source."""
     _separator: Separator = field(repr=False)
-    _signals: Signals = field(repr=False)
-    _x: Array = field(repr=False)
+    _names: tuple[str, ...] = field(repr=False)
+    _x: Any = field(repr=False)
+    _axis: int = field(repr=False)
 
     def transform(self, x: Any, *, axis: int = -1) -> Array:
         """The same sources in new samples of the same channels."""
@@ -81,11 +80,12 @@ class Separated(Result):
         count = len(self.sources)
         listed = indices if isinstance(indices, Iterable) else [indices]
         chosen = np.array(sorted({check_count("a source's index", i, -count, count - 1) % count for i in listed}), int)
-        signals, matrix = (self._signals, self._x) if x is None else self._same_channels(x, axis)
-        return signals.pack(list(self._separator.without(matrix, chosen)))
+        signals, matrix = self._same_channels(*((self._x, self._axis) if x is None else (x, axis)))
+        self._separator.remove(matrix, chosen)
+        return signals.pack(list(matrix))
 
     def _same_channels(self, x: Any, axis: int) -> tuple[Signals, Array]:
-        signals, known = unpack(x, axis=axis), list(self._signals.names)
+        signals, known = unpack(x, axis=axis), list(self._names)
         if len(signals.rows) != len(known):
             raise InputError(f"x has {len(signals.rows)} channels; give the {len(known)} that were separated")
         if list(signals.names) != known and sorted(signals.names) == sorted(known):

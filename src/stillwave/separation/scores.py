@@ -13,9 +13,9 @@ _BINS = 2048
 _PER_UNIT = 100.0  # bins to a standard deviation
 _TAIL = np.array([0.0005, 0.002, 0.006, 0.02, 0.06, 0.15, 0.25, 0.35, 0.42, 0.47])
 _QUANTILES = np.r_[_TAIL, 1 - _TAIL[::-1]]
-_ALWAYS = (0.15, 0.85)  # these knots stay, so that a faint departure from a Gaussian still counts
-_FEWEST = 8  # samples beyond the outermost knots
-_SUPPORT = 6.0  # the squared z-score that a bend must reach
+_ALWAYS = (0.35, 0.65)  # these knots stay, so that a faint departure from a Gaussian still counts
+_FEWEST = 16  # samples beyond the outermost knots
+_SUPPORT = 8.0  # the squared z-score that a bend must reach
 
 
 @kernel

@@ -67,9 +67,17 @@ def separate(
         settings={"sources": len(found), "samples_fitted": int(np.count_nonzero(screened.usable)), **fit.settings},
         fs=fs,
         _separator=separator,
-        _signals=signals,
-        _x=matrix,
+        _names=tuple(signals.names),
+        _x=_in_kind(matrix, x, signals, axis),
+        _axis=axis,
     )
+
+
+def _in_kind(matrix: Array, x: Any, signals: Signals, axis: int) -> Any:
+    """Our copy of the channels in the user's container, safe from later changes to theirs."""
+    if isinstance(x, np.ndarray):  # a view, to spare a second copy
+        return np.moveaxis(matrix.reshape(np.moveaxis(x, axis, -1).shape), -1, axis)
+    return signals.pack(list(matrix))
 
 
 def _check_channels(count: int) -> None:
