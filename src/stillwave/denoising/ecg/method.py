@@ -74,7 +74,7 @@ class ECG:
             notes.append(f"Found {beats:,} beats, and removed what they do not explain. This is no tool for diagnosis.")
             if general:
                 notes.append(
-                    f"In {len(general) / len(hearts):.0%} of the record none were found, and the general method was used."
+                    f"In {len(general) / len(hearts):.0%} of the record there were none; the general method was used."
                 )
         settings = {
             "beats": beats,
@@ -85,7 +85,7 @@ class ECG:
 
 
 def _with_auto(heart: Heart, trace: Trace, piece: slice) -> tuple[Heart, Estimate | None]:
-    """The general method takes over where there are no beats. Under white noise it errs differently, so the mean wins."""
+    """`Auto` takes over where there are no beats. Under white noise it errs differently, so the mean wins."""
     if len(heart.beats) and not heart.white_noise:
         return heart, None
     missing = None if trace.missing is None else trace.missing[piece]
