@@ -1,7 +1,7 @@
 """A bank of zero-phase filters that add up to the input."""
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft, linalg, ndimage
 
 from stillwave.core.arrays import Array
 
@@ -88,3 +88,13 @@ def add_windows(total: Array, starts: Array, parts: Array) -> None:
     """The adjoint of `windows`, in place. One window in `parts` serves for all starts."""
     for i, start in enumerate(starts.tolist()):
         total[..., start : start + parts.shape[-1]] += parts[..., i % parts.shape[-2], :]
+
+
+def spatial_axes(noise: Array, beats: Array) -> tuple[Array, Array]:
+    """Mixtures of leads in which `beats` and noise of covariance `noise` are both uncorrelated, and the way back."""
+    if len(noise) == 1:
+        return np.ones((1, 1), np.float32), np.ones((1, 1), np.float32)
+    noise = noise + np.diag(1e-3 * np.diag(noise).astype(float) + 1e-6 * np.trace(noise) + 1e-12)
+    turn = linalg.eigh((beats @ beats.T).astype(float), noise)[1].T
+    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
+    return turn.astype(np.float32), np.linalg.inv(turn).astype(np.float32)

@@ -1,10 +1,10 @@
 """What the fitted beats leave over is part heart and part noise. This keeps the heart's share of each band."""
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import ndimage
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.ecg.bands import Bands, add_windows, windows
+from stillwave.denoising.ecg.bands import Bands, add_windows, spatial_axes, windows
 from stillwave.denoising.ecg.beats import Beats
 from stillwave.denoising.ecg.shapes import between_beats, local_power
 from stillwave.noise.median import running_median
@@ -28,7 +28,7 @@ def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple
     kept = np.zeros(parts.shape[1:], np.float32)
     for band in range(1, len(parts)):
         width, centre = bands.widths[band], bands.centres[band]
-        turn, back = _spatial_axes(parts[band], model[band])
+        turn, back = spatial_axes(parts[band] @ parts[band].T, model[band])
         residue, fitted = turn @ parts[band], turn @ model[band]
         power = bands.frames(residue**2)
         here, usual = bands.smooth(power, 1 / width), local_power(power, width, quiet, bands)
@@ -48,14 +48,6 @@ def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple
     return kept, density[(bands.centres > 3) & (bands.centres < 20)].mean(axis=0) < 3 * density[-1]
 
 
-def _spatial_axes(residue: Array, fitted: Array) -> tuple[Array, Array]:
-    """Mixtures of the leads in which both the residue and the beats are uncorrelated, and the way back."""
-    noise, beats = ((x @ x.T).astype(float) for x in (residue, fitted))
-    turn = linalg.eigh(beats, noise + np.diag(1e-3 * np.diag(noise) + 1e-12))[1].T
-    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
-    return turn.astype(np.float32), np.linalg.inv(turn).astype(np.float32)
-
-
 def _events(power: Array, model: Array, around: Array, beats: Beats, bands: Bands) -> Array:
     """From 0 to 1, how far each frame holds something as large as a beat: one that was missed, a run, or flutter."""
     wide, centres = (bands.centres > 2.5) & (bands.centres < 12), beats.places // bands.hop
@@ -65,7 +57,10 @@ def _events(power: Array, model: Array, around: Array, beats: Beats, bands: Band
     usual = (
         _beside_beats(bands.smooth(event, 0.5), centres) * np.maximum(muscle / _beside_beats(muscle, centres), 1) ** 0.5
     )
-    return np.clip(event / (3 * usual + 0.07 * beat + _TINY) - 1, 0, 1).astype(np.float32)
+    size = event / (3 * usual + 0.07 * beat + _TINY)
+    # What the heart does shows in most leads.
+    size = np.minimum(size, 3 * np.sort(size, axis=0)[len(size) // 2])
+    return np.clip(size - 1, 0, 1).astype(np.float32)
 
 
 def _beside_beats(power: Array, centres: Array) -> Array:

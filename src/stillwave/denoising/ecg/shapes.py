@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.ecg.bands import Bands, add_windows, windows
+from stillwave.denoising.ecg.bands import Bands, add_windows, spatial_axes, windows
 from stillwave.denoising.ecg.beats import Beats
 
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute
@@ -140,19 +140,21 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
     shapes = bands.split(family.shapes, 3.0)
     shapes[1:] += (solver.astype(np.float32) @ residues)[1:]
     doubt = np.where(np.arange(traits.shape[1]) == 0, 1, 1.3)[:, None]
-    gains = np.empty_like(shapes)
+    total = np.zeros_like(family.shapes)
     for band in range(1, len(shapes)):
-        size = min(bands.count(1.5 / bands.widths[band]), shapes.shape[-1]) | 1
-        power = ndimage.uniform_filter1d(ndimage.uniform_filter1d(shapes[band] ** 2, size), size)
+        # Leads see one heart from several sides, so a few mixtures of them hold the shape, and the rest only noise.
+        turn, back = spatial_axes(np.diag(errors[band][:, 0, 0]), shapes[band][:, 0])
+        turned, error = np.tensordot(turn, shapes[band], 1), np.tensordot(turn**2, errors[band], 1)
+        size = min(bands.count(1.5 / bands.widths[band]), turned.shape[-1]) | 1
+        power = ndimage.uniform_filter1d(ndimage.uniform_filter1d(turned**2, size), size)
         if bands.centres[band] < _SLOW_WAVES:
-            excess = np.maximum(power - doubt * errors[band], 0)
-            excess[:, 0] += np.minimum(
-                power[:, 0], errors[band][:, 0]
-            )  # a beat has slow waves, even if noise hides them
+            excess = np.maximum(power - doubt * error, 0)
+            excess[:, 0] += np.minimum(power[:, 0], error[:, 0])  # a beat has slow waves, even if noise hides them
         else:
-            excess = np.maximum(power - (doubt + 2 * (1 - qrs)) * errors[band], 0)
-        gains[band] = excess / (excess + errors[band])
-    # The baseline is not fitted: there a shape keeps what its neighbouring bands keep.
-    gains[0] = gains[1:4].max(axis=0)
-    gains[0, :, 0] = 1
-    family.shapes = (gains * shapes).sum(axis=0) * taper**0.25
+            excess = np.maximum(power - (doubt + 2 * (1 - qrs)) * error, 0)
+        gain = excess / (excess + error)
+        total += np.tensordot(back, gain * turned, 1)
+        if band == 2:  # The baseline is not fitted: there the mean shape stays, and the others share this band's fate.
+            gain[:, 0] = 1
+            total += np.tensordot(back, gain * np.tensordot(turn, shapes[0], 1), 1)
+    family.shapes = total * taper**0.25

@@ -1,0 +1,67 @@
+"""`kind="ecg"` against a band-pass filter that is tuned on the clean signal: quality, speed and memory."""
+
+import numpy as np
+from scipy import signal
+
+import stillwave as sw
+from benchmarks.measure import peak_megabytes, seconds, table
+from stillwave.metrics import snr
+
+FS, LENGTH = 360, 43_200
+RECORDS = ("100", "103", "106", "119", "203", "208", "x_109", "x_122")
+MIXES = {"wander and muscle": {"bw": 1, "ma": 0.7}, "electrode motion": {"em": 0.7}, "white, 10 dB": {"white": 0.316}}
+
+
+def unit(x):
+    return (x - x.mean(axis=-1, keepdims=True)) / x.std(axis=-1, keepdims=True)
+
+
+def band(x, low, high):
+    return signal.sosfiltfilt(signal.butter(4, (low, high), "band", fs=FS, output="sos"), x)
+
+
+def material(data, i):
+    """Two clean leads, and each noise on two leads."""
+    rng = np.random.default_rng(i)
+    noises = {"white": rng.standard_normal((2, LENGTH))}
+    if data is None:
+        lead = sw.signals.ecg(LENGTH / FS, rate=55 + 7 * i, seed=i)
+        leads = np.array([lead, 3 * np.gradient(lead) - lead])
+        for name, edges in {"bw": (0.05, 0.5), "ma": (5, 100), "em": (0.5, 6)}.items():
+            noises[name] = band(rng.standard_normal((2, 2 * LENGTH)), *edges)[:, LENGTH // 2 : -LENGTH // 2]
+    else:
+        import wfdb
+
+        leads = wfdb.rdrecord(str(data / "ecg/mitdb" / RECORDS[i]), 2 * LENGTH, 3 * LENGTH).p_signal.T
+        for name in ("bw", "ma", "em"):
+            noises[name] = wfdb.rdrecord(str(data / "ecg_noise" / name), 35_000 * i, 35_000 * i + LENGTH).p_signal.T
+    clean = signal.sosfiltfilt(signal.butter(4, 0.5, "high", fs=FS, output="sos"), leads)
+    return unit(clean), {name: unit(noise) for name, noise in noises.items()}
+
+
+def scores(clean, x):
+    tuned = max(snr(clean[0], band(x[0], low, high)) for low in (0.5, 0.7, 1) for high in (25, 35, 45, 70))
+    ours = sw.denoise(x[0], FS).signal, sw.denoise(x[0], FS, kind="ecg").signal, sw.denoise(x, FS, kind="ecg").signal[0]
+    return [snr(clean[0], x[0]), tuned, *(snr(clean[0], y) for y in ours)]
+
+
+def run(data):
+    cases = [material(data, i) for i in range(len(RECORDS))]
+
+    def row(name):
+        found = [scores(c, c + sum(size * noises[kind] for kind, size in MIXES[name].items())) for c, noises in cases]
+        return [name, *(f"{value:.1f}" for value in np.mean(found, axis=0))]
+
+    table(["Output SNR, dB", "Input", "Tuned band-pass", "auto", "ecg", "ecg, two leads"], map(row, MIXES))
+
+    clean, noises = cases[0]
+    short = clean[0] + noises["bw"][0] + 0.7 * noises["ma"][0]
+
+    def cost(minutes):
+        x = np.tile(short, minutes // 2)
+        ours, general = seconds(lambda: sw.denoise(x, FS, kind="ecg"), lambda: sw.denoise(x, FS), repeats=1)
+        make = f"x = sw.signals.ecg({60 * minutes}); x += 0.1 * sw.signals.noise(len(x), 'correlated')"
+        megabytes = peak_megabytes(f"import stillwave as sw; {make}; sw.denoise(x, {FS}, kind='ecg')")
+        return [minutes, ours, ours / general, round(megabytes)]
+
+    table(["Minutes of ECG", "Seconds", "Over auto's time", "Peak MB"], map(cost, (2, 30, 300)))
