@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from stillwave.core.arrays import Array
 from stillwave.core.scaling import Scale
-
-if TYPE_CHECKING:
-    from stillwave.noise.floor import Floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +16,12 @@ class Trace:
     fs: float | None = None
     scale: Scale = field(default=Scale(0.0, 1.0))
     """Leads back to the user's units, for a model that was trained in them."""
-    floor: "Floor | None" = None
-    """The random noise in `samples`. It is measured only for methods that use it."""
+    missing: Array | None = None
+    """True where `samples` only bridges a gap."""
+    noise: Array | None = None
+    """A sample of the noise alone, on the same scale."""
+    flat_floor: bool = False
+    """True where the signal is known to be a steady continuum, so that only white noise is noise."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,79 @@
+"""The time and memory of `denoise`, against scikit-image's cycle spinning."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import stillwave as sw
+from benchmarks.denoise_cases import cycle_spun, standard
+from benchmarks.measure import peak_megabytes, seconds, table
+from stillwave import signals
+from stillwave.denoising import METHODS
+from stillwave.metrics import snr
+
+SMALL, LARGE = 2000, 650_000
+
+
+def command(*words):
+    return lambda: subprocess.run(
+        [sys.executable, "-m", "stillwave", *map(str, words)], check=True, capture_output=True
+    )
+
+
+def every_method(noisy, folder):
+    for n in (SMALL, LARGE):
+        np.save(folder / f"{n}.npy", noisy[:n])
+    for method in METHODS:
+        small = seconds(lambda m=method: sw.denoise(noisy[:SMALL], 360, method=m))[0]
+        large, peer = seconds(
+            lambda m=method: sw.denoise(noisy, 360, method=m), lambda: cycle_spun(noisy, wavelet="sym8"), repeats=1
+        )
+        runs = [
+            command("denoise", folder / f"{n}.npy", "--fs", 360, "--method", method, "--force") for n in (SMALL, LARGE)
+        ]
+        yield (
+            method,
+            f"{1000 * small:.0f}",
+            f"{large:.2f}",
+            f"{large / peer:.2f}",
+            *(f"{t:.1f}" for t in seconds(*runs, repeats=1)),
+        )
+
+
+def scaling(clean, noisy):
+    for method in ("auto", "wavelet"):
+        ours, peer = seconds(
+            lambda m=method: sw.denoise(noisy, 360, method=m), lambda: cycle_spun(noisy, wavelet="sym8")
+        )
+        yield f"`{method}` on {LARGE:,} samples, over the peer's time", f"{ours / peer:.2f} ({ours:.2f} s)"
+        lead = snr(clean, sw.denoise(noisy, method=method).signal) - snr(clean, cycle_spun(noisy, wavelet="sym8"))
+        yield "its lead there, dB", f"{lead:+.1f}"
+    longer = signals.add_noise(np.tile(clean, 10), 6, seed=1)
+    base, began, busy = seconds(lambda: sw.denoise(noisy, 360))[0], time.perf_counter(), time.process_time()
+    sw.denoise(longer, 360)
+    took = time.perf_counter() - began
+    yield "`auto` on ten times as many, over its time on those", took / base
+    yield "cores kept busy there", (time.process_time() - busy) / took
+    code = f"import stillwave as sw; sw.denoise(sw.signals.add_noise(sw.signals.ecg({10 * LARGE / 360}), 6), 360)"
+    yield "peak memory there, MB", round(peak_megabytes(code))
+    yield "`stillwave --help`, s", seconds(command("--help"))[0]
+
+
+def run(data):
+    clean = standard(sw.read(data / "ecg/mitdb/119.hea").channels[0].samples if data else signals.ecg(LARGE / 360))
+    noisy = signals.add_noise(clean, 6)
+    table(["measure", "value"], scaling(clean, noisy))
+    header = [
+        "method",
+        f"function, {SMALL:,} samples, ms",
+        f"function, {LARGE:,}, s",
+        "over the peer",
+        f"command, {SMALL:,}, s",
+        f"command, {LARGE:,}, s",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        table(header, every_method(noisy, Path(folder)))

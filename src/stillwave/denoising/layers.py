@@ -1,0 +1,76 @@
+"""The RBF network that is learned from the noisy record itself: one layer of units for each window length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stillwave.core.arrays import Array
+from stillwave.denoising.units import Units
+from stillwave.denoising.windows import WindowSpace, overlap_add, taper, window_starts
+
+_ROUNDS = 4
+_WINDOWS_PER_UNIT = 60
+_BLOCK = 2**17  # values in the windows that are filtered at once, so that they stay in the cache
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How large a layer may be. Strides are odd or prime, so that they seldom fall in step with a signal's period."""
+
+    window: int
+    units: int
+    rank: int
+    dimensions: int
+    stride: int
+    training_stride: int
+    training_windows: int
+
+
+SHAPES = (
+    Shape(32, 12, 14, 32, 3, 3, 7_000),
+    Shape(96, 32, 14, 64, 11, 3, 12_000),
+    Shape(288, 48, 12, 80, 19, 3, 16_000),
+    Shape(864, 32, 12, 96, 53, 7, 8_000),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Filters a record, whose noise is white and of unit variance, through windows of one length."""
+
+    space: WindowSpace
+    units: Units
+    stride: int
+
+    @classmethod
+    def fit(cls, y: Array, shape: Shape) -> "Layer":
+        """Learn from `y`, in float32. The window shrinks where `y` holds fewer than four."""
+        length = min(shape.window, max(len(y) // 4, 2))
+        space = WindowSpace.fit(y, length, shape.dimensions)
+        starts = window_starts(len(y), length, max(shape.training_stride * length // shape.window, 1))
+        if len(starts) > shape.training_windows:
+            edges = np.linspace(0, len(y) - length + 1, shape.training_windows + 1).astype(int)
+            starts = np.random.default_rng(0).integers(edges[:-1], edges[1:])
+        count = int(np.clip(len(starts) // _WINDOWS_PER_UNIT, 1, shape.units))
+        windows = np.concatenate([space.coordinates(y, block) for block in _blocks(starts, length)])
+        return cls(space, Units.fit(windows, count, shape.rank, _ROUNDS), max(shape.stride * length // shape.window, 1))
+
+    @property
+    def window(self) -> int:
+        return len(self.space.basis)
+
+    def apply(self, y: Array) -> Array:
+        total, cover = np.zeros((2, len(y)), np.float32)
+        basis, weight = self.space.basis, taper(self.window)
+        averaging = np.full(self.window, 1 / self.window, np.float32)
+        for starts in _blocks(window_starts(len(y), self.window, self.stride), self.window):
+            windows = sliding_window_view(y, self.window)[starts]
+            filtered = self.units.filter(windows @ basis) @ basis.T
+            overlap_add(filtered, windows @ averaging, starts, weight, total, cover)
+        return total / cover
+
+
+def _blocks(starts: Array, length: int) -> list[Array]:
+    size = int(np.clip(_BLOCK // length, 300, 1500))
+    return [starts[at : at + size] for at in range(0, len(starts), size)]

@@ -1,0 +1,99 @@
+"""What is taken out of a channel before its method runs: spikes, hum and drift."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError, check_number
+from stillwave.denoising.kinds import Kind
+from stillwave.noise.drift import drift_wave, find_drift
+from stillwave.noise.hum import find_hum, hum_wave
+from stillwave.noise.spikes import repair_spikes
+from stillwave.noise.trend import NOTABLE_DRIFT, usual_drift_cutoff
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """What the user and the kind ask for. What is not asked for is at most mentioned."""
+
+    spikes: bool
+    hum: bool
+    mains: float | None
+    drift: float | None
+    """The cut-off in hertz."""
+    advise: bool = True
+
+    @classmethod
+    def resolve(cls, kind: Kind, fs: float | None, hum: Any, drift: Any, spikes: Any) -> "Repairs":
+        if spikes not in (None, True, False):
+            raise InputError(f"spikes is {spikes!r}; give True, False or None")
+        for name, value in (("hum", hum), ("drift", drift)):
+            if value and fs is None:
+                raise InputError(f"{name} is found in hertz, but the sampling rate is not known; give fs (--fs)")
+        mains = check_number("hum, the mains frequency in Hz,", hum, 10, 1000) if _is_value(hum) else None
+        cutoff = kind.drift if drift is None else None
+        if drift and fs:
+            cutoff = (
+                check_number("drift, a cut-off in Hz,", drift, 0, fs / 4)
+                if _is_value(drift)
+                else kind.drift or usual_drift_cutoff(fs)
+            )
+        return cls(
+            kind.spikes if spikes is None else bool(spikes), kind.hum if hum is None else bool(hum), mains, cutoff
+        )
+
+
+def _is_value(option: Any) -> bool:
+    return bool(option) and not isinstance(option, bool | np.bool_)
+
+
+@dataclass
+class Repaired:
+    samples: Array
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    changed: bool = False
+
+    def take(self, samples: Array, note: str) -> None:
+        self.samples, self.changed = samples, True
+        self.notes.append(note)
+
+
+def repair(x: Array, fs: float | None, asked: Repairs) -> Repaired:
+    """`x` is finite and real. Its mean is kept."""
+    done = Repaired(x)
+    if asked.spikes:
+        mended, places = repair_spikes(x)
+        done.settings["spikes"] = len(places)
+        if len(places):
+            done.take(
+                mended,
+                f"Repaired {len(places):,} spike{'s' * (len(places) > 1)}; spikes=False (--no-spikes) keeps them.",
+            )
+    if fs:
+        _treat_hum(done, fs, asked)
+        _treat_drift(done, fs, asked)
+    return done
+
+
+def _treat_hum(done: Repaired, fs: float, asked: Repairs) -> None:
+    found = find_hum(done.samples, fs, asked.mains) if asked.hum or asked.advise else None
+    if found and asked.hum:
+        done.take(done.samples - hum_wave(done.samples, fs, found), f"Removed {found.mains:g} Hz hum.")
+        done.settings["hum"] = float(found.frequency)
+    elif found:
+        done.notes.append(f"A tone at {found.mains:g} Hz was kept. If it is mains hum, hum=True (--hum) removes it.")
+
+
+def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
+    if asked.drift:
+        wave = drift_wave(done.samples, fs, asked.drift)
+        done.take(done.samples - (wave - wave.mean()), f"Removed drift below {asked.drift:g} Hz.")
+        done.settings["drift"] = asked.drift
+    elif asked.advise and (share := find_drift(done.samples, fs, cutoff := usual_drift_cutoff(fs))) > NOTABLE_DRIFT:
+        done.notes.append(
+            f"{share:.0%} of the variance is slower than {cutoff:g} Hz and was kept. "
+            "If it is drift, drift=True (--drift) removes it."
+        )

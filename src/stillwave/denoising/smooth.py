@@ -1,0 +1,49 @@
+"""A linear low-pass smoother."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import check_count, check_number
+from stillwave.denoising.whitened import WhiteNoiseMethod
+
+
+@dataclass(frozen=True)
+class Smooth(WhiteNoiseMethod):
+    """A zero-phase low-pass filter: for slow signals with nothing sharp in them.
+
+    Its gain is 1 / (1 + (f / cutoff)^(2 · order)), with `cutoff` in cycles per sample. Stein's risk chooses both.
+    """
+
+    cutoff: float | None = None
+    order: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.cutoff is not None:
+            check_number("cutoff, in cycles per sample,", self.cutoff, 1e-6, 0.5)
+        if self.order is not None:
+            check_count("order", self.order, 1, 12)
+
+    def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
+        n, size = len(y), fft.next_fast_len(len(y), real=True)
+        time = np.linspace(-1, 1, n)
+        line = time * (time @ y) / (time @ time)  # mirrored ends would round a slope off
+        cosines = fft.dct(np.pad(y - line, (0, size - n), "symmetric"), norm="ortho")
+        edges = np.unique(np.r_[0, np.geomspace(1, size, 400).astype(int)[:-1], size])
+        counts, energy = np.diff(edges), np.add.reduceat(cosines**2, edges[:-1])
+
+        def gain(index: Array, cutoff: float, order: int) -> Array:
+            return 1 / (1 + (index / (2 * size * cutoff)) ** (2 * order))
+
+        def risk(choice: tuple[float, int]) -> float:
+            passed = gain(edges[:-1] + (counts - 1) / 2, *choice)
+            return float((1 - passed) ** 2 @ energy + 2 * passed @ counts)
+
+        cutoffs = [self.cutoff] if self.cutoff else np.geomspace(0.25 / n, 4, 80).tolist()
+        cutoff, order = min(product(cutoffs, [self.order] if self.order else (1, 2, 3, 5)), key=risk)
+        smoothed = fft.idct(cosines * gain(np.arange(size), cutoff, order), norm="ortho")[:n] + line
+        return smoothed.astype(np.float32), {"cutoff": cutoff, "order": order}

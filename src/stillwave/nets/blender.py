@@ -1,0 +1,106 @@
+"""The pretrained network that blends several estimates of a record's noise into one.
+
+It weighs the estimates in each cell of a long and then a short spectrogram, and last in time, where it also adds a
+correction. It predicts the noise, not the signal, so that all it handles is of order 1 however loud the signal is.
+"""
+
+import numpy as np
+
+from stillwave.nets.pretrained import Pretrained, Tensor
+
+FRAMES = (2048, 512)
+PATCH = 4  # neighbouring bins, or samples, that share one position
+LEVELS = 4
+MULTIPLE = FRAMES[0] // 2  # of which the length must be a multiple
+LOUDEST_CELL = 4.0  # unit noise exceeds this in one cell of ten million
+LOUDEST_SAMPLE = 6.0
+
+
+class Blender(Pretrained):
+    name = "blender"
+
+    def noise(self, record: Tensor, guesses: Tensor, context: Tensor) -> Tensor:
+        """The noise in `record` (one channel), given `guesses` at it and one channel of `context`.
+
+        `context` is 0 outside the record, and inside tells how much data the guesses were learned from.
+        """
+        guesses = self.xp.clip(guesses, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
+        noise = guesses.mean(axis=1, keepdims=True)
+        inside = self.xp.sign(context)
+        for frame in FRAMES:
+            noise = self._blend_cells(f"frame{frame}", frame, record, guesses, noise) * inside
+        return self._blend_samples(record, guesses, noise, context)
+
+    def _blend_cells(self, name: str, frame: int, record: Tensor, guesses: Tensor, noise: Tensor) -> Tensor:
+        xp = self.xp
+        spectra = self._spectra(xp.concatenate([noise, record, guesses], axis=1), frame)
+        current, whole = spectra[:, :1], spectra[:, 1:2]
+        size = xp.abs(whole)
+        # The choices are the guesses, and that the cell holds nothing but noise, or none.
+        choices = xp.concatenate([whole * (LOUDEST_CELL / xp.clip(size, LOUDEST_CELL, None)), spectra[:, 2:]], axis=1)
+        features = xp.concatenate(
+            [
+                xp.log(size + 0.1),
+                xp.log(xp.abs(current) + 0.1),
+                xp.log(xp.abs(whole - current) + 0.03),
+                xp.log(xp.abs(spectra[:, 2:] - current) + 0.03) + 2,
+                xp.clip((spectra[:, 2:] * current.conj()).real - xp.abs(current) ** 2, -3, 3),
+            ],
+            axis=1,
+        )
+        row = frame // 2 // PATCH + 1  # so a shift by `row` is a step in time
+        hidden = self.dense(f"{name}.in", self._fold(features))
+        for i, (across, along) in enumerate(((1, 1), (3, 2), (9, 4))):
+            hidden = self.block(f"{name}.{i}", hidden, across, along * row)
+        shares = xp.exp(xp.clip(self._unfold(self.dense(f"{name}.out", hidden)), -15, 15))
+        total = 1 + shares.sum(axis=1, keepdims=True)  # the current estimate has share 1
+        blended = (current + (shares[:, 1:] * choices).sum(axis=1, keepdims=True)) * (1 / total)
+        return self._waveform(blended, frame)
+
+    def _blend_samples(self, record: Tensor, guesses: Tensor, noise: Tensor, context: Tensor) -> Tensor:
+        xp = self.xp
+        signal, others = record - noise, guesses - noise
+        slope = self._shifted(signal, 1) - self._shifted(signal, -1)
+        features = xp.concatenate([noise, xp.arcsinh(signal), xp.arcsinh(2 * slope), 3 * others, context], axis=1)
+        hidden, skipped = features, []
+        for level in range(LEVELS):
+            hidden = self.block(f"down{level}", self.dense(f"fold{level}", self._fold(hidden)), 1, 2)
+            skipped.append(hidden)
+        hidden = self.block("bottom", skipped.pop(), 3, 6)
+        for level in reversed(range(LEVELS - 1)):
+            hidden = skipped.pop() + self._unfold(self.dense(f"unfold{level}", hidden))
+            hidden = self.block(f"last{level}", self.block(f"up{level}", hidden, 1, 3), 2, 1)
+        out = self._unfold(self.dense("out", hidden))
+        return noise + 0.2 * out[:, :1] + (xp.clip(out[:, 1:], -1, 1) * others).sum(axis=1, keepdims=True)
+
+    def _shifted(self, x: Tensor, by: int) -> Tensor:
+        """Delayed by `by` samples, or advanced where that is negative."""
+        blank = self.xp.zeros_like(x[..., : abs(by)])
+        return self.xp.concatenate([blank, x[..., :-by]] if by > 0 else [x[..., -by:], blank], axis=-1)
+
+    @staticmethod
+    def _fold(x: Tensor) -> Tensor:
+        batch, channels, _ = x.shape
+        return x.reshape(batch, channels, -1, PATCH).swapaxes(2, 3).reshape(batch, channels * PATCH, -1)
+
+    @staticmethod
+    def _unfold(x: Tensor) -> Tensor:
+        batch, channels, n = x.shape
+        return x.reshape(batch, channels // PATCH, PATCH, n).swapaxes(2, 3).reshape(batch, channels // PATCH, -1)
+
+    def window(self, frame: int) -> Tensor:
+        return np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame)
+
+    def _spectra(self, x: Tensor, frame: int) -> Tensor:
+        """Half-overlapping frames in a row, each padded to whole patches. Unit noise has unit power."""
+        xp, halves = self.xp, x.reshape(*x.shape[:2], -1, frame // 2)
+        blank = xp.zeros_like(halves[:, :, :1])
+        frames = xp.concatenate([xp.concatenate(pair, axis=2) for pair in ([blank, halves], [halves, blank])], axis=3)
+        spectra = self.fft.rfft(frames * (self.window(frame) * (2 / frame) ** 0.5))
+        return xp.concatenate([spectra, xp.zeros_like(spectra[..., : PATCH - 1])], axis=3).reshape(*x.shape[:2], -1)
+
+    def _waveform(self, spectra: Tensor, frame: int) -> Tensor:
+        half = frame // 2
+        frames = self.fft.irfft(spectra.reshape(len(spectra), -1, half + PATCH)[..., : half + 1])
+        frames = frames * (self.window(frame) * half**0.5)
+        return (frames[:, :-1, half:] + frames[:, 1:, :half]).reshape(len(spectra), 1, -1)

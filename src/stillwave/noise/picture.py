@@ -1,0 +1,125 @@
+"""Rough estimates of the noise floor, along frequency and along time, from spectrograms at several resolutions.
+
+Each is unbiased where there is only steady noise. A signal raises some more than others: a brief one hardly moves the
+quiet frames, and a tone hardly moves the mean of logs.
+"""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, special
+
+from stillwave.core.arrays import Array
+
+TIMES = 48
+LONGEST = 33_000  # samples in one picture
+# Cycles per sample at the middle of each band: dense where signals are, and even where anti-alias filters cut.
+BANDS = np.r_[np.geomspace(0.001, 0.08, 9), np.linspace(0.112, 0.49, 13)]
+_FRAMES = (32, 128, 512, 4096)
+_QUANTILES = np.array([0.1, 0.3, 0.6])
+_GROUPS = [0, 7, 9, 11, 14, 18]  # the first band of each group
+
+
+class Picture:
+    def __init__(self, x: Array) -> None:
+        x = x - x.mean()
+        self._spread = x.std() or 1.0
+        self._x = (x / self._spread).astype(np.float32)
+        self._spectrograms = [_Spectrogram(self._x, min(frame, len(x))) for frame in _FRAMES]
+
+    def along_frequency(self) -> tuple[Array, float]:
+        """Features for each band, and the log power that they are relative to."""
+        whole = _Spectrogram(self._x, 2 * fft.prev_fast_len(len(self._x) // 2, real=True))
+        quiet = [row for s in self._spectrograms for row in s.quiet]
+        means_of_logs = [s.mean_logs.mean(axis=0) for s in (*self._spectrograms, whole)]
+        means = [np.log(s.means.mean(axis=0)) for s in self._spectrograms[1:]]
+        estimates = np.array(quiet + means_of_logs + means)
+        usual = estimates[[4, 7, 14, 15]].mean(axis=0)
+        reference = np.median(usual[5:16])
+        about = [
+            np.arcsinh(3 * np.diff(usual, prepend=usual[0])),
+            np.arcsinh(3 * np.diff(usual, append=usual[-1])),
+            np.arcsinh(3 * (usual - np.minimum.accumulate(usual))),
+            np.arcsinh(3 * (usual - np.minimum.accumulate(usual[::-1])[::-1])),
+            usual / 4,
+            np.log(BANDS) / 2 + 1,
+            4 * BANDS - 1,
+        ]
+        return self._features(estimates - reference, about), float(reference + 2 * np.log(self._spread))
+
+    def along_time(self) -> Array:
+        """Features for each of `TIMES` equal stretches: how the power in groups of bands departs from its usual value."""
+        short, middle, long = self._spectrograms[:3]
+        cells = np.array(
+            [
+                s.in_times(logs)
+                for s, logs in ((short, short.log_means), (middle, middle.mean_logs), (long, long.mean_logs))
+            ]
+        )
+        usual = np.sort(cells, axis=1)[:, TIMES // 3]
+        changes = cells - cells.mean(axis=1, keepdims=True)
+        widths = np.gradient(BANDS)
+        grouped = np.add.reduceat(changes * widths, _GROUPS, axis=2) / np.add.reduceat(widths, _GROUPS)
+        overall = np.sort(changes[1, :, 7:], axis=1)[:, [3, 7]].T
+        loudness = np.log(middle.in_times(middle.means) @ widths * 2)
+        peakiness = np.log(middle.in_times(middle.means[:, 7:].mean(axis=1))) - cells[1, :, 7:].mean(axis=1)
+        about = [np.arcsinh(loudness), np.arcsinh(peakiness), *(usual[1, [4, 8, 10, 13, 19]] / 4)]
+        return self._features(np.concatenate([*grouped.transpose(0, 2, 1), overall]), about)
+
+    def continuum(self) -> Array:
+        """The power in each band that is neither brief nor narrow."""
+        return np.exp(np.min([s.mean_logs.mean(axis=0) for s in self._spectrograms[1:]], axis=0)) * self._spread**2
+
+    def _features(self, estimates: Array, about: list[Array]) -> Array:
+        rows = np.broadcast_arrays(*estimates, *about, np.log(len(self._x)) / 2 - 4)
+        return np.array(rows, np.float32)
+
+
+class _Spectrogram:
+    """Power under Hann windows that overlap by half, on a scale where white noise gives its variance."""
+
+    def __init__(self, x: Array, frame: int) -> None:
+        starts = np.linspace(0, len(x) - frame, -(-2 * (len(x) - frame) // frame) + 1).astype(int)
+        window, self._to_bands = _window_and_bands(frame)
+        frames = sliding_window_view(x, frame)[starts]
+        frames -= (frames @ (window / window.sum()))[:, None]
+        frames *= window
+        self._power = np.square(np.abs(fft.rfft(frames, overwrite_x=True))) + np.float32(1e-12)
+        self.means = self._power @ self._to_bands
+        self.log_means = np.log(self.means)
+
+    @cached_property
+    def mean_logs(self) -> Array:
+        return np.log(self._power) @ self._to_bands + np.float32(np.euler_gamma)
+
+    @property
+    def quiet(self) -> Array:
+        """Quantiles over the frames, less what they are for unit noise, whose mean over a band has a gamma law."""
+        count = len(self.means)
+        ranks = (_QUANTILES * count).astype(int)
+        freedom = np.maximum(0.52 / np.square(self._to_bands).sum(axis=0), 1)
+        expected = special.gammaincinv(freedom, (ranks[:, None] + 0.5) / count) / freedom
+        return np.sort(self.log_means.T, axis=1)[:, ranks].T - np.log(expected)
+
+    def in_times(self, by_frame: Array) -> Array:
+        return _time_weights(len(by_frame)) @ by_frame
+
+
+def _hats(points: Array, centres: Array) -> Array:
+    """Weights, one row for each centre, that average nearby points, or interpolate where the points are sparser."""
+    reach = np.maximum(np.gradient(centres), points[1] - points[0] if len(points) > 1 else 1)[:, None]
+    weights = np.maximum(1 - np.abs(points - np.clip(centres, points[0], points[-1])[:, None]) / reach, 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _window_and_bands(frame: int) -> tuple[Array, Array]:
+    """The bin at zero frequency is in no band: each frame's mean is taken off."""
+    window = np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame) ** 2
+    return window / np.linalg.norm(window), np.pad(_hats(fft.rfftfreq(frame)[1:], BANDS).T, ((1, 0), (0, 0)))
+
+
+@lru_cache(maxsize=16)
+def _time_weights(frames: int) -> Array:
+    return _hats(np.arange(1, frames + 1) / (frames + 1), (np.arange(TIMES) + 0.5) / TIMES)

@@ -1,0 +1,75 @@
+"""What every method in the table promises."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import FrozenInstanceError
+
+import numpy as np
+import pytest
+
+import stillwave as sw
+from stillwave import signals
+from stillwave.denoising import METHODS
+from stillwave.metrics import snr
+
+CLEAN = signals.ecg(8, 250, ectopic=0)
+NOISY = signals.add_noise(CLEAN, 3)
+# The two reference networks are not expected to help at every noise level, and the spike variant leaves noise alone.
+HELPING = set(METHODS) - {"rbf-nlms", "hos-rbf", "pcnn-spikes"}
+
+pytestmark = pytest.mark.parametrize("method", METHODS)
+
+
+def test_result(method):
+    x = NOISY.copy()
+    x.flags.writeable = False
+    result = sw.denoise(x, 250, method=method)
+    assert result.method == method
+    np.testing.assert_allclose(result.signal + result.removed, x, atol=1e-12)
+    assert json.loads(json.dumps(result.settings, allow_nan=False))["strength"] == 1
+    assert snr(CLEAN, result.signal) > (5 if method in HELPING else -3)
+    assert METHODS.summary(method).endswith(".")
+    with pytest.raises(FrozenInstanceError):
+        result.ok = False
+
+
+def test_a_name_a_method_object_and_threads_all_agree(method):
+    with ThreadPoolExecutor(2) as pool:
+        by_name, by_object = pool.map(lambda m: sw.denoise(list(NOISY), method=m).signal, [method, METHODS[method]()])
+    assert np.array_equal(by_name, by_object)
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-19, 0), (1e3, 1e9)])
+def test_units_and_offset_do_not_matter(method, unit, offset):
+    plain = sw.denoise(NOISY, method=method).signal
+    assert snr(plain, (sw.denoise(NOISY * unit + offset, method=method).signal - offset) / unit) > 40
+
+
+def test_gaps_stay_gaps_in_single_precision(method):
+    x = NOISY.astype(np.float32)
+    x[:3] = x[700:740] = x[1200] = x[-1] = np.nan
+    cleaned = sw.denoise(x, method=method).signal
+    assert cleaned.dtype == np.float32
+    assert np.array_equal(np.isnan(cleaned), np.isnan(x))
+    assert snr(CLEAN, cleaned) > (4.5 if method in HELPING else -3)
+
+
+def test_complex_input(method):
+    cleaned = sw.denoise((NOISY + 1j * NOISY[::-1]).astype(np.complex64), method=method).signal
+    assert cleaned.dtype == np.complex64
+    assert snr(CLEAN + 1j * CLEAN[::-1], cleaned) > (4.5 if method in HELPING else -3)
+
+
+def test_constant_and_short_input(method):
+    assert sw.denoise(np.full(100, 7), method=method).signal.tolist() == [7] * 100
+    assert np.isfinite(sw.denoise(NOISY[80:140], method=method).signal).all()
+    with pytest.raises(sw.InputError, match="5 samples"):
+        sw.denoise(NOISY[:5], method=method)
+
+
+def test_bad_settings_are_refused(method):
+    with pytest.raises(sw.InputError, match="no setting 'colour'"):
+        METHODS.build(method, colour=1)
+    for setting in METHODS.defaults(method):
+        with pytest.raises(sw.InputError):
+            sw.denoise(NOISY, method=METHODS.build(method, **{setting: "much"}))

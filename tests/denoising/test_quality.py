@@ -1,0 +1,67 @@
+"""`auto` against planted truth, and against a Wiener filter that is told the true spectra."""
+
+import numpy as np
+import pytest
+from scipy import fft, ndimage
+
+import stillwave as sw
+from stillwave import signals
+from stillwave.core.parallel import limit_threads
+from stillwave.metrics import snr
+
+ECG = signals.ecg(40, seed=3)
+
+
+def told_wiener(clean, noisy):
+    signal, noise = (ndimage.gaussian_filter1d(fft.dct(part) ** 2, 8) for part in (clean, noisy - clean))
+    return fft.idct(fft.dct(noisy) * signal / (signal + noise))
+
+
+@pytest.mark.parametrize(
+    ("clean", "kind", "lead"),
+    [
+        (ECG, "white", 5),
+        (ECG, "laplace", 5),
+        (ECG, "band-limited", 4),
+        (ECG, "correlated", 3),
+        (ECG, "pink", 2),
+        (ECG, "swelling", 4),
+        (ECG, "bursts", 4),
+        (ECG, "impulsive", 8),
+        (signals.blocks(4096), "white", 3),
+        (signals.bumps(4096), "white", 3),
+        (signals.doppler(4096), "white", 2),
+    ],
+)
+def test_lead_over_a_told_wiener_filter(clean, kind, lead):
+    noisy = signals.add_noise(clean, 5, kind, seed=1)
+    assert snr(clean, sw.denoise(noisy).signal) > snr(clean, told_wiener(clean, noisy)) + lead
+
+
+def test_sixty_samples_gain():
+    clean = np.sin(np.linspace(0, 7, 60))
+    assert np.mean([snr(clean, sw.denoise(signals.add_noise(clean, 8, seed=i)).signal) for i in range(6)]) > 13
+
+
+@pytest.mark.parametrize("method", ["auto", "rbf"])
+def test_what_happens_once_survives(method):
+    event = np.exp(-0.5 * ((np.arange(len(ECG)) - 7100) / 3) ** 2) * -0.8
+    cleaned = sw.denoise(signals.add_noise(ECG, 10) + event, method=method).signal
+    assert (cleaned - ECG) @ event / (event @ event) == pytest.approx(1, abs=0.12)
+
+
+def test_a_long_record_that_changes_is_followed_without_seams():
+    parts = [signals.ecg(400, seed=1), 0.3 * np.sin(0.9 * np.arange(80_000)), np.tile(signals.blocks(5000), 12) / 8]
+    noisy = [part + 0.1 * signals.noise(len(part), seed=i) for i, part in enumerate(parts)]
+    result = sw.denoise(np.concatenate(noisy))
+    assert result.settings["sections"] == 2
+    error = result.signal - np.concatenate(parts)
+    assert np.sqrt(ndimage.uniform_filter1d(error**2, 2000).max()) < 0.04
+
+
+def test_the_number_of_cores_does_not_change_the_result():
+    noisy = signals.add_noise(signals.ecg(120), 5)
+    with limit_threads(1):
+        alone = sw.denoise(noisy).signal
+    with limit_threads(3):
+        assert np.array_equal(sw.denoise(noisy).signal, alone)

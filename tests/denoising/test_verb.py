@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import stillwave as sw
+from stillwave import signals
+from stillwave.denoising.kinds import KINDS
+from stillwave.metrics import snr
+
+FS = 360
+CLEAN = signals.ecg(20, FS)
+NOISY = signals.add_noise(CLEAN, 5)
+TIME = np.arange(len(CLEAN)) / FS
+
+
+def said(result, words):
+    return any(words in note for note in result.notes)
+
+
+def test_each_channel_is_cleaned_as_if_alone():
+    x = np.c_[NOISY, 1e6 * NOISY[::-1], np.full(len(NOISY), np.nan)]
+    together = sw.denoise(x, axis=0, method="wavelet")
+    for i in range(2):
+        assert np.array_equal(together.signal[:, i], sw.denoise(x[:, i], method="wavelet").signal)
+    assert together.ok
+    assert said(together, "2: Only 0 samples")
+    assert together.settings["channels"]["1"]["noise"] == pytest.approx(1e6 * np.std(NOISY - CLEAN), rel=0.06)
+
+
+def test_containers_come_back_in_kind():
+    series = pd.Series(NOISY, index=TIME, name="lead")
+    expected = sw.denoise(NOISY, method="tv").signal
+    pd.testing.assert_series_equal(sw.denoise(series, method="tv").signal, pd.Series(expected, index=TIME, name="lead"))
+    recording = sw.Recording([sw.Channel("II", NOISY, FS, "mV"), sw.Channel("temperature", [36.6, 36.7], 0.1, "°C")])
+    lead, temperature = sw.denoise(recording, method="tv").signal.channels
+    assert (lead.name, lead.unit, lead.fs) == ("II", "mV", FS)
+    assert np.array_equal(lead.samples, expected)
+    assert temperature.samples.tolist() == [36.6, 36.7]
+
+
+def test_strength_scales_what_is_removed():
+    full = sw.denoise(NOISY, method="wavelet").removed
+    np.testing.assert_allclose(sw.denoise(NOISY, method="wavelet", strength=0.25).removed, full / 4)
+    assert np.array_equal(sw.denoise(NOISY, strength=0).signal, NOISY)
+
+
+@pytest.mark.parametrize("n", [100, 3000, 40_000])
+def test_noise_alone_comes_back_with_the_verdict(n):
+    x = 5 + signals.noise(n, seed=n)
+    result = sw.denoise(x)
+    assert not result.ok
+    assert said(result, "noise alone")
+    assert np.array_equal(result.signal, x)
+
+
+def test_a_weak_tone_in_noise_is_found():
+    tone = 0.15 * np.sin(0.7 * np.arange(8000))
+    result = sw.denoise(tone + signals.noise(8000))
+    assert result.ok
+    assert snr(tone, result.signal) > 3
+
+
+@pytest.mark.parametrize("make", [signals.blocks, signals.bumps, signals.heavisine, signals.doppler, np.arange])
+def test_noise_free_signals_are_kept_with_a_note(make):
+    result = sw.denoise(make(4096))
+    assert result.ok
+    assert said(result, "No noise") or said(result, "already clean")
+    assert snr(make(4096), result.signal) > 45
+
+
+def test_hum_and_drift_go_only_when_asked():
+    hum, drift = 0.3 * np.sin(2 * np.pi * 60 * TIME), np.sin(2 * np.pi * 0.1 * TIME)
+    kept = sw.denoise(NOISY + hum + drift, FS)
+    assert snr(CLEAN + hum + drift, kept.signal) > 20
+    assert said(kept, "hum=True") and said(kept, "drift=True")
+    assert snr(CLEAN + drift, sw.denoise(NOISY + hum + drift, FS, hum=True).signal) > 20
+    assert snr(CLEAN, sw.denoise(NOISY + hum + drift, FS, hum=60, drift=True).signal) > 11
+
+
+def test_a_steady_continuum_is_kept_unless_a_sample_says_that_it_is_noise():
+    continuum, tone = signals.noise(30_000, "correlated"), 0.2 * np.sin(0.1 * np.arange(20_000))
+    kept = sw.denoise(continuum[:20_000])
+    assert said(kept, "noise=")
+    assert snr(continuum[:20_000], kept.signal) > 9
+    assert snr(tone, sw.denoise(continuum[:20_000] + tone, noise=continuum[20_000:]).signal) > 3
+
+
+def test_dead_stretches_stay_and_do_not_hide_the_noise():
+    cleaned = sw.denoise(np.r_[np.full(9000, 0.3), NOISY, np.full(5000, np.nan), NOISY[:2000]]).signal
+    assert (cleaned[:9000] == 0.3).all()
+    assert snr(CLEAN, cleaned[9000 : 9000 + len(CLEAN)]) > 15
+
+
+def test_a_huge_spike_costs_nothing():
+    x = NOISY.copy()
+    x[1000] = 1e9
+    assert snr(CLEAN, sw.denoise(x).signal) > snr(CLEAN, sw.denoise(NOISY).signal) - 0.3
+    assert sw.denoise(x, spikes=False).signal[1000] == pytest.approx(1e9, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_helps_and_keeps_the_offset(kind):
+    fs = max(2 * (KINDS[kind].least_rate or 0), FS)
+    clean = np.sin(np.arange(6000) * 0.4) * np.sin(np.arange(6000) * 0.011) ** 8 if kind != "ecg" else CLEAN
+    assert snr(clean + 100, sw.denoise(signals.add_noise(clean, 5) + 100, fs, kind=kind.upper()).signal) > 10
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "ecg"}, "give fs"),
+        ({"kind": "speech", "fs": 360}, "at least 4000 Hz"),
+        ({"kind": "ekg"}, "choose one of ecg"),
+        ({"hum": True}, "give fs"),
+        ({"drift": 300, "fs": 360}, "drift, a cut-off"),
+        ({"spikes": "no"}, "spikes is 'no'"),
+        ({"strength": 2}, "from 0 to 1"),
+        ({"method": "magic"}, "choose one of auto"),
+        ({"method": 3}, "method is 3"),
+        ({"noise": np.arange(10)}, "at least 64"),
+        ({"noise": np.zeros(100)}, "constant"),
+        ({"noise": np.ones((3, 100))}, "3 channels"),
+        ({"noise": NOISY, "method": "pcnn"}, "cannot use a noise sample"),
+        ({"noise": sw.Recording([sw.Channel("n", NOISY, 500)]), "fs": 360}, "same rate"),
+    ],
+)
+def test_refusals_name_the_cause(options, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.denoise(NOISY, **options)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    arrays.arrays(float, st.integers(16, 400), elements=st.floats(-1e6, 1e6) | st.just(np.nan)),
+    st.sampled_from(["auto", "rbf", "wavelet", "spectral", "tv", "smooth"]),
+)
+def test_any_record_gives_a_bounded_result_with_the_same_gaps(x, method):
+    cleaned = sw.denoise(x, 200, method=method).signal
+    known = ~np.isnan(x)
+    assert np.array_equal(np.isfinite(cleaned), known)
+    assert np.abs(cleaned[known]).max(initial=0) <= 3 * np.abs(x[known]).max(initial=0)

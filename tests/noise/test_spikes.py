@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+from stillwave import signals
+from stillwave.noise.spikes import repair_spikes
+
+N = 12_000
+TIME = np.arange(N)
+
+
+def spiked(x, share, seed=0):
+    rng = np.random.default_rng(seed)
+    hit = rng.random(len(x)) < share
+    return x + hit * rng.choice([-1, 1], len(x)) * rng.uniform(3, 8, len(x)), np.flatnonzero(hit)
+
+
+def standard(x, snr):
+    return signals.add_noise(x / x.std(), snr)
+
+
+@pytest.mark.parametrize("share", [0.0003, 0.02, 0.05])
+@pytest.mark.parametrize("clean", [signals.ecg(N / 360), np.sin(0.9 * TIME) * np.sin(TIME / 300)], ids=["ecg", "fast"])
+def test_planted_spikes_go_and_other_samples_stay_bit_for_bit(clean, share):
+    x = standard(clean, 12)
+    spiky, planted = spiked(x, share)
+    repaired, found = repair_spikes(spiky)
+    assert len(np.setxor1d(found, planted)) <= 0.02 * len(planted)
+    assert np.array_equal(np.delete(repaired, found), np.delete(spiky, found))
+    assert np.mean((repaired - x) ** 2) < 0.01
+
+
+def impacts():
+    return signal.lfilter([1], [1, -2 * 0.9 * np.cos(1.9), 0.81], TIME % 317 == 5)
+
+
+def narrow_peaks():
+    places = np.random.default_rng(0).uniform(0, N, (40, 1))
+    return np.exp(-0.5 * ((TIME - places) / 0.9) ** 2).sum(axis=0)
+
+
+REAL = {
+    "ecg": signals.ecg(N / 360),
+    "ecg at 100 Hz": signals.ecg(N / 100, 100),
+    "ecg at 64 Hz": signals.ecg(N / 64, 64),
+    "impacts": impacts(),
+    "steps": signals.blocks(N),
+    "narrow peaks": narrow_peaks(),
+    "a clock": 1.0 * (TIME % 50 == 0),
+}
+
+
+@pytest.mark.parametrize("snr", [10, 25, 200])
+@pytest.mark.parametrize("name", REAL)
+def test_sharp_signals_are_not_spikes(name, snr):
+    assert len(repair_spikes(standard(REAL[name], snr))[1]) == 0
+
+
+def test_a_flickering_last_digit_is_not_a_spike():
+    assert len(repair_spikes(np.round(3 * np.sin(TIME / 900) + 0.1 * signals.noise(N)))[1]) == 0
+
+
+def test_spikes_at_the_ends_and_in_pairs():
+    x = standard(np.sin(TIME / 50), 20)
+    x[[0, 700, 701, N - 1]] += 4
+    assert repair_spikes(x)[1].tolist() == [0, 700, 701, N - 1]
