@@ -38,6 +38,14 @@ def test_options_reach_the_function(stillwave, noisy):
     assert json.loads(ran.out)["settings"]["strength"] == 0.5
 
 
+def test_a_spectrum_keeps_its_axis_and_gets_no_rate(stillwave, tone):
+    shifts = 25 + 0.7 * np.arange(len(tone))
+    np.savetxt("in.txt", np.c_[shifts, sw.signals.add_noise(tone, 10)])
+    ran = stillwave(f"denoise in.txt --kind spectrum {QUICK}")
+    assert (ran.status, "Hz" in ran.out) == (0, False)
+    np.testing.assert_array_equal(np.loadtxt("in_clean.txt")[:, 0], shifts)
+
+
 def test_a_span_and_a_file_give_the_same_noise_sample(stillwave, noisy):
     noisy("in.csv").iloc[100:900].to_csv("quiet.csv", index=False)
     assert stillwave(f"denoise in.csv {QUICK} --noise 1:9 -o span.csv").status == 0

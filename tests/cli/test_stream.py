@@ -66,8 +66,8 @@ def test_a_late_stream_keeps_each_row_at_its_time(stillwave, noisy, tone):
 def test_the_denoiser_learns_and_then_cleans_from_the_first_row(stillwave):
     clean = sw.signals.ecg(20)
     noisy = sw.signals.add_noise(clean, 6)
-    ran = stillwave("stream --fs 360", "".join(f"{value}\n" for value in noisy).encode(), 9000)
-    assert sw.metrics.snr(clean, np.array(ran.out.split(), float)) > 12
+    ran = stillwave("stream --fs 360", "".join(f"{value},0\n" for value in noisy).encode(), 9000)
+    assert sw.metrics.snr(clean, np.loadtxt(ran.out.split(), delimiter=",")[:, 0]) > 12
 
 
 def test_a_row_comes_out_before_the_input_ends():

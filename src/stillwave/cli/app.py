@@ -9,7 +9,12 @@ import typer
 from stillwave.cli import cancel, demo, denoise, inspect, methods, separate, stream, terminal, train
 from stillwave.core.errors import InputError
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (
     denoise.denoise,
     cancel.cancel,

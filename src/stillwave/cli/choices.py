@@ -76,12 +76,15 @@ def _holds_codes(channel: Channel) -> bool:
 
 def merged(recording: Recording, positions: Sequence[int], treated: Recording) -> Recording:
     new = dict(zip(positions, treated.channels, strict=True))
-    return replace(recording, channels=[new.get(i, channel) for i, channel in enumerate(recording.channels)])
+    return recording.with_samples([new.get(i, channel).samples for i, channel in enumerate(recording.channels)])
+
+
+def at_rate(recording: Recording, fs: float | None) -> Recording:
+    return replace(recording, channels=[replace(channel, fs=fs) for channel in recording.channels])
 
 
 def read_second(path: str, hints: Hints) -> Recording:
     """A reference or a noise sample. --fs is for the input, so here it stands in only for a rate that is not stated."""
     recording = read(path, decimal=hints.decimal, encoding=hints.encoding)
-    if hints.fs and (recording.rate_assumed or not recording[0].fs):
-        return replace(recording, channels=[replace(channel, fs=hints.fs) for channel in recording.channels])
-    return recording
+    unstated = recording.rate_assumed or not recording[0].fs
+    return at_rate(recording, hints.fs) if hints.fs and unstated else recording

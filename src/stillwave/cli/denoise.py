@@ -1,7 +1,7 @@
 """`stillwave denoise`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -52,7 +52,7 @@ def denoise(
 
     choices.check_alone(model, method, settings)
     keywords = {
-        "kind": kind,
+        "kind": kind and kind.lower(),
         "strength": strength,
         "hum": hum if hum_hz is None else hum_hz,
         "drift": drift if drift_hz is None else drift_hz,
@@ -91,6 +91,9 @@ class Denoise:
         positions, notes = choices.chosen(recording, self.channels)
         noisy = recording.select(*positions)
         self._check_rate(noisy)
+        if recording.rate_assumed and self.keywords["kind"] == "spectrum":  # that column was no time after all
+            noisy = choices.at_rate(noisy, None)
+            recording = replace(recording, notes=[note for note in recording.notes if "as seconds" not in note])
         noise, sources = None, []
         if self.noise and (span := _SPAN.fullmatch(self.noise)):
             noise = _stretch(noisy, span)

@@ -85,7 +85,7 @@ def run(job: Job) -> Outcome:
     check_memory(_BYTES_PER_SAMPLE * sum(len(channel.samples) for channel in recording.channels), str(job.source))
     treated = job.task.apply(recording, job)
     output, result = treated.recording, treated.result
-    notes = [terminal.in_flags(note) for note in (*recording.notes, *treated.notes, *result.notes)]
+    notes = [terminal.in_flags(note) for note in (*output.notes, *treated.notes, *result.notes)]
     sources = [*recording.details["sources"], *treated.sources, *job.task.files()]
     summary = {"ok": result.ok, "method": result.method, "settings": result.settings, "figures": treated.figures}
     page = None

@@ -34,7 +34,7 @@ class Pipe(Protocol):
     def close(self) -> None: ...
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     logging.getLogger("stillwave").warning(message)
 
 
@@ -81,7 +81,7 @@ class Frames:
 
     def close(self) -> None:
         if self._clipped:
-            _warn(f"{self._clipped:,} samples passed full scale and were clipped; --pcm f32le cannot clip.")
+            warn(f"{self._clipped:,} samples passed full scale and were clipped; --pcm f32le cannot clip.")
         if self._rest:
             raise InputError(f"the input ends {len(self._rest)} bytes into a frame; check --pcm and --width")
 
@@ -164,7 +164,7 @@ class Lines:
     def _warn_once(self, line: str) -> None:
         if not self._warned:
             self._warned = True
-            _warn(f"{line[:60]!r} is not a row of {len(self.titles)} numbers. It and others like it pass unchanged.")
+            warn(f"{line[:60]!r} is not a row of {len(self.titles)} numbers. It and others like it pass unchanged.")
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
         rows = [self._rows.popleft() for _ in range(cleaned.shape[1])]

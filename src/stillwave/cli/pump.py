@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from stillwave.cli import choices
-from stillwave.cli.pipes import Pipe
+from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Channel, Recording
+from stillwave.core.scaling import bridge
 from stillwave.io.axes import Series, roles
 
 _ROWS_TO_KNOW_AN_AXIS = 32
@@ -62,6 +63,10 @@ def pump(pipe: Pipe, plan: Plan, save: str | None) -> None:
     if pipe.may_hold_axis and not plan.channels and len(first) > 1 + bool(plan.reference):
         first = _gathered(chain([first], blocks), _ROWS_TO_KNOW_AN_AXIS)
     columns, heard = _columns(pipe, first, plan)
+    flat = [i for i in columns if not np.ptp(bridge(first[i, : plan.learn]))] if prototype is None else []
+    if 0 < len(flat) < len(columns):
+        warn(f"Columns {', '.join(map(str, flat))} start flat, which teaches nothing, so they pass unchanged.")
+        columns = [i for i in columns if i not in flat]
     if save and len(columns) > 1:
         raise InputError(f"--save holds one channel's state, and {len(columns)} are cleaned; name one in --channels")
     streams = [deepcopy(prototype) if prototype else _learnt(first[i, : plan.learn], plan) for i in columns]
@@ -86,7 +91,10 @@ def pump(pipe: Pipe, plan: Plan, save: str | None) -> None:
 def _learnt(stretch: Array, plan: Plan) -> Any:
     from stillwave.denoising.live import Denoiser
 
-    return Denoiser.fit(stretch, plan.fs)
+    try:
+        return Denoiser.fit(stretch, plan.fs)
+    except InputError as error:
+        raise InputError(str(error).replace("first_stretch", "the stretch to --learn from")) from None
 
 
 def _gathered(blocks: Iterator[Array], rows: int) -> Array:

@@ -156,7 +156,7 @@ def _row(figures: dict[str, Any]) -> dict[str, str]:
     return {
         "channel": figures["name"],
         "samples": f"{figures['samples']:,}",
-        "rate": f"{figures['fs']:g} Hz" if figures["fs"] else "unknown",
+        "rate": f"{figures['fs']:g} Hz" if figures["fs"] else "-",
         "removed (RMS)": f"{figures['removed']:.3g} {figures['unit']}".strip(),
         "of the input": f"{figures['share']:.1%}",
     }

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
@@ -139,7 +140,7 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
         notes.append(f"{best.doubt}, which gives {fs:g} Hz; fs= overrides that.")
     if clock.places is not None:
         stamps = np.interp(np.arange(clock.places[-1] + 1), clock.places, stamps)
-    axis = Axis(best.name or "time", stamps * tick if tick != 1 else stamps, "s")
+    axis = Axis(best.name or "first column", stamps * tick if tick != 1 else stamps, "s")
     start = next(filter(None, map(_start, [best, *clocks])), None)
     notes += [best.remark] * bool(best.remark)
     even = clock.jitter < 0.01 and (bool(start) or stamps[0] == 0)
@@ -152,7 +153,9 @@ def _in_seconds(column: Series) -> Series:
     values, unit, origin, doubt = column.values.astype(float, copy=False), column.unit, None, ""
     words = _words(column.name).split()
     if since := _SINCE.fullmatch(unit):
-        unit, origin = since[1], datetime.fromisoformat(since[2])
+        unit = since[1]
+        with suppress(ValueError):
+            origin = datetime.fromisoformat(since[2])
     tick = seconds_in(unit) or next(filter(None, map(seconds_in, reversed(words))), None)
     first = abs(values[np.isfinite(values)][0])
     unix = next((t for t in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * t < 2.2e9), None)

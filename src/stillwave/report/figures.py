@@ -14,6 +14,7 @@ from stillwave.report.panels import COLOURS, Panel, panels
 Figure = dict[str, Any]
 
 MOST_PANELS = 32
+_PATHS = ("#5b3fa8", "#0b7a5c", "#c29008", "#b3326b", "#2b93b3", "#6b8e23", "#8a5a3c", "#5c6572")
 _MOST_POINTS = 1_500_000
 _AXIS = {"gridcolor": "#eceef1", "zeroline": False, "automargin": True, "exponentformat": "SI"}
 
@@ -53,35 +54,32 @@ def course(panel: Panel) -> Figure:
 
 
 def spectra(panel: Panel) -> Figure:
-    timed = panel.fs and (panel.positions is None or panel.x_title.casefold().startswith("time"))
-    data = [
-        _line(name, name, *spectrum(panel.trace(name), panel.fs if timed and panel.fs else 1)) for name in panel.names
-    ]
-    x, y = _axis("frequency (Hz)" if timed else "cycles per sample", type="log", dtick=1), _axis("power density (dB)")
+    data = [_line(name, name, *spectrum(panel.trace(name), panel.fs or 1)) for name in panel.names]
+    x = _axis("frequency (Hz)" if panel.fs else "cycles per sample", type="log", dtick=1)
+    y = _axis("power density (dB)")
     return {"data": data, "layout": _layout(200 if panel.removed is None else 400, xaxis=x, yaxis=y, showlegend=False)}
 
 
 def path(result: Any) -> tuple[Figure, Figure]:
     """The response of the paths that `cancel` found, against lag and against frequency."""
-    taps = np.reshape(result.response, (-1, result.response.shape[-1]))[:8]
+    taps = np.reshape(result.response, (-1, result.response.shape[-1]))[: len(_PATHS)]
     fs = result.fs or 1
     size = max(1024, taps.shape[1])
     gains = np.abs(np.fft.fft(taps, size))[:, 1 : size // 2 + 1]
     decibels = 20 * np.log10(np.maximum(gains, 1e-6 * gains.max() + 1e-300))
     lags, responses = [], []
     for i, row in enumerate(taps):
-        style = {"type": "scatter", "mode": "lines", "name": f"path {i}", "line": {"width": 1.2}}
+        style = {"type": "scatter", "mode": "lines", "name": f"path {i}", "line": {"width": 1.2, "color": _PATHS[i]}}
         places, values = _reduced(row.real, 20_000)
         lags.append({**style, "x": (result.delay + places) / fs, "y": values})
         places, values = _reduced(decibels[i], 4000)
         responses.append({**style, "x": (places + 1) * fs / size, "y": values})
     lag, frequency = ("lag (s)", "frequency (Hz)") if result.fs else ("lag (samples)", "cycles per sample")
-    colours = {"colorway": [COLOURS[name] for name in ("after", "removed", "source", "input")]}
     return (
-        {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"), **colours)},
+        {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"))},
         {
             "data": responses,
-            "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False, **colours),
+            "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False),
         },
     )
 

@@ -11,7 +11,7 @@ from itertools import islice
 from statistics import median
 
 from stillwave.core.errors import InputError
-from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of
+from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of, number
 
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
@@ -54,7 +54,7 @@ def split_row(line: str, separator: str) -> list[str]:
 
 def find_frame(content: bytes, decimal: str | None, separator: str | None = None) -> Frame:
     """`content` is UTF-8. Only its first and last lines are looked at."""
-    stored = _ends(content)
+    stored, seam = _ends(content)
     lines = [line.rstrip(b"\r\n").decode() for line in stored] + [""] * content.endswith((b"\r", b"\n"))
     lines = rejoined(lines)
     sample = _sample(lines)
@@ -73,20 +73,22 @@ def find_frame(content: bytes, decimal: str | None, separator: str | None = None
             raise InputError(f"it is cut short in the middle of line {line:,}; copy it again, or delete that line")
     above, below = lines[:start], lines[stop:]
     top, bottom = (sum(line.count("\n") + 1 for line in part) for part in (above, lines[:stop]))
+    if seam and not top < seam < bottom:
+        raise InputError(f"it has more than {_END_LINES:,} lines above or below its table; cut them off")
     first, last = sum(map(len, stored[:top])), len(content) - sum(map(len, stored[bottom:]))
     quoted = content.find(b'"', first, last) >= 0
     return Frame(above, memoryview(content)[first:last], below, separator, shape.width, quoted, lines[start:stop][:2])
 
 
-def _ends(content: bytes) -> list[bytes]:
-    """All lines of a short text. Of a long one, enough at each end to pass any header and footer."""
+def _ends(content: bytes) -> tuple[list[bytes], int]:
+    """All lines of a short text. Of a long one, enough at each end to pass a header and a footer, and the seam."""
     size = 2**16
     while 2 * size < len(content):
         head, tail = content[:size].splitlines(keepends=True)[:-1], content[-size:].splitlines(keepends=True)[1:]
         if min(len(head), len(tail)) >= _END_LINES or (size > 2**22 and head and tail):
-            return head + tail
+            return head + tail, len(head)
         size *= 2
-    return content.splitlines(keepends=True)
+    return content.splitlines(keepends=True), 0
 
 
 def rejoined(lines: list[str]) -> list[str]:
@@ -101,6 +103,14 @@ def rejoined(lines: list[str]) -> list[str]:
         rows.append("\n".join(lines[i : i + count]))
         i += count
     return rows
+
+
+def start_and_rate(lines: Sequence[str]) -> tuple[float, float] | None:
+    """Some wearables head each column with two bare numbers: the Unix time of the start, and the rate."""
+    firsts = [number(re.split(r"[,;\s]", line.strip())[0], ".") for line in lines[:3]]
+    if len(firsts) < 3 or firsts[0] is None or firsts[1] is None or firsts[2] is None:
+        return None
+    return (firsts[0], firsts[1]) if 1e9 < firsts[0] < 2.2e9 and 0 < firsts[1] < 1e5 and abs(firsts[2]) < 1e7 else None
 
 
 def _sample(lines: Sequence[str]) -> list[str]:
@@ -225,7 +235,7 @@ class _Shape:
         raise InputError("it holds no table of numbers; give a table with one row a sample")
 
     def start(self, stop: int) -> int:
-        for i in self._filled(range(stop)):
+        for i in self._filled(range(2 if start_and_rate(self.lines[:3]) else 0, stop)):
             if not (self._fits(i) or self._spoilt(i)) or len(self.cells(i)) < self.width or self._numbers_columns(i):
                 continue
             later = list(islice(self._filled(range(i + 1, stop)), _RUN))

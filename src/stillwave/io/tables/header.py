@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise, zip_longest
 
 from stillwave.io.tables.cells import COMMENT, DATE, TEXT, TIME, from_text, kind_of, number
 from stillwave.io.tables.dates import moment
-from stillwave.io.tables.finder import SPACES, Frame, split_row
+from stillwave.io.tables.finder import SPACES, Frame, split_row, start_and_rate
 from stillwave.io.tables.titles import split_title
 from stillwave.io.units import is_unit, seconds_in
 
@@ -36,6 +36,8 @@ class Header:
 
 
 def read_header(frame: Frame) -> Header:
+    if len(frame.above) == 2 and (bare := start_and_rate([*frame.above, *frame.opening])):
+        return Header([], [], bare[1], datetime.fromtimestamp(bare[0], UTC))
     rows = [row for line in frame.above[-8:] if (row := _titles(line, frame))]
     top = len(rows)
     while top and len(rows[top - 1]) >= frame.width and len(rows) - top < 3:
