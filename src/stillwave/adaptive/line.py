@@ -1,4 +1,8 @@
-"""The delay line before every filter. It takes off offsets and units, fills gaps, and measures levels."""
+"""The delay line before a filter. It takes off offsets and units, fills gaps, and measures levels.
+
+An offset is a running mean that stands out from chance. Means and levels change only between segments, whose ends
+are fixed by the sample count and not by the caller's blocks.
+"""
 
 from typing import Any
 
@@ -7,16 +11,17 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 
-CHUNK = 4096
-_MEMORY = 65536.0  # samples over which offsets and usual levels are averaged
-_CHECK = 64  # samples between looks at the gains
+CHUNK = 8192
+_MEMORY = 65536  # samples over which offsets and usual levels are averaged
+_SEGMENT = 256
 
 # The columns of `cues`, which hold for each sample: the power in the taps; its usual value; the usual power of x;
 # 1 where the filter may learn, else 0; and the squared error that counts as a burst.
 POWER, USUAL, LEVEL, LEARN, LIMIT = range(5)
-_MEAN, _LAST = range(2)
-_SQUARE, _GAIN, _COUNT, _STILL = range(4)
-_SEEN, _FILLED, _HOLD, _WINDOW, _PEAK = range(5)
+_MEAN, _LAST, _OFFSET = range(3)
+_SQUARE, _GAIN, _COUNT, _SCATTER, _IS_OFFSET = range(5)
+_SEEN, _FILLED, _PLACE, _HOLD, _STALE = range(5)
+_WINDOW, _PEAK = range(2)
 
 
 class DelayLine:
@@ -31,12 +36,12 @@ class DelayLine:
         self.samples = np.zeros((taps + spare + CHUNK) * references, dtype)
         self.wanted = np.zeros(CHUNK, dtype)
         self.cues = np.zeros((CHUNK, 5))
-        self._centres = np.zeros((references + 1, 2), np.promote_types(dtype, float))  # the last row is for x
-        self._levels = np.zeros((references + 1, 4))
-        self._levels[:, _GAIN] = textbook
-        self._levels[:, _STILL] = 0 if textbook else taps + 1
+        self._segment = np.zeros((references + 1, _SEGMENT), dtype)  # here and below, the last row is for x
+        self._centres = np.zeros((references + 1, 3), np.promote_types(dtype, float))
         self._centres[:, _LAST] = np.nan
-        self._clock = np.zeros(5)
+        self._levels = np.zeros((references + 1, 5))
+        self._levels[:, _GAIN] = textbook
+        self._clock, self._sums = np.zeros(5, np.int64), np.zeros(2)
         self._taps, self._kept, self._textbook = taps, taps + spare, textbook
 
     @property
@@ -49,8 +54,14 @@ class DelayLine:
 
     def arrays(self) -> dict[str, Array]:
         _slide(self.samples, self._clock, self._kept, self.references)
-        history = self.samples[: self._kept * self.references]
-        return {"history": history, "centres": self._centres, "levels": self._levels, "clock": self._clock}
+        return {
+            "history": self.samples[: self._kept * self.references],
+            "segment": self._segment,
+            "centres": self._centres,
+            "levels": self._levels,
+            "clock": self._clock,
+            "sums": self._sums,
+        }
 
     def feed(self, x: Array, references: Array, out: Array, start: int, learn: bool) -> tuple[int, bool]:
         """Take in one chunk from `start` on. Returns where it ended, and whether the gains need a change.
@@ -58,9 +69,9 @@ class DelayLine:
         `out` gets what the filter's error is to be added to: the offset of x, and NaN in its gaps.
         """
         return _feed(
-            *(x, references, out, start, learn, self.samples, self.wanted, self.cues),
-            *(self._centres, self._levels, self._clock, self._taps, self._kept, self._textbook),
-        )
+            x, references, out, start, learn, self.samples, self.wanted, self.cues, self._segment, self._centres,
+            self._levels, self._clock, self._sums, self._taps, self._kept, self._textbook,
+        )  # fmt: skip
 
     def regain(self) -> Array:
         """Bring each reference back to unit power, and return the factors that did it."""
@@ -69,29 +80,38 @@ class DelayLine:
         self.gains[:] *= factors
         history = self.arrays()["history"].reshape(-1, self.references)
         history *= factors
-        self._clock[_WINDOW] = np.sum(np.abs(history[-self._taps :]) ** 2, dtype=float)
+        self._sums[_WINDOW] = _energy(history[-self._taps :].reshape(-1))
         return factors
 
 
 @kernel
 def has_infinity(x: Array, references: Array) -> bool:
-    found = False
-    for value in x:
-        found |= np.isinf(value)
-    for value in references.ravel():
-        found |= np.isinf(value)
+    found, flat = False, references.ravel()
+    for i in range(len(x)):
+        found |= np.isinf(x[i])
+    for i in range(len(flat)):
+        found |= np.isinf(flat[i])
     return found
 
 
 @kernel
 def _square(value: Any) -> float:
-    return np.float64(value.real) ** 2 + np.float64(value.imag) ** 2
+    real, imaginary = np.float64(value.real), np.float64(value.imag)
+    return real * real + imaginary * imaginary
+
+
+@kernel
+def _energy(values: Array) -> float:
+    total = 0.0
+    for j in range(len(values)):
+        total += _square(values[j])
+    return total
 
 
 @kernel
 def _slide(samples: Array, clock: Array, kept: int, width: int) -> None:
     """Move the end of the last chunk to the front."""
-    ending = samples[int(clock[_FILLED]) % (CHUNK + 1) * width :]
+    ending = samples[clock[_FILLED] % (CHUNK + 1) * width :]
     for j in range(kept * width):
         samples[j] = ending[j]
     clock[_FILLED] = 0
@@ -100,89 +120,122 @@ def _slide(samples: Array, clock: Array, kept: int, width: int) -> None:
 @kernel
 def _feed(
     x: Array, references: Array, out: Array, start: int, learn: bool, samples: Array, wanted: Array, cues: Array,
-    centres: Array, levels: Array, clock: Array, taps: int, kept: int, textbook: bool,
+    segment: Array, centres: Array, levels: Array, clock: Array, sums: Array, taps: int, kept: int, textbook: bool,
 ) -> tuple[int, bool]:  # fmt: skip
     width = len(references)
     _slide(samples, clock, kept, width)
-    seen, hold, window, peak = int(clock[_SEEN]), clock[_HOLD], clock[_WINDOW], clock[_PEAK]
-    mean, level, count = centres[width, _MEAN], levels[width, _SQUARE], levels[width, _COUNT]
-    fading = 1.0 if textbook else 1 - 1 / (4096 + 8 * taps)
-    headroom = 1e12 if textbook else 4.0
-    refresh = _CHECK * (1 + taps // 8)
     n, total, off_gain = 0, min(len(x) - start, CHUNK), False
     while n < total and not off_gain:
-        stop = min(total, n + _CHECK - seen % _CHECK)
-        cues[n:stop, :4] = 0
+        length = _SEGMENT if textbook else max(min(1 + int(levels[width, _COUNT]) // 8, _SEGMENT), 1)
+        place = clock[_PLACE] % length
+        count, usual, gaps = min(total - n, length - place), 0.0, False
         for r in range(width):
-            _feed_reference(
-                references[r, start + n : start + stop], samples[(kept + n - taps) * width + r :], width, taps,
-                cues[n:stop], centres[r], levels[r], textbook,
-            )  # fmt: skip
-        block, kept_offset, target, notes = x[start + n : start + stop], out[start + n :], wanted[n:], cues[n:]
-        for i in range(len(block)):
-            window += notes[i, POWER]
-            hold = taps if notes[i, LEVEL] else max(hold - 1, 0)
-            value, awake = block[i], notes[i, LEARN] > 0
-            if np.isnan(value):
-                target[i], kept_offset[i], awake, limit = 0, value, False, np.inf
-            else:
-                if awake and not textbook:
-                    count = min(count + 1, _MEMORY)
-                    rate = 1 / count
-                    mean = mean * (1 - rate) + rate * value
-                    level = level * (1 - rate) + rate * _square(value - mean)
-                target[i] = value - mean
-                peak = max(peak * fading, _square(value - mean))
-                limit = headroom * peak if learn else np.inf
-                # A mean within chance of zero is the interference's own, not an offset, so it is not put back.
-                chance, found = 64 * level, count * _square(mean)
-                kept_offset[i] = mean * (1 - chance / found) if found > chance else 0
-            notes[i, POWER], notes[i, LEVEL], notes[i, LIMIT] = max(window, 0.0), level, limit
-            notes[i, LEARN] = learn and awake and hold == 0 and (textbook or notes[i, USUAL] > 0)
-        seen += stop - n
-        n = stop
-        if seen % refresh == 0:  # a running sum drifts
-            window = 0.0
-            for value in samples[(kept + n - taps) * width : (kept + n) * width]:
-                window += _square(value)
-        if seen % _CHECK == 0:
-            peak = peak if peak > 1e-290 else 0.0  # subnormal numbers are slow
-            for r in range(width):
-                power = levels[r, _SQUARE] * levels[r, _GAIN] ** 2
-                off_gain |= power > 4 or 0 < power < 0.25
-    clock[_SEEN], clock[_FILLED], clock[_HOLD], clock[_WINDOW], clock[_PEAK] = seen, n, hold, window, peak
-    centres[width, _MEAN], levels[width, _SQUARE], levels[width, _COUNT] = mean, level, count
+            block, line = references[r, start + n : start + n + count], samples[(kept + n) * width + r :]
+            gaps |= _centre(block, centres[r, _OFFSET], levels[r, _GAIN], segment[r, place:], line, width)
+            usual += taps * levels[r, _GAIN] ** 2 * levels[r, _SQUARE]
+        block, mean, level = x[start + n : start + n + count], centres[width, _OFFSET], levels[width, _SQUARE]
+        holes = _centre(block, mean, 1.0, segment[width, place:], wanted[n:], 1)
+        line, notes, offsets = samples[(kept + n - taps) * width :], cues[n : n + count], out[start + n :]
+        _cue(line, width, taps, wanted[n:], notes, sums, usual, level, learn, textbook)
+        for i in range(count):
+            offsets[i] = mean * levels[width, _IS_OFFSET]
+        if gaps or holes or clock[_HOLD]:
+            _mark_gaps(segment, place, taps, notes, offsets, clock)
+        n += count
+        clock[_PLACE] = (place + count) % length
+        clock[_STALE] += count
+        if not clock[_PLACE]:
+            if clock[_STALE] > 4 * taps:  # a running sum drifts
+                sums[_WINDOW], clock[_STALE] = _energy(samples[(kept + n - taps) * width : (kept + n) * width]), 0
+            off_gain = not textbook and _close_segment(segment, length, centres, levels, sums)
+    clock[_SEEN] += n
+    clock[_FILLED] = n
     return start + n, off_gain
 
 
 @kernel
-def _feed_reference(
-    block: Array, samples: Array, width: int, taps: int, cues: Array, centres: Array, levels: Array, textbook: bool
-) -> None:
-    """Add one reference's share to the cues. For now POWER holds its change, and LEVEL marks a gap."""
-    mean, last = centres[_MEAN], centres[_LAST]
-    square, gain, count, still = levels[_SQUARE], levels[_GAIN], levels[_COUNT], levels[_STILL]
+def _centre(block: Array, mean: Any, gain: float, copy: Array, centred: Array, stride: int) -> bool:
+    """Returns whether the block has gaps, which become zeros."""
+    gaps = False
     for i in range(len(block)):
-        value, leaving, entering = block[i], np.uint64(i * width), np.uint64((i + taps) * width)
-        if np.isnan(value):
-            samples[entering] = 0
-            cues[i, LEVEL] = 1
-        else:
-            if not textbook:
-                change = _square(value - last)
-                if change > 0 and gain == 0:
-                    gain = 1 / np.sqrt(change)
-                still = 0 if change > 0 else still + 1
-                last = value
-            if still <= taps:  # a reference that has stood still for longer teaches nothing, and its levels wait
-                cues[i, LEARN] = 1
-                if not textbook:
-                    count = min(count + 1, _MEMORY)
-                    rate = 1 / count
-                    mean = mean * (1 - rate) + rate * value
-                    square = square * (1 - rate) + rate * _square(value - mean)
-            samples[entering] = gain * (value - mean)
-        cues[i, POWER] += _square(samples[entering]) - _square(samples[leaving])
-        cues[i, USUAL] += taps * gain * gain * square
-    centres[_MEAN], centres[_LAST] = mean, last
-    levels[_SQUARE], levels[_GAIN], levels[_COUNT], levels[_STILL] = square, gain, count, still
+        value = copy[i] = block[i]
+        gaps |= np.isnan(value)
+        centred[np.uint64(i * stride)] = 0 if np.isnan(value) else gain * (value - mean)
+    return gaps
+
+
+@kernel
+def _cue(
+    line: Array, width: int, taps: int, wanted: Array, cues: Array, sums: Array,
+    usual: float, level: float, learn: bool, textbook: bool,
+) -> None:  # fmt: skip
+    window, peak = sums[_WINDOW], sums[_PEAK]
+    headroom = np.inf if not learn else 1e12 if textbook else 4.0
+    # Below this power the reference is as good as silent, and has nothing to teach.
+    least = np.inf if not learn else -1.0 if textbook else 1e-4 * usual if usual else np.inf
+    leaving, entering = np.uint64(0), np.uint64(taps * width)
+    for i in range(len(cues)):
+        window += _square(line[entering]) - _square(line[leaving])
+        for r in range(np.uint64(1), np.uint64(width)):
+            window += _square(line[entering + r]) - _square(line[leaving + r])
+        entering += np.uint64(width)
+        leaving += np.uint64(width)
+        size = _square(wanted[i]) + 1e-300
+        peak = size if size > peak else peak
+        cues[i, POWER], cues[i, USUAL], cues[i, LEVEL] = abs(window), usual, level
+        cues[i, LEARN], cues[i, LIMIT] = 1.0 if window > least else 0.0, headroom * peak
+    sums[_WINDOW], sums[_PEAK] = window, peak
+
+
+@kernel
+def _mark_gaps(segment: Array, place: int, taps: int, cues: Array, offsets: Array, clock: Array) -> None:
+    """Nothing is learnt in a gap of x, nor while a gap of a reference is in the taps."""
+    for i in range(len(cues)):
+        clock[_HOLD] = max(clock[_HOLD] - 1, 0)
+        for r in range(len(segment) - 1):
+            if np.isnan(segment[r, place + i]):
+                clock[_HOLD] = taps
+        if np.isnan(segment[-1, place + i]):
+            offsets[i], cues[i, LEARN], cues[i, LIMIT] = np.nan, 0, np.inf
+        elif clock[_HOLD]:
+            cues[i, LEARN] = 0
+
+
+@kernel
+def _close_segment(segment: Array, length: int, centres: Array, levels: Array, sums: Array) -> bool:
+    """Update the means and levels, which wait while a reference stands still. Returns whether a gain is far off."""
+    awake = off_gain = shifted = False
+    for r in range(len(segment)):
+        values, is_x = segment[r], r == len(segment) - 1
+        if np.isnan(centres[r, _LAST]):
+            centres[r, _LAST] = values[0]
+        last = centres[r, _LAST]
+        known, total, spread = 0.0, 0 * centres[r, _MEAN], 0.0
+        for i in range(length):
+            change = values[i] - last
+            known += 0.0 if np.isnan(change) else 1.0
+            change = 0 if np.isnan(change) else change
+            total += change
+            spread += _square(change)
+        if not np.isnan(values[length - 1]):
+            centres[r, _LAST] = values[length - 1]
+        if not known or not (awake if is_x else spread > 0):
+            shifted |= centres[r, _OFFSET] != 0
+            continue
+        if not is_x and not levels[r, _COUNT]:
+            levels[r, _GAIN] = np.sqrt(known / spread)
+        awake, levels[r, _COUNT] = True, min(levels[r, _COUNT] + known, _MEMORY)
+        rate, shift = known / levels[r, _COUNT], last - centres[r, _MEAN] + total / known
+        within = max(spread / known - _square(total / known), 0.0)
+        levels[r, _SQUARE] = (1 - rate) * (levels[r, _SQUARE] + rate * _square(shift)) + rate * within
+        centres[r, _MEAN] += rate * shift
+        levels[r, _SCATTER] += rate * (known * _square(shift) * (rate < 1) - levels[r, _SCATTER])
+        chance = min(25 * max(levels[r, _SCATTER], levels[r, _SQUARE]) / levels[r, _COUNT], 4 * levels[r, _SQUARE])
+        levels[r, _IS_OFFSET] = _square(centres[r, _MEAN]) > chance * (0.5 if levels[r, _IS_OFFSET] else 1.0)
+        # Once a reference loses its mean, x must lose its own too, or the path between them would change.
+        centres[r, _OFFSET] = centres[r, _MEAN] if levels[r, _IS_OFFSET] or (is_x and shifted) else 0
+        shifted |= centres[r, _OFFSET] != 0
+        power = levels[r, _SQUARE] * levels[r, _GAIN] ** 2
+        off_gain |= power > 4 or 0 < power < 0.25
+    sums[_PEAK] *= 1 - length / 8192 if levels[-1, _COUNT] > 1 else 0
+    return off_gain

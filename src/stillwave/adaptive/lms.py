@@ -60,6 +60,11 @@ class NLMS(TappedFilter):
         super().__init__(taps, textbook)
         self.step, self.floor = check_step(step), check_positive("floor", floor)
 
+    def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
+        """Weights that start on a cache line are stored faster."""
+        room = np.zeros(size + 16, dtype)
+        return {"weights": room[-room.ctypes.data % 64 // dtype.itemsize :][:size]}
+
     def _adapt(self, chunk: Chunk) -> int:
         return _nlms(*chunk, self._memory["weights"], self.step, self.floor, self.textbook)
 

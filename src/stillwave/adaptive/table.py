@@ -11,5 +11,8 @@ HOMES = {
     "rls": "stillwave.adaptive.rls:RLS",
     "kernel": "stillwave.adaptive.rbf:KernelLMS",
     "fxlms": "stillwave.adaptive.filtered_x:FilteredXLMS",
+    "bplms": "stillwave.adaptive.bplms:BPLMS",
+    "neural": "stillwave.adaptive.neural:NeuralNLMS",
+    "echo": "stillwave.adaptive.echo:EchoCanceller",
 }
 FILTERS = MethodTable("adaptive", HOMES)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stillwave.adaptive.filter import Filter
-from stillwave.adaptive.line import DelayLine, has_infinity
+from stillwave.adaptive.line import LIMIT, DelayLine, has_infinity
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 
@@ -49,7 +49,7 @@ class TappedFilter(Filter):
             done = self._adapt((*chunk, 0))
             while done < stop - start:
                 self._recover(line.seen - (stop - start) + done)
-                line.cues[done, -1] = np.inf
+                line.cues[done, LIMIT] = np.inf
                 done = self._adapt((*chunk, done))
             if off_gain:
                 self._rescale(np.tile(line.regain(), self.taps))

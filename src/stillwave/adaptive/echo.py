@@ -1,0 +1,294 @@
+"""Acoustic echo cancellation with partitioned frequency-domain Kalman filters (after Enzner and Vary)."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from rocket_fft import c2r, r2c
+
+from stillwave.adaptive.line import LEARN
+from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.core.errors import InputError, check_number
+
+_CAREFUL, _QUICK = range(2)
+_WANTED, _OFFSET, _LEARNING, _READY = range(4)
+# `tally` holds fading sums over blocks: the two filters' squared errors; x squared; x times the mixed estimate, and
+# that estimate squared; the reference's and the quick error's energy; the terms of the best mix; and three settings.
+_HEARD, _MATCHED, _ESTIMATED, _FAR, _MISSED, _CROSSED, _APART, _SHARE, _GAIN, _UNIT = range(2, 12)
+_STRIDE = np.float32(1.5)  # half of each step falls on taps that are trimmed away, so it may exceed 1
+_LEARNT = np.float32(0.18)
+_DRIFT = np.float32(3e-6)
+_TRIMMED = 2
+
+
+class EchoCanceller(TappedFilter):
+    """Cancels echo through thousands of taps, sound under double talk and quick after a path change.
+
+    Two Kalman filters run side by side. The careful one takes a loud error for a near talker, and the quick one for a
+    moved path; whichever does better lends the other its weights. The latency is one block of 4 to 8 ms.
+    """
+
+    most_weights = 2**18
+
+    def __init__(self, taps: int = 2048, *, fs: float = 16000) -> None:
+        self.fs = check_number("fs", fs, 1e-9, 1e12)
+        self._block = 2 ** int(np.log2(np.clip(0.008 * self.fs, 16, 4096)))
+        self.latency, self._spare = self._block - 1, 2 * self._block
+        super().__init__(taps)
+
+    def flush(self) -> Array:
+        if self._layout is None:
+            return np.zeros(self.latency)
+        gap = np.full((*self._layout, self.latency), np.nan, self._given)
+        return deepcopy(self).process(gap.reshape(-1)[: self.latency], gap)
+
+    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        if dtype.kind == "c":
+            raise InputError("EchoCanceller was given complex samples; give real ones, or use NLMS or RLS")
+        return super()._start(references, dtype)
+
+    def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
+        parts, bins = -(-self.taps // self._block) * (size // self.taps), self._block + 1
+        return {
+            "paths": np.zeros((parts, 2, 2, bins), np.float32),  # real and imaginary parts lie apart, for speed
+            "doubts": np.zeros((parts, 2, bins), np.float32),
+            "spectra": np.zeros((parts, 2, bins), np.float32),
+            "noises": np.zeros((2, bins), np.float32),
+            "blocks": np.zeros((4, self._block)),
+            "tally": np.zeros(12),
+            "turn": np.zeros(2, np.int64),
+        }
+
+    def _rescale(self, factors: Array) -> None:
+        parts = np.resize(factors[: self._line.references], len(self._memory["spectra"]))[:, None, None]
+        self._memory["paths"] /= parts[..., None]
+        self._memory["doubts"] /= parts**2
+        self._memory["spectra"] *= parts
+        self._memory["tally"][_FAR] *= np.mean(parts**2)
+
+    def _response(self) -> Array:
+        path = self._memory["paths"][:, _CAREFUL].astype(float) * self._memory["tally"][_UNIT]
+        parts = np.fft.irfft(path[:, 0] + 1j * path[:, 1])[:, : self._block]
+        rows = parts.reshape(-1, self._line.references, self._block).transpose(1, 0, 2)
+        return rows.reshape(len(rows), -1)[:, : self.taps] * self._line.gains[:, None]
+
+    def _adapt(self, chunk: Chunk) -> int:
+        return _echo(*chunk, self.taps, *self._memory.values())
+
+
+@kernel
+def _echo(
+    line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int, taps: int,
+    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array, turn: Array,
+) -> int:  # fmt: skip
+    size, parts = blocks.shape[1], len(spectra)
+    place, frames = turn[0] % size, np.empty((width, 2 * size), np.float32)
+    for n in range(start, len(out)):
+        blocks[_WANTED, place], blocks[_OFFSET, place], blocks[_LEARNING, place] = wanted[n], out[n], cues[n, LEARN]
+        place += 1
+        if place == size:
+            place, turn[1] = 0, turn[1] + 1
+            newest, recent = -turn[1] % (parts // width) * width, line[first + (n + taps - 2 * size) * width :]
+            for r in range(width):
+                for i in range(2 * size):
+                    frames[r, i] = recent[np.uint64(i * width + r)]
+            _forward(frames, spectra[newest:])
+            _fit_unit(blocks[_WANTED], paths, doubts, noises, tally)
+            errors = _errors(paths, spectra, newest, blocks[_WANTED])
+            _blend(errors, blocks, tally)
+            if _weigh(errors, blocks[_LEARNING], tally):
+                _learn(paths, doubts, spectra, newest, noises, errors, tally)
+                _trim(paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED].reshape(-1, 2, size + 1))
+                _exchange(paths, doubts, tally)
+        out[n] = blocks[_READY, place]
+    turn[0] = place
+    return len(out)
+
+
+@kernel
+def _forward(frames: Array, spectra: Array) -> None:
+    joint = np.empty((len(frames), spectra.shape[2]), np.complex64)
+    r2c(frames, joint, np.ones(1, np.int64), True, 1.0, 1)
+    for row in range(len(joint)):
+        for f in range(joint.shape[1]):
+            spectra[row, 0, f], spectra[row, 1, f] = joint[row, f].real, joint[row, f].imag
+
+
+@kernel
+def _backward(spectra: Array) -> Array:
+    joint = np.empty((len(spectra), spectra.shape[2]), np.complex64)
+    for row in range(len(joint)):
+        for f in range(joint.shape[1]):
+            joint[row, f] = complex(spectra[row, 0, f], spectra[row, 1, f])
+    frames = np.empty((len(joint), 2 * joint.shape[1] - 2), np.float32)
+    c2r(joint, frames, np.ones(1, np.int64), False, 1 / frames.shape[1], 1)
+    return frames
+
+
+@kernel
+def _fit_unit(wanted: Array, paths: Array, doubts: Array, noises: Array, tally: Array) -> None:
+    """Put x in a unit that single precision can square. Beside a far louder x, what was learnt is as good as zero."""
+    peak = 1e-300
+    for i in range(len(wanted)):
+        peak = max(peak, abs(wanted[i]))
+    if peak > 1e5 * tally[_UNIT]:
+        paths.fill(0)
+        doubts.fill(0)
+        noises.fill(0)
+        tally.fill(0)
+        tally[_UNIT] = peak
+    unit = tally[_UNIT]
+    for i in range(len(wanted)):
+        wanted[i] /= unit
+
+
+@kernel
+def _errors(paths: Array, spectra: Array, newest: int, wanted: Array) -> Array:
+    """Each filter's error, in the second half of a frame of zeros."""
+    size, echoes = len(wanted), np.zeros((2, 2, spectra.shape[2]), np.float32)
+    for p in range(len(spectra)):
+        q = np.uint64((newest + p) % len(spectra))
+        for k in range(2):
+            for f in range(size + 1):
+                a, b, c, d = paths[p, k, 0, f], paths[p, k, 1, f], spectra[q, 0, f], spectra[q, 1, f]
+                echoes[k, 0, f] += a * c - b * d
+                echoes[k, 1, f] += a * d + b * c
+    frames = _backward(echoes)
+    for k in range(2):
+        head, tail = frames[k], frames[k, size:]
+        for i in range(size):
+            head[i], tail[i] = 0, wanted[i] - tail[i]
+    return frames
+
+
+@kernel
+def _blend(errors: Array, blocks: Array, tally: Array) -> None:
+    """Mix the two estimates of the echo, and turn the mix down where it would make x louder."""
+    size, wanted, ready = blocks.shape[1], blocks[_WANTED], blocks[_READY]
+    careful, quick = errors[_CAREFUL, size:], errors[_QUICK, size:]
+    crossed = apart = 0.0
+    for i in range(size):
+        if np.isnan(blocks[_OFFSET, i]):
+            careful[i] = quick[i] = 0
+        crossed += careful[i] * (careful[i] - quick[i])
+        apart += (careful[i] - quick[i]) ** 2
+    tally[_CROSSED], tally[_APART] = 0.98 * tally[_CROSSED] + crossed, 0.98 * tally[_APART] + apart + 1e-30
+    before, share = tally[_SHARE], min(max(tally[_CROSSED] / tally[_APART], 0.0), 1.0)
+    heard = matched = estimated = 0.0
+    for i in range(size):
+        ready[i] = wanted[i] - careful[i] + (before + (share - before) * (i + 1) / size) * (careful[i] - quick[i])
+        heard += wanted[i] ** 2
+        matched += wanted[i] * ready[i]
+        estimated += ready[i] ** 2
+    # A near talker can hide the echo in one block by chance, but seldom half of the power.
+    gain = max(matched / estimated, 0.0) if estimated - 2 * matched > heard else 1.0
+    before, unit = min(tally[_GAIN], gain), tally[_UNIT]
+    for i in range(size):
+        ready[i] = blocks[_OFFSET, i] + unit * (wanted[i] - (before + (gain - before) * (i + 1) / size) * ready[i])
+    tally[_SHARE], tally[_GAIN] = share, gain
+    for k, term in enumerate((0.0, 0.0, heard, matched, estimated)):
+        tally[k] = 0.85 * tally[k] + term + 1e-30
+
+
+@kernel
+def _weigh(errors: Array, learning: Array, tally: Array) -> bool:
+    """Add the errors to the tally, and blank those from which nothing may be learnt. Returns whether any are left."""
+    kept = 0.0
+    for k in range(2):
+        error, kept, total = errors[k, len(learning) :], 0.0, 0.0
+        for i in range(len(learning)):
+            total += error[i] ** 2
+            error[i] *= learning[i]
+            kept += error[i] ** 2
+        tally[k] += total
+    if kept:
+        tally[_MISSED] = 0.9 * tally[_MISSED] + kept
+    return kept > 0
+
+
+@kernel
+def _learn(
+    paths: Array, doubts: Array, spectra: Array, newest: int, noises: Array, errors: Array, tally: Array
+) -> None:
+    """One Kalman step for each frequency and partition, which are taken as independent."""
+    parts, bins = len(spectra), spectra.shape[2]
+    misses, powers = np.empty((2, 2, bins), np.float32), np.empty((parts, bins), np.float32)
+    _forward(errors, misses)
+    sizes, whole, far, loud = np.empty(parts), 1e-30, 0.0, 0.0
+    for p in range(parts):
+        q, size, heard = np.uint64((newest + p) % parts), np.float32(0), np.float32(0)
+        for f in range(bins):
+            a, b, c, d = paths[p, _QUICK, 0, f], paths[p, _QUICK, 1, f], spectra[q, 0, f], spectra[q, 1, f]
+            powers[p, f] = power = c * c + d * d
+            size += a * a + b * b
+            heard += power
+        sizes[p] = np.sqrt(size)
+        whole, far, loud = whole + sizes[p], far + heard, loud + sizes[p] * heard
+    # The quick filter always doubts its path enough to explain its recent error, and most where the path is large.
+    tally[_FAR] = 0.9 * tally[_FAR] + (0.7 * loud / whole + 0.3 * far / parts) / bins
+    least = min(1.7 * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)
+    for k in range(2):
+        spread = np.zeros(bins, np.float32)
+        for p in range(parts):
+            floor = np.float32(least * (0.7 * sizes[p] / whole + 0.3 / parts) * (1 if k == _QUICK else 5e-4) + 1e-22)
+            for f in range(bins):
+                doubt = doubts[p, k, f] = doubts[p, k, f] if doubts[p, k, f] > floor else floor
+                spread[f] += doubt * powers[p, f]
+        for f in range(bins):
+            noises[k, f] += np.float32(0.17) * (misses[k, 0, f] ** 2 + misses[k, 1, f] ** 2 - noises[k, f])
+            spread[f] = _STRIDE / (spread[f] + noises[k, f] + noises[k, f] + np.float32(1e-14))
+        for p in range(parts):
+            q = np.uint64((newest + p) % parts)
+            _step(
+                paths[p, k, 0],
+                paths[p, k, 1],
+                doubts[p, k],
+                spectra[q, 0],
+                spectra[q, 1],
+                misses[k, 0],
+                misses[k, 1],
+                spread,
+            )
+
+
+@kernel
+def _step(a: Array, b: Array, doubt: Array, c: Array, d: Array, g: Array, h: Array, share: Array) -> None:
+    """The path is a + ib, the reference c + id and the error g + ih. Loops with one store each are vectorised."""
+    for f in range(len(a)):
+        a[f] += doubt[f] * share[f] * (c[f] * g[f] + d[f] * h[f])
+    for f in range(len(a)):
+        b[f] += doubt[f] * share[f] * (c[f] * h[f] - d[f] * g[f])
+    for f in range(len(a)):
+        learnt = _LEARNT * doubt[f] * share[f] * (c[f] * c[f] + d[f] * d[f])
+        doubt[f] += _DRIFT * (a[f] * a[f] + b[f] * b[f]) - learnt * doubt[f]
+
+
+@kernel
+def _trim(spectra: Array) -> None:
+    """Cut partitions back to one block of taps. They take turns, since the excess builds up slowly."""
+    frames = _backward(spectra)
+    for row in frames:
+        row[len(row) // 2 :].fill(0)
+    _forward(frames, spectra)
+
+
+@kernel
+def _exchange(paths: Array, doubts: Array, tally: Array) -> None:
+    careful, quick, heard = tally[_CAREFUL], tally[_QUICK], tally[_HEARD]
+    if quick < 0.6 * min(careful, heard):
+        source, target, kept, tally[_CAREFUL] = _QUICK, _CAREFUL, 1.0, quick
+    elif quick > 3 * careful:
+        source, target, kept, tally[_QUICK] = _CAREFUL, _QUICK, 1.0, careful
+    elif min(careful, quick) > 1.8 * heard:  # the path has moved, and the old one does harm
+        source, target, kept, tally[_QUICK] = _CAREFUL, _QUICK, max(tally[_MATCHED] / tally[_ESTIMATED], 0.0), heard
+    else:
+        return
+    for p in range(len(paths)):
+        new, old = paths[p, target].reshape(-1), paths[p, source].reshape(-1)
+        for j in range(len(new)):
+            new[j] = np.float32(min(kept, 1.0)) * old[j]
+        if target == _CAREFUL:
+            for f in range(doubts.shape[2]):
+                doubts[p, _CAREFUL, f] = max(doubts[p, _CAREFUL, f], doubts[p, _QUICK, f])
