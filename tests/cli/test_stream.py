@@ -22,7 +22,7 @@ def test_lines_are_cancelled_as_the_filter_does_it(piece, stillwave, mic):
     table = pd.DataFrame({"time": np.arange(1500) / 100, "mic": mic, "ref": HEARD, "tag": "a; b"})
     text = "# run 4\n" + table.to_csv(index=False, sep=";", decimal=",")
     ran = stillwave("stream --reference ref --taps 4", text.encode(), piece)
-    found = pd.read_csv(io.StringIO(ran.out), sep=";", decimal=",", skiprows=1, float_precision="round_trip")
+    found = pd.read_csv(io.StringIO(ran.out), sep=";", decimal=",", skiprows=1)
     assert ran.out.startswith("# run 4\n")
     pd.testing.assert_frame_equal(found, table.assign(mic=sw.adaptive.NLMS(4).process(mic, HEARD)))
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.io.tables.cells import MEASURE, MISSING, NUMBER, TEXT, decimal_marks, from_text, kind_of, number
-from stillwave.io.tables.finder import find_separator, split_row
+from stillwave.io.tables.finder import SPACES, find_separator, split_row
 from stillwave.io.tables.titles import split_title
 
 _READ_BYTES = 2**17
@@ -24,6 +25,8 @@ class Pipe(Protocol):
     titles: list[tuple[str, str]]
     """The name and unit of each column, known once the first block has come. Empty names where there are none."""
     may_hold_axis: bool
+    needed: Sequence[int]
+    """Once it is set, the values of other columns may be left out."""
 
     def blocks(self) -> Iterator[Array]:
         """(columns, rows) of whatever has arrived, with NaN where a cell holds no number."""
@@ -42,6 +45,7 @@ class Frames:
     """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
 
     may_hold_axis = False
+    needed: Sequence[int] = ()
 
     def __init__(self, source: Any, sink: Any, form: str, width: int) -> None:
         if form not in _PCM:
@@ -90,12 +94,13 @@ class Lines:
     """Delimited text. Lines that are no rows of the table, and cells that are not cleaned, pass as they are."""
 
     may_hold_axis = True
+    needed: Sequence[int] = ()
 
     def __init__(self, source: Any, sink: Any, decimal: str | None) -> None:
         self._source, self._sink, self._decimal = source, sink, decimal
         self.titles: list[tuple[str, str]] = []
         self._separator, self._newline = "", "\n"
-        self._rows: deque[list[str]] = deque()
+        self._cells: list[str] = []  # of the rows that are held, end to end
         self._asides: deque[tuple[int, str]] = deque()  # each with the number of rows before it
         self._taken = self._given = 0
         self._header, self._warned = "", False
@@ -104,37 +109,44 @@ class Lines:
         rest = b""
         while (chunk := self._source.read1(_READ_BYTES)) or rest:
             data = rest + (chunk or b"\n")
-            if data.endswith(b"\r\n") and not self.titles:
+            if not self.titles and b"\r\n" in data:
                 self._newline = "\r\n"
             whole, _, rest = data.rpartition(b"\n")
             if len(rest) > _LONGEST_LINE:
                 raise InputError("the input has no line ends; give lines of text, or --pcm for raw samples")
-            lines = (
-                whole.decode(errors="surrogateescape").replace("\r", "").split("\n") if len(data) > len(rest) else []
-            )
-            if rows := self._take(lines):
-                yield np.array([self._numbers(cells) for cells in zip(*rows, strict=True)])
+            if len(data) > len(rest) and (cells := self._take(whole.decode(errors="surrogateescape"))):
+                width = len(self.titles)
+                block = np.empty((width, len(cells) // width))
+                for i in self.needed or range(width):
+                    block[i] = self._numbers(cells[i::width])
+                self._cells += cells
+                yield block
 
-    def _take(self, lines: list[str]) -> list[list[str]]:
-        rows = []
+    def _take(self, text: str) -> list[str]:
+        """The cells of the rows in `text`."""
+        lines, width = text.replace("\r", "").split("\n"), len(self.titles)
+        if self._is_regular(text, lines):
+            self._taken += len(lines)
+            return self._separator.join(lines).split(self._separator)
+        cells = []
         for line in lines:
             if not self.titles:
                 self._look_for_start(line.lstrip("\ufeff"))
-            cells = line.split(self._separator) if self._separator > " " and '"' not in line else self._split(line)
-            if self.titles and len(cells) == len(self.titles) and line.strip() and line[0] not in "#%":
-                rows.append(cells)
-                continue
-            if self.titles and line.strip() and line[0] not in "#%":
+                width = len(self.titles)
+            if width and line.strip() and line[0] not in "#%":
+                if len(row := split_row(line, self._separator)) == width:
+                    cells += row
+                    self._taken += 1
+                    continue
                 self._warn_once(line)
-            self._asides.append((self._taken + len(rows), line))
-            if not self._rows and not rows:
-                self._write([])
-        self._taken += len(rows)
-        self._rows.extend(rows)
-        return rows
+            self._asides.append((self._taken, line))
+        self._write([])
+        return cells
 
-    def _split(self, line: str) -> list[str]:
-        return split_row(line, self._separator or "\t")
+    def _is_regular(self, text: str, lines: list[str]) -> bool:
+        if not self.titles or self._separator == SPACES or re.search(r'["#%]', text) or not all(map(str.strip, lines)):
+            return False
+        return set(map(str.count, lines, repeat(self._separator))) == {len(self.titles) - 1}
 
     def _look_for_start(self, line: str) -> None:
         """The first line that is mostly numbers fixes the separator and the width. The line before may name them."""
@@ -164,28 +176,33 @@ class Lines:
     def _warn_once(self, line: str) -> None:
         if not self._warned:
             self._warned = True
-            warn(f"{line[:60]!r} is not a row of {len(self.titles)} numbers. It and others like it pass unchanged.")
+            warn(f"{line[:60]!r} does not fit the table. It and others like it pass unchanged.")
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
-        rows = [self._rows.popleft() for _ in range(cleaned.shape[1])]
-        for column, values in zip(columns, cleaned.tolist(), strict=True):
-            for row, value in zip(rows, values, strict=True):
-                if value == value:
-                    row[column] = repr(value).replace(".", ",") if self._decimal == "," else repr(value)
-                elif kind_of(row[column]) != MISSING:
-                    self._warn_once(self._separator.join(row))
-        self._write(rows)
+        width = len(self.titles)
+        cells = self._cells[: cleaned.shape[1] * width]
+        del self._cells[: len(cells)]
+        for column, values in zip(columns, cleaned, strict=True):
+            texts = list(map(repr, values.tolist()))
+            if self._decimal == ",":
+                texts = [text.replace(".", ",") for text in texts]
+            for row in np.flatnonzero(np.isnan(values)):
+                texts[row] = cells[row * width + column]
+                if kind_of(texts[row]) != MISSING:
+                    self._warn_once(texts[row])
+            cells[column::width] = texts
+        if self._separator in "".join(cells):
+            cells = list(map(self._quoted, cells))
+        self._write(list(map(self._separator.join, zip(*(cells[i::width] for i in range(width)), strict=True))))
 
-    def _write(self, rows: list[list[str]]) -> None:
-        lines = list(map(self._separator.join, rows))
-        if sum(line.count(self._separator) for line in lines) > len(rows) * (len(self.titles) - 1):
-            lines = [self._separator.join(map(self._quoted, row)) for row in rows]
+    def _write(self, lines: list[str]) -> None:
+        """Rows, with the other lines that came among and straight after them."""
+        self._given, first = self._given + len(lines), self._given
         due = []
-        while self._asides and self._asides[0][0] <= self._given + len(rows):
+        while self._asides and self._asides[0][0] <= self._given:
             due.append(self._asides.popleft())
         for place, line in reversed(due):
-            lines.insert(place - self._given, line)
-        self._given += len(rows)
+            lines.insert(place - first, line)
         self._sink.write(self._newline.join([*lines, ""]).encode(errors="surrogateescape"))
         self._sink.flush()
 

@@ -70,7 +70,7 @@ def pump(pipe: Pipe, plan: Plan, save: str | None) -> None:
     if save and len(columns) > 1:
         raise InputError(f"--save holds one channel's state, and {len(columns)} are cleaned; name one in --channels")
     streams = [deepcopy(prototype) if prototype else _learnt(first[i, : plan.learn], plan) for i in columns]
-    early = streams[0].latency
+    pipe.needed, early = [*columns, *heard], streams[0].latency
 
     def emit(rows: list[Array]) -> None:
         """What comes out before the first input has passed through is dropped, so each row keeps its own time."""
@@ -116,7 +116,11 @@ def _columns(pipe: Pipe, first: Array, plan: Plan) -> tuple[list[int], list[int]
     heard = choices.named(table, plan.reference) if plan.reference else []
     numeric = [i for i, row in enumerate(first) if not np.isnan(row).all()]
     series = [Series(pipe.titles[i][0], first[i], pipe.titles[i][1]) for i in numeric]
-    kinds = roles(series) if pipe.may_hold_axis and first.shape[1] > 2 else ["signal"] * len(series)
+    kinds = (
+        roles(series, ordered=first.shape[1] >= _ROWS_TO_KNOW_AN_AXIS)
+        if pipe.may_hold_axis
+        else ["signal"] * len(series)
+    )
     signals = {i for i, kind in zip(numeric, kinds, strict=True) if kind == "signal"}
     columns, _ = choices.chosen(table, plan.channels, besides=[*heard, *(set(range(len(first))) - signals)])
     if not columns or set(columns) & set(heard):
