@@ -37,6 +37,13 @@ def test_pcm_is_cancelled_as_the_filter_does_it(form, dtype, full, stillwave, mi
     np.testing.assert_allclose(found[::2] / full, sw.adaptive.NLMS(4).process(*(frames.T / full)), atol=2**-15)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("piece", [1, 99])
+def test_any_line_end_and_any_missing_mark_passes(end, piece, stillwave):
+    text = end.join(["mic,ref", "0.5,0", "#N/A,0", "", "-1.5,0", ""])
+    assert stillwave("stream --reference ref", text.encode(), piece).out.splitlines() == text.splitlines()
+
+
 def test_24_bits_pass_through_and_half_a_frame_is_refused(stillwave):
     frames = np.c_[np.random.default_rng(0).integers(0, 256, (100, 3)), np.zeros((100, 3))].astype("u1").tobytes()
     assert stillwave("stream --pcm s24le --reference 1", frames).raw == frames

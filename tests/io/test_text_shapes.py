@@ -172,6 +172,12 @@ def test_zones_and_epochs_give_the_instant(tmp_path):
         assert (found.start, found[0].fs, len(found[0].samples)) == (instant, 1, N), name
 
 
+def test_a_spreadsheets_serial_dates_are_days(tmp_path):
+    (tmp_path / "in.csv").write_text("time,a\n" + "".join(f"{45376.5 + i / 86400},{a}\n" for i, a in enumerate(A)))
+    found = sw.read(tmp_path / "in.csv")
+    assert (found.start, found[0].fs) == (datetime(2024, 3, 25, 12), 1)
+
+
 def test_a_date_that_reads_both_ways_is_not_guessed(tmp_path):
     (tmp_path / "in.csv").write_text(rows("01/02/2024 10:00:{t:05.2f},{a}"))
     found = sw.read(tmp_path / "in.csv")

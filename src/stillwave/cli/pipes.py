@@ -18,6 +18,7 @@ from stillwave.io.tables.titles import split_title
 
 _READ_BYTES = 2**17
 _LONGEST_LINE = 2**20
+_COMMENT = re.compile(r"%|#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's errors are no comments
 _PCM = {"s16le": ("<i2", 2), "s24le": ("<i4", 3), "s32le": ("<i4", 4), "f32le": ("<f4", 4), "f64le": ("<f8", 8)}
 
 
@@ -106,11 +107,12 @@ class Lines:
         self._header, self._warned = "", False
 
     def blocks(self) -> Iterator[Array]:
-        rest = b""
+        rest, last = b"", b""
         while (chunk := self._source.read1(_READ_BYTES)) or rest:
-            data = rest + (chunk or b"\n")
-            if not self.titles and b"\r\n" in data:
-                self._newline = "\r\n"
+            if not self._taken and (end := re.search(rb"\r\n?|\n", last + chunk)):
+                self._newline = end[0].decode()
+            fresh = chunk.removeprefix(b"\n") if last == b"\r" else chunk  # a line end may come in two halves
+            data, last = rest + (re.sub(rb"\r\n?", b"\n", fresh) if chunk else b"\n"), chunk[-1:]
             whole, _, rest = data.rpartition(b"\n")
             if len(rest) > _LONGEST_LINE:
                 raise InputError("the input has no line ends; give lines of text, or --pcm for raw samples")
@@ -124,7 +126,7 @@ class Lines:
 
     def _take(self, text: str) -> list[str]:
         """The cells of the rows in `text`."""
-        lines, width = text.replace("\r", "").split("\n"), len(self.titles)
+        lines, width = text.split("\n"), len(self.titles)
         if self._is_regular(text, lines):
             self._taken += len(lines)
             return self._separator.join(lines).split(self._separator)
@@ -133,7 +135,7 @@ class Lines:
             if not self.titles:
                 self._look_for_start(line.lstrip("\ufeff"))
                 width = len(self.titles)
-            if width and line.strip() and line[0] not in "#%":
+            if width and line.strip() and not _COMMENT.match(line):
                 if len(row := split_row(line, self._separator)) == width:
                     cells += row
                     self._taken += 1
@@ -156,7 +158,7 @@ class Lines:
         numbers = kinds.count(NUMBER) + kinds.count(MEASURE)
         titled = len(names) == len(cells) and bool(self._header)
         labelled = titled and (names[0] == cells[0] or NUMBER not in map(kind_of, names))  # else it is "key,value"
-        if not numbers or line[0] in "#%" or (kinds[0] == TEXT and not labelled):
+        if not numbers or _COMMENT.match(line) or (kinds[0] == TEXT and not labelled):
             self._header = line if line.strip() else self._header
             return
         self._separator = separator

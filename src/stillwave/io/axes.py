@@ -162,7 +162,7 @@ def _in_seconds(column: Series) -> Series:
     if unix and tick in (None, unix) and not origin:
         tick, origin = unix, _UNIX_EPOCH
     elif not tick and 20_000 < first < 80_000 and _counts_days(values, words):
-        tick, origin = 86_400, _SPREADSHEET_EPOCH
+        values, tick, origin = np.round(86_400 * values, 3), 1, _SPREADSHEET_EPOCH
     elif not tick:
         what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
         tick, doubt = 1, f"{what} has no unit and is taken as seconds"
