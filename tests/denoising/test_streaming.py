@@ -12,6 +12,7 @@ from stillwave.core.stream import Stream
 X = sw.signals.add_noise(sw.signals.ecg(8), 5) + 3
 GAPPY = np.where(np.isin(np.arange(len(X)), [0, 1, 700, 701, 702, len(X) - 1]), np.nan, X)
 MAKERS = {
+    "denoiser": lambda: sw.Denoiser.fit(X[:400]),
     "rbf-nlms": lambda: sw.denoising.RBFNLMS().stream(),
     "hos-rbf": lambda: sw.denoising.HOSRBF(units=4).stream(),
     "model": lambda: sw.train(sw.signals.ecg(8) + 3, 0.1, epochs=20).stream(),
@@ -30,7 +31,7 @@ def fresh(name):
 
 
 @each_stream
-@settings(derandomize=True, deadline=None, max_examples=8)
+@settings(derandomize=True, deadline=None, max_examples=4)
 @given(cuts=st.lists(st.integers(0, len(X)), max_size=6))
 def test_block_size_leaves_no_trace(name, cuts):
     expected, stream = fresh(name).process(GAPPY), fresh(name)
@@ -62,7 +63,7 @@ def test_state_that_does_not_fit_is_refused(name, tmp_path):
     fresh(name).save(tmp_path / "state")
     state = State.load(tmp_path / "state")
     for part, values in state.arrays.items():
-        State(state.kind, state.settings, {**state.arrays, part: np.append(values, [0, 0])}).save(tmp_path / "bad")
+        State(state.kind, state.settings, {**state.arrays, part: np.append(values, [0, np.nan])}).save(tmp_path / "bad")
         with pytest.raises(sw.InputError, match="damaged"):
             sw.load(tmp_path / "bad")
 

@@ -199,15 +199,20 @@ def train(
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a saved model, or a saved denoising stream, which goes on where it stopped."""
-    from stillwave.denoising.published.hos_rbf import EnhancerStream
-
     state = State.load(path)
-    for stream in (ModelStream, EnhancerStream):
-        if state.kind == stream.kind:
-            return stream.load(path)
     if state.kind != Model.kind:
-        raise InputError(f"{path} holds a saved {state.kind}, not a model; open it with the load of its own class")
+        return _stream_class(state.kind, path).load(path)
     try:
         return Model._from_state(state)
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
+
+
+def _stream_class(kind: str, path: str | os.PathLike[str]) -> type[BlockStream]:
+    from stillwave.denoising.live import Denoiser
+    from stillwave.denoising.published.hos_rbf import EnhancerStream
+
+    for stream in (ModelStream, EnhancerStream, Denoiser):
+        if kind == stream.kind:
+            return stream
+    raise InputError(f"{path} holds a saved {kind}, not a model; open it with the load of its own class")

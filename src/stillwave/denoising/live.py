@@ -1,0 +1,152 @@
+"""The default denoiser as a stream."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.containers import unpack
+from stillwave.core.errors import InputError, check_count, check_positive
+from stillwave.core.parallel import in_threads, serial_blas
+from stillwave.core.scaling import Scale, bridge
+from stillwave.core.state import State
+from stillwave.denoising.guesses import blender_input
+from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.streaming import BlockStream
+from stillwave.nets.blender import MULTIPLE, Blender
+from stillwave.noise.floor import Floor, live_samples
+from stillwave.noise.spikes import repair_spikes
+
+_LATENCY = 1024
+_SHORTEST_LESSON = 256
+_LONGEST_LESSON = 2**16
+_CONTEXT = 4096  # the newest samples, which are denoised afresh at every hop
+
+
+@dataclass(frozen=True, eq=False)
+class _Knowledge:
+    """What one stretch teaches. Equal stretches teach the same, so a saved stream stores only the stretch."""
+
+    scale: Scale
+    floor: Floor
+    layers: list[Layer]
+    learned_from: int
+
+    @classmethod
+    def of(cls, lesson: Array) -> "_Knowledge":
+        scale = Scale.of(lesson)
+        x = repair_spikes(scale.apply(lesson))[0]
+        floor = replace(Floor.measure(x), times=np.zeros(1), level=np.ones(1))
+        layers = in_threads(partial(Layer.fit, floor.whiten(x)), SHAPES) if floor.deviation else []
+        return cls(scale, floor, layers, len(x))
+
+    def cleaned(self, samples: Array) -> Array:
+        x = repair_spikes(self.scale.apply(samples))[0]
+        live = live_samples(x, None)
+        if self.layers and len(x[live]) >= self.layers[-1].window:
+            shown = blender_input(self.floor.whiten(x[live]), self.layers, self.learned_from)
+            rows = np.split(np.pad(shown, ((0, 0), (0, -shown.shape[1] % MULTIPLE)))[None], [1, -1], axis=1)
+            x[live] -= self.floor.restore(Blender.shipped().noise(*rows)[0, 0, : shown.shape[1]])
+        return self.scale.undo(x)
+
+
+class Denoiser(BlockStream):
+    """Takes random noise and spikes out of one live channel. Make one with `fit`.
+
+    It goes on learning from its input, often at first and in the end every 65,536 samples.
+    """
+
+    kind = "live denoiser"
+
+    def __init__(self, first: Array, fs: float | None, latency: int) -> None:
+        self._first, self.fs, self._latency = first, fs, check_count("latency", latency, 16, _LATENCY)
+        self._hop = self._latency // 2
+        super().__init__()
+
+    @classmethod
+    def fit(cls, first_stretch: Any, fs: float | None = None, *, latency: int = _LATENCY) -> Self:
+        """Learn the signal and its noise from `first_stretch`, which is not itself cleaned: pass it to `process` too.
+
+        A shorter `latency`, in samples, costs time in proportion, and some quality.
+        """
+        given = unpack(first_stretch, fs, name="first_stretch")
+        if len(given.rows) != 1 or given.rows[0].dtype.kind == "c":
+            raise InputError(
+                f"first_stretch has {len(given.rows)} channel(s) of {given.rows[0].dtype}; "
+                "give one real channel, and fit a Denoiser for each"
+            )
+        row = given.rows[0].astype(float)
+        row = bridge(row)[live_samples(row, np.isnan(row))][-_LONGEST_LESSON:]
+        if len(row) < _SHORTEST_LESSON or not np.ptp(row):
+            raise InputError(
+                f"first_stretch has {len(row)} samples that are neither flat nor missing; "
+                f"give at least {_SHORTEST_LESSON}, and better some thousands"
+            )
+        stream = cls(row, given.rates[0], latency)
+        with serial_blas:
+            stream._known()
+        return stream
+
+    @property
+    def latency(self) -> int:
+        return self._latency
+
+    def _fresh(self) -> dict[str, Array]:
+        self._knowledge: _Knowledge | None = None
+        lesson = np.pad(self._first, (_LONGEST_LESSON - len(self._first), 0))
+        return {
+            "seen": np.zeros(1, np.int64),
+            "taught": np.array([len(self._first)]),
+            "lesson": lesson,
+            "history": np.zeros(_LONGEST_LESSON),
+            "waiting": np.zeros(self._hop),
+            "ready": np.zeros(self._hop),
+        }
+
+    def _known(self) -> _Knowledge:
+        if self._knowledge is None:
+            taught = check_count("the length of the lesson", self._memory["taught"][0], _SHORTEST_LESSON)
+            self._knowledge = _Knowledge.of(self._memory["lesson"][-taught:])
+        return self._knowledge
+
+    def _advance(self, samples: Array) -> Array:
+        memory, output, done = self._memory, np.empty(len(samples)), 0
+        while done < len(samples):
+            at = memory["seen"][0] % self._hop
+            count = min(self._hop - at, len(samples) - done)
+            memory["waiting"][at : at + count] = samples[done : done + count]
+            output[done : done + count] = memory["ready"][at : at + count]
+            memory["seen"] += count
+            done += count
+            if at + count == self._hop:
+                self._step(int(memory["seen"][0]))
+        return output
+
+    def _step(self, seen: int) -> None:
+        """With one more hop of input, clean the hop that is to go out next."""
+        history = self._after("history", self._memory["waiting"])[-_LONGEST_LESSON:]
+        if self._time_to_learn(seen):
+            lesson = history[-seen:][live_samples(history[-seen:], None)]
+            if 2 * len(lesson) > min(seen, _LONGEST_LESSON):
+                self._memory["lesson"][-len(lesson) :], self._memory["taught"][:] = lesson, len(lesson)
+                self._knowledge = None
+        recent = history[-min(seen, _CONTEXT) :]
+        recent = np.pad(recent, (max(_LATENCY - len(recent), 0), 0), "reflect")
+        self._memory["ready"][:] = self._known().cleaned(recent)[-self._latency :][: self._hop]
+
+    def _time_to_learn(self, seen: int) -> bool:
+        # The first stretch is never joined to the input, which may repeat it: its noise would then pass for signal.
+        period = min(1 << (seen.bit_length() - 2), _LONGEST_LESSON)
+        return seen % period < self._hop and seen > 1.3 * min(len(self._first), _LONGEST_LESSON / 2)
+
+    def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return {"fs": self.fs, "latency": self._latency}, {"first": self._first}
+
+    @classmethod
+    def _defined_by(cls, state: State) -> Self:
+        first, fs = state.arrays["first"], state.settings["fs"]
+        if first.ndim != 1 or not _SHORTEST_LESSON <= len(first) <= _LONGEST_LESSON or not np.isfinite(first).all():
+            raise ValueError("its first stretch is not one that fit accepts")
+        return cls(first.astype(float), fs and check_positive("fs", fs), state.settings["latency"])
