@@ -1,5 +1,6 @@
 """Every method as a function, as a stream and as a command, on a small and on a large input."""
 
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -14,9 +15,14 @@ FS, SMALL, LARGE, BLOCK = 16_000, 4_000, 200_000, 256
 
 
 def once(job):
-    began = time.perf_counter()
+    """Processor seconds, of all threads and child processes, so that a method gains nothing from a second core."""
+
+    def used():
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began = used()
     job()
-    return time.perf_counter() - began
+    return used() - began
 
 
 def inputs(length):
@@ -58,8 +64,7 @@ def measure(folder):
             channels = [sw.Channel(f"ch{i}", row.round(5), FS) for i, row in enumerate(cases[verb])]
             sw.write(folder / f"{length}.csv", sw.Recording(channels))
         for method in package.METHODS:
-            for cases in sizes.values():
-                function(verb, method, [row[:20_000] for row in cases[verb]])()  # compiles
+            function(verb, method, [row[:20_000] for row in sizes[LARGE][verb]])()  # compiles
             options = ["--method", method, "--force", *(["--reference", "ch1"] if verb == "cancel" else [])]
             called = [once(function(verb, method, cases[verb])) for cases in sizes.values()]
             commanded = [once(command(verb, folder / f"{length}.csv", *options)) for length in sizes]
