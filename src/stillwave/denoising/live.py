@@ -1,7 +1,6 @@
 """The default denoiser as a stream."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +8,13 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
 from stillwave.core.errors import InputError, check_count, check_positive
-from stillwave.core.parallel import in_threads, serial_blas
+from stillwave.core.parallel import serial_blas
 from stillwave.core.scaling import Scale, bridge
 from stillwave.core.state import State
-from stillwave.denoising.guesses import blender_input
-from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.auto import blended_noise, learn_layers
+from stillwave.denoising.layers import Layer
 from stillwave.denoising.streaming import BlockStream
-from stillwave.nets.blender import MULTIPLE, Blender
-from stillwave.noise.floor import Floor, live_samples
+from stillwave.noise.floor import Floor, dead_samples
 from stillwave.noise.spikes import repair_spikes
 
 _LATENCY = 1024
@@ -38,17 +36,17 @@ class _Knowledge:
     def of(cls, lesson: Array) -> "_Knowledge":
         scale = Scale.of(lesson)
         x = repair_spikes(scale.apply(lesson))[0]
-        floor = replace(Floor.measure(x), times=np.zeros(1), level=np.ones(1))
-        layers = in_threads(partial(Layer.fit, floor.whiten(x)), SHAPES) if floor.deviation else []
+        floor = Floor.measure(x)
+        layers = learn_layers(floor.whiten(x)) if floor.deviation else []
         return cls(scale, floor, layers, len(x))
 
     def cleaned(self, samples: Array) -> Array:
         x = repair_spikes(self.scale.apply(samples))[0]
-        live = live_samples(x, None)
+        live = ~dead_samples(x, None)
         if self.layers and len(x[live]) >= self.layers[-1].window:
-            shown = blender_input(self.floor.whiten(x[live]), self.layers, self.learned_from)
-            rows = np.split(np.pad(shown, ((0, 0), (0, -shown.shape[1] % MULTIPLE)))[None], [1, -1], axis=1)
-            x[live] -= self.floor.restore(Blender.shipped().noise(*rows)[0, 0, : shown.shape[1]])
+            floor = self.floor if self.floor.steady else Floor.measure(x[live])
+            if floor.deviation:
+                x[live] -= floor.restore(blended_noise(floor.whiten(x[live]), self.layers, self.learned_from)[0])
         return self.scale.undo(x)
 
 
@@ -78,7 +76,7 @@ class Denoiser(BlockStream):
                 "give one real channel, and fit a Denoiser for each"
             )
         row = given.rows[0].astype(float)
-        row = bridge(row)[live_samples(row, np.isnan(row))][-_LONGEST_LESSON:]
+        row = bridge(row)[~dead_samples(row, np.isnan(row))][-_LONGEST_LESSON:]
         if len(row) < _SHORTEST_LESSON or not np.ptp(row):
             raise InputError(
                 f"first_stretch has {len(row)} samples that are neither flat nor missing; "
@@ -128,7 +126,7 @@ class Denoiser(BlockStream):
         """With one more hop of input, clean the hop that is to go out next."""
         history = self._after("history", self._memory["waiting"])[-_LONGEST_LESSON:]
         if self._time_to_learn(seen):
-            lesson = history[-seen:][live_samples(history[-seen:], None)]
+            lesson = history[-seen:][~dead_samples(history[-seen:], None)]
             if 2 * len(lesson) > min(seen, _LONGEST_LESSON):
                 self._memory["lesson"][-len(lesson) :], self._memory["taught"][:] = lesson, len(lesson)
                 self._knowledge = None

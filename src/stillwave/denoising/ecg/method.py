@@ -72,6 +72,8 @@ class ECG:
             notes += ["No heartbeats were found, so the general method was used.", *general[0].notes]
         else:
             notes.append(f"Found {beats:,} beats, and removed what they do not explain. This is no tool for diagnosis.")
+            if trace.noise is not None:
+                notes.append("The noise was measured between the beats, so the noise sample was hardly used.")
             if general:
                 notes.append(
                     f"In {len(general) / len(hearts):.0%} of the record there were none; the general method was used."
@@ -85,11 +87,12 @@ class ECG:
 
 
 def _with_auto(heart: Heart, trace: Trace, piece: slice) -> tuple[Heart, Estimate | None]:
-    """`Auto` takes over where there are no beats. Under white noise it errs differently, so the mean wins."""
-    if len(heart.beats) and not heart.white_noise:
+    """`Auto` takes over where there are no beats, and does most of the work where the noise is only hiss."""
+    if len(heart.beats) and heart.hiss is None:
         return heart, None
+    samples = trace.samples[piece] if heart.hiss is None else heart.samples + heart.hiss
     missing = None if trace.missing is None else trace.missing[piece]
-    general = Auto().estimate(replace(trace, samples=trace.samples[piece], missing=missing))
-    trust = 0.5 * general.ok if len(heart.beats) else 1
-    samples = heart.samples + trust * (general.samples - heart.samples)
-    return replace(heart, samples=samples.astype(np.float32)), replace(general, samples=np.zeros(0))
+    general = Auto().estimate(replace(trace, samples=samples, missing=missing))
+    trust = 1 if heart.hiss is None else general.ok * 0.85 / heart.leads**0.3  # other leads help the beats alone
+    blend = (heart.samples + trust * (general.samples - heart.samples)).astype(np.float32)
+    return Heart(blend, heart.beats, heart.leads), replace(general, samples=np.zeros(0))

@@ -22,7 +22,8 @@ class Heart:
     samples: Array
     beats: Array
     leads: int = 1
-    white_noise: bool = False
+    hiss: Array | None = None
+    """The noise, where it is white or faint, without its bursts and its wander."""
 
 
 def hearts_in(channels: Array, fs: float) -> list[Heart]:
@@ -40,9 +41,10 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     while groups:
         leads = groups.pop()
         if found := _clean(x[leads], parts[:, leads], view[leads], bands):
-            for lead, samples, white in zip(leads, *found[1:], strict=True):
+            for lead, samples, hiss in zip(leads, *found[1:], strict=True):
                 restored = samples * sizes[lead] + slow[lead]
-                hearts[lead] = Heart(restored.astype(np.float32), found[0], len(leads), bool(white))
+                own = None if hiss is None else hiss[bands.inside] * sizes[lead]
+                hearts[lead] = Heart(restored.astype(np.float32), found[0], len(leads), own)
         elif len(leads) > 1:
             groups += [[lead] for lead in leads]
     return hearts
@@ -66,8 +68,8 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
     return groups
 
 
-def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Array, Array] | None:
-    """The beats, the cleaned leads, and whether the noise in each is white."""
+def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Array, list[Array | None]] | None:
+    """The beats, the cleaned leads, and the hiss of each."""
     if (rough := find_beats(view, None, bands)) is None:
         return None
     # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
@@ -77,5 +79,5 @@ def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Ar
     if beats is None or not beats.rhythmic(bands.fs):
         return None
     fitted = fit_beats(x, beats, bands, rounds=3)
-    kept, white = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
-    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], white
+    kept, hiss = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
+    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], hiss

@@ -14,10 +14,10 @@ _VARIATION = 0.01  # of a beat's power in a band: how much it differs from its f
 _TINY = 1e-20
 
 
-def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple[Array, Array]:
-    """The heart's part of the residue, whose bands are `parts`, and for each lead whether its noise is white.
+def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple[Array, list[Array | None]]:
+    """The heart's part of the residue, whose bands are `parts`. `model` holds the bands of the fitted beats.
 
-    `model` holds the bands of the fitted beats.
+    For each lead whose noise is white or faint, it also gives the rest of the residue, cut down to about that floor.
     """
     quiet = between_beats(beats, bands, parts.shape[-1] // bands.hop)
     powers = bands.frames(parts**2)
@@ -25,7 +25,10 @@ def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple
     events = _events(powers, bands.frames(model**2), around, beats, bands)
     whole = model[1:].sum(axis=0)
     whole = whole @ whole.T / whole.shape[1]
-    kept = np.zeros(parts.shape[1:], np.float32)
+    kept, hiss = np.zeros((2, *parts.shape[1:]), np.float32)
+    unrest = _UNREST * np.maximum(bands.centres, 1) ** -0.7
+    typical = np.median(around[..., bands.inside_frames], axis=-1)
+    floor = bands.widths[:, None] * typical[-1] / bands.widths[-1] + unrest[:, None] * np.diag(whole) / 2
     for band in range(1, len(parts)):
         width, centre = bands.widths[band], bands.centres[band]
         turn, back = spatial_axes(parts[band] @ parts[band].T, model[band])
@@ -34,7 +37,7 @@ def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple
         here, usual = bands.smooth(power, 1 / width), local_power(power, width, quiet, bands)
         # In mixtures of leads that cancel the beats, some of each lead's own unrest remains.
         size = 0.9 * np.einsum("il,lm,im->i", turn, whole, turn) + 0.1 * turn**2 @ np.diag(whole)
-        heart = _UNREST * size[:, None] * max(centre, 1) ** -0.7
+        heart = unrest[band] * size[:, None]
         heart = heart + _VARIATION * bands.smooth(bands.frames(fitted**2), 1 / width)
         noise = np.maximum(usual - 1.5 * heart, 0)
         locked = _locked(here, usual, beats, bands) if centre > 1.5 else 0
@@ -44,8 +47,9 @@ def heart_share(parts: Array, model: Array, beats: Beats, bands: Bands) -> tuple
             spared = bands.smooth(ndimage.maximum_filter1d(events, bands.span(1 / width)), 0.5 / width)
             share += (parts[band] - share) * bands.samples(spared * np.float32(min(centre / 1.5, 1)))
         kept += share
-    density = np.median(around[..., bands.inside_frames], axis=-1) / bands.widths[:, None]
-    return kept, density[(bands.centres > 3) & (bands.centres < 20)].mean(axis=0) < 3 * density[-1]
+        hiss += (parts[band] - share) * bands.samples(np.minimum(np.sqrt(12 * floor[band, :, None] / around[band]), 1))
+    plain = (typical / floor)[(bands.centres > 3) & (bands.centres < 40)].mean(axis=0) < 4
+    return kept, [row if is_plain else None for row, is_plain in zip(hiss, plain, strict=True)]
 
 
 def _events(power: Array, model: Array, around: Array, beats: Beats, bands: Bands) -> Array:

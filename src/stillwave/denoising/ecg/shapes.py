@@ -57,8 +57,8 @@ def fit_beats(x: Array, beats: Beats, bands: Bands, rounds: int) -> Array:
     cover = np.maximum(cover, 1)
     level = _baseline(x, bands)
     families, qrs = [], np.exp(-((time / bands.count(0.09)) ** 4)).astype(np.float32)
-    for family in range(beats.families.max() + 1):
-        own = np.flatnonzero(beats.families == family)
+    for label in range(beats.families.max() + 1):
+        own = np.flatnonzero(beats.families == label)
         starts, traits = beats.places[own] - before, _traits(beats, own, bands)
         shapes = np.zeros((len(x), traits.shape[1], length), np.float32)
         shapes[:, 0] = claim * windows((x - level) / cover, starts, length).mean(axis=1)
