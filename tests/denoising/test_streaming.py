@@ -9,7 +9,7 @@ import stillwave as sw
 from stillwave.core.state import State
 from stillwave.core.stream import Stream
 
-X = sw.signals.add_noise(sw.signals.ecg(8), 5) + 3
+X = sw.signals.add_noise(sw.signals.ecg(5), 5) + 3
 GAPPY = np.where(np.isin(np.arange(len(X)), [0, 1, 700, 701, 702, len(X) - 1]), np.nan, X)
 MAKERS = {
     "denoiser": lambda: sw.Denoiser.fit(X[:400]),

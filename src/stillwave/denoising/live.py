@@ -122,6 +122,12 @@ class Denoiser(BlockStream):
                 self._step(int(memory["seen"][0]))
         return output
 
+    def _beyond_the_end(self) -> Array:
+        """A mirror image: a held value would be a flat stretch, and so keep the last sample's noise."""
+        seen = self._memory["seen"][0]
+        known = np.append(self._memory["history"], self._memory["waiting"][: seen % self._hop])[-max(seen, 1) :]
+        return np.pad(known, (0, self._latency), "reflect")[len(known) :]
+
     def _step(self, seen: int) -> None:
         """With one more hop of input, clean the hop that is to go out next."""
         history = self._after("history", self._memory["waiting"])[-_LONGEST_LESSON:]

@@ -55,10 +55,10 @@ class BlockStream(ABC):
         return cleaned.astype(samples.dtype, copy=False)
 
     def flush(self) -> Array:
-        """The last `latency` samples, as if the input stayed at its last value. The stream itself is not changed."""
+        """The last `latency` samples, once the input has ended. The stream itself is not changed."""
         ending = copy.copy(self)
         ending._memory = copy.deepcopy(self._memory)
-        return ending.process(np.full(self.latency, np.nan, np.float32 if self._memory["single"] else float))
+        return ending.process(self._beyond_the_end()).astype(np.float32 if self._memory["single"] else float)
 
     def reset(self) -> None:
         """Forget the input so far."""
@@ -88,6 +88,10 @@ class BlockStream(ABC):
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(path, error) from None
         return stream
+
+    def _beyond_the_end(self) -> Array:
+        """The `latency` samples that `flush` takes to follow the input."""
+        return np.repeat(self._memory["last"], self.latency)
 
     def _after(self, name: str, samples: Array) -> Array:
         """`samples` behind those that the memory `name` holds, which then holds the newest."""
