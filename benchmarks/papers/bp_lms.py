@@ -27,12 +27,13 @@ class Simulation:
 
     def draw(self, rng):
         """One run: the desired signal and the filter's input."""
-        noise = np.sqrt(self.variances[1]) * rng.standard_normal(SAMPLES)
+        count = SAMPLES + self.taps - 1
+        noise = np.sqrt(self.variances[1]) * rng.standard_normal(count)
         if self.number <= 2:
-            sine = np.sin(2 * np.pi * (np.arange(SAMPLES) / 20 + rng.random()))
+            sine = np.sin(2 * np.pi * (np.arange(count) / 20 + rng.random()))
             return sine, sine + noise
-        white = np.sqrt(self.variances[0]) * rng.standard_normal(SAMPLES)
-        return np.convolve(white, SYSTEM)[:SAMPLES] + noise, white
+        white = np.sqrt(self.variances[0]) * rng.standard_normal(count)
+        return np.convolve(white, SYSTEM)[:count] + noise, white
 
     def least_error(self):
         """The mean squared error of the Wiener filter."""
@@ -66,8 +67,12 @@ def contestants(simulation, network):
     }
 
 
-def learning_curve(make, runs):
-    return np.mean([make().process(desired, heard) ** 2 for desired, heard in runs], axis=0)
+def errors(live, desired, heard):
+    """The filter starts to adapt, and the count to run, once its taps are full."""
+    start, live.frozen = live.taps - 1, True
+    live.process(desired[:start], heard[:start])
+    live.frozen = False
+    return live.process(desired[start:], heard[start:])
 
 
 def converged(curve, least_error):
@@ -91,7 +96,7 @@ def run(data, figures):
             known.append(network)
         runs, floor, cells = [simulation.draw(rng) for _ in range(RUNS)], simulation.least_error(), {}
         for name, make in contestants(simulation, network).items():
-            curve = learning_curve(make, runs)
+            curve = np.mean([errors(make(), *one) ** 2 for one in runs], axis=0)
             cells[name] = f"{converged(curve, floor)} ({curve[-200:].mean() / floor:.2f})"
             smooth = sliding_window_view(curve, 5).mean(1)
             panel.loglog(np.arange(len(smooth)) + 3, smooth, ":" if "," in name else "-", lw=1.3, label=name)

@@ -94,7 +94,8 @@ def greedy_samples(
 ) -> tuple[Array, Array]:
     """Run LMS on the steps that most lower the next excess error: μ = uᵀR(w° − w) / (e uᵀRu), clipped.
 
-    R and the Wiener solution w° are those of all the runs together. Returns (taps + 1, samples) inputs, and the steps.
+    R and the Wiener solution w° are those of all the runs, each of which starts once its taps are full.
+    Returns (taps + 1, samples) inputs, and the steps.
     """
     check_count("taps", taps, 1, _MOST_TAPS)
     if not check_number("least", least, 0) < check_positive("most", most):
@@ -105,13 +106,13 @@ def greedy_samples(
         for x, u in pairs
     ):
         raise InputError(f"give runs as (x, reference) pairs: real rows of one length, at least {taps}, without gaps")
-    lines = [np.array(sliding_window_view(np.r_[np.zeros(taps - 1), u], taps)) for _, u in pairs]
-    rows = np.concatenate(lines)
+    lines = [np.array(sliding_window_view(u, taps), float) for _, u in pairs]
+    rows, targets = np.concatenate(lines), [x[taps - 1 :].astype(float) for x, _ in pairs]
     covariance = rows.T @ rows / len(rows)
-    best = np.linalg.lstsq(covariance, rows.T @ np.concatenate([x for x, _ in pairs]) / len(rows))[0]
+    best = np.linalg.lstsq(covariance, rows.T @ np.concatenate(targets) / len(rows))[0]
     found = [
-        _greedy(line, line @ covariance, x.astype(float), best, float(least), float(most))
-        for line, (x, _) in zip(lines, pairs, strict=True)
+        _greedy(line, line @ covariance, x, best, float(least), float(most))
+        for line, x in zip(lines, targets, strict=True)
     ]
     errors, steps = np.concatenate(found, axis=1)
     return np.vstack([rows.T, errors]), steps

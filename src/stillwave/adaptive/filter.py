@@ -14,6 +14,7 @@ from stillwave.core.errors import InputError, check_count
 from stillwave.core.state import State
 
 MOST_REFERENCES = 64
+_LARGEST = 1e100
 _KIND = "adaptive filter"
 
 
@@ -25,6 +26,7 @@ class Filter(ABC):
 
     most_weights: ClassVar[int] = 2**20
     """The limit on taps times references."""
+    linear: ClassVar[bool] = True
     latency = 0
     """How many samples the output is late."""
 
@@ -114,7 +116,7 @@ class Filter(ABC):
             and reference.shape[-1:] == x.shape
             and x.flags.c_contiguous
             and reference.flags.c_contiguous
-            and not self._has_infinity(x, reference)
+            and not self._exceeds(x, reference, _LARGEST)
         )
 
     def _admit(self, x: ArrayLike, reference: ArrayLike) -> tuple[Array, Array]:
@@ -127,6 +129,8 @@ class Filter(ABC):
                 f"give {len(block)} samples, or one row of that length for each reference"
             )
         joint = np.result_type(block, heard)
+        if joint.char in "dD" and any((np.abs(side) > np.float64(_LARGEST)).any() for side in (block, heard)):
+            raise InputError(f"the block holds values above {_LARGEST:g}, whose powers would overflow; scale it down")
         if self._layout is None:
             self._open(heard.shape[:-1], joint)
         elif heard.shape[:-1] != self._layout:
@@ -154,7 +158,7 @@ class Filter(ABC):
         """Set up the state for data of `dtype`, and say in which type blocks are wanted."""
 
     @abstractmethod
-    def _has_infinity(self, x: Array, reference: Array) -> bool: ...
+    def _exceeds(self, x: Array, reference: Array, limit: float) -> bool: ...
 
     @abstractmethod
     def _clean(self, x: Array, reference: Array) -> Array: ...

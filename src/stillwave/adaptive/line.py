@@ -19,7 +19,7 @@ _SEGMENT = 256
 # 1 where the filter may learn, else 0; and the squared error that counts as a burst.
 POWER, USUAL, LEVEL, LEARN, LIMIT = range(5)
 _MEAN, _LAST, _OFFSET = range(3)
-_SQUARE, _GAIN, _COUNT, _SCATTER, _IS_OFFSET = range(5)
+_SQUARE, _GAIN, _COUNT, _SCATTER, _IS_OFFSET, _WAS_WILD = range(6)
 _SEEN, _FILLED, _PLACE, _HOLD, _STALE = range(5)
 _WINDOW, _PEAK = range(2)
 
@@ -39,7 +39,7 @@ class DelayLine:
         self._segment = np.zeros((references + 1, _SEGMENT), dtype)  # here and below, the last row is for x
         self._centres = np.zeros((references + 1, 3), np.promote_types(dtype, float))
         self._centres[:, _LAST] = np.nan
-        self._levels = np.zeros((references + 1, 5))
+        self._levels = np.zeros((references + 1, 6))
         self._levels[:, _GAIN] = textbook
         self._clock, self._sums = np.zeros(5, np.int64), np.zeros(2)
         self._taps, self._kept, self._textbook = taps, taps + spare, textbook
@@ -85,12 +85,12 @@ class DelayLine:
 
 
 @kernel
-def has_infinity(x: Array, references: Array) -> bool:
+def exceeds(x: Array, references: Array, limit: float) -> bool:
     found, flat = False, references.ravel()
     for i in range(len(x)):
-        found |= np.isinf(x[i])
+        found |= abs(x[i]) > limit
     for i in range(len(flat)):
-        found |= np.isinf(flat[i])
+        found |= abs(flat[i]) > limit
     return found
 
 
@@ -219,7 +219,10 @@ def _close_segment(segment: Array, length: int, centres: Array, levels: Array, s
             spread += _square(change)
         if not np.isnan(values[length - 1]):
             centres[r, _LAST] = values[length - 1]
-        if not known or not (awake if is_x else spread > 0):
+        # One wild segment is taken for a glitch, and two in a row for a new level.
+        wild = levels[r, _COUNT] > 64 and spread > 1000 * known * levels[r, _SQUARE] and not levels[r, _WAS_WILD]
+        levels[r, _WAS_WILD] = wild
+        if wild or not known or not (awake if is_x else spread > 0):
             shifted |= centres[r, _OFFSET] != 0
             continue
         if not is_x and not levels[r, _COUNT]:

@@ -22,6 +22,7 @@ class KernelLMS(TappedFilter):
     """
 
     most_weights = 1024
+    linear = False
 
     def __init__(
         self,
@@ -45,6 +46,7 @@ class KernelLMS(TappedFilter):
             "heights": np.zeros(self.centres, dtype),
             "used": np.zeros(1, int),
             "usual": np.zeros(1),
+            "age": np.zeros(1),
         }
 
     def _rescale(self, factors: Array) -> None:
@@ -59,7 +61,7 @@ class KernelLMS(TappedFilter):
 @kernel
 def _kernel_lms(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
-    w: Array, places: Array, heights: Array, used: Array, usual: Array,
+    w: Array, places: Array, heights: Array, used: Array, usual: Array, age: Array,
     step: float, reach: float, coherence: float, textbook: bool,
 ) -> int:  # fmt: skip
     answers = np.empty(len(heights))
@@ -84,7 +86,9 @@ def _kernel_lms(
         out[n] += e
         if not cues[n, LEARN]:
             continue
-        if strongest <= coherence:
+        age[0] += step / len(w)
+        # The linear part settles first: what the units took from it, they would give back only slowly.
+        if strongest <= coherence and (textbook or age[0] > 8):
             if count < len(heights):
                 new, count = count, count + 1
             else:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stillwave.adaptive.filter import Filter
-from stillwave.adaptive.line import LIMIT, DelayLine, has_infinity
+from stillwave.adaptive.line import LIMIT, DelayLine, exceeds
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 
@@ -37,8 +37,8 @@ class TappedFilter(Filter):
         self._memory = self._fresh(references * self.taps, working)
         return working
 
-    def _has_infinity(self, x: Array, reference: Array) -> bool:
-        return has_infinity(x, reference)
+    def _exceeds(self, x: Array, reference: Array, limit: float) -> bool:
+        return exceeds(x, reference, limit)
 
     def _clean(self, x: Array, reference: Array) -> Array:
         line, out, start = self._line, np.empty_like(x), 0

@@ -70,7 +70,7 @@ class Auto:
         fit = Fit(problem.x[start:stop], problem.known[start:stop], problem.references.after(start))
         lags = Lags(fit, problem)
         fit.reshape(lags.first(fit))
-        fit.improve()
+        fit.improve(6)
         # Motion shows only within the right lags. With a periodic reference, though, more lags can mimic motion.
         if not lags.periodic:
             fit = _with_settled_lags(fit, lags)
@@ -83,19 +83,15 @@ class Auto:
                 steady = all(piece.functions == 1 for piece in rival) and len(rival) < 2 * motion.functions
                 if steady and cost(problem, rival) < cost(problem, [Piece.of(fit, start)]):
                     return rival
-            # The tests are unsure of tones, but a trial on their few taps costs little.
-            functions = min(4 * fit.functions, _most_functions(fit)) if lags.periodic else motion.functions
-            if functions <= fit.functions or (trial := _tried(fit, fit.span, functions)) is fit:
+            if (moved := _with_more_functions(fit, motion.functions, lags.periodic)) is fit:
                 break
-            fit = trial
+            fit = moved
         if lags.periodic and (span := lags.widened(fit)) != fit.span:
             fit = _tried(fit, span, 1)
         if fit.span.taps > lags.near.taps if lags.periodic else fit.functions > 1:
             fit = _with_settled_lags(fit, lags)
+        fit.reshape(lags.tightened(fit), final=True)
         fit.improve()
-        if (span := lags.tightened(fit)) != fit.span:
-            fit.reshape(span)
-            fit.improve()
         if may_jump and (jump := steepest_change(fit)):
             rival = self._split(problem, start, stop, jump, depth + 2)
         whole = [Piece.of(fit, start)]
@@ -114,6 +110,18 @@ def _tried(fit: Fit, span: Span, functions: int) -> Fit:
     trial.reshape(span, functions)
     trial.improve(6)
     return trial if trial.beats(fit) else fit
+
+
+def _with_more_functions(fit: Fit, wanted: int, periodic: bool) -> Fit:
+    most = _most_functions(fit)
+    if periodic:  # the tests are unsure of tones, but trials on their few taps cost little
+        counts = [4 * fit.functions] if fit.functions > 4 else [4, 16, 64][: 2 + (not fit.convincing)]
+    else:  # the prior silences a spare function, while a missing one is costly
+        counts = [wanted + 1 + wanted // 4] if wanted > fit.functions else []
+    for count in sorted({min(count, most) for count in counts}):
+        if count > fit.functions and (trial := _tried(fit, fit.span, count)) is not fit:
+            return trial
+    return fit
 
 
 def _with_settled_lags(fit: Fit, lags: Lags) -> Fit:

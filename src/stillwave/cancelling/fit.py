@@ -8,7 +8,7 @@ along the taps times a size for each function of time, follows MacKay's evidence
 from copy import copy
 
 import numpy as np
-from scipy.ndimage import convolve1d
+from scipy.ndimage import convolve1d, uniform_filter1d
 
 from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.curvature import Curvature
@@ -50,7 +50,7 @@ class Fit:
     def weighted_residual(self) -> Array:
         return self.plane.adjoint(self._cells * self._weights)
 
-    def reshape(self, span: Span, functions: int | None = None) -> None:
+    def reshape(self, span: Span, functions: int | None = None, final: bool = False) -> None:
         """Go on with other lags or another number of functions of time, keeping what still applies."""
         start, stop = span.first - self.span.first, span.stop - self.span.first
         # A copy of this fit must stay as it was, so nothing that they share is changed in place.
@@ -66,12 +66,12 @@ class Fit:
         unexplained = float(power(residual).mean()) + 1e-12
         envelope = excerpt(self._envelope, start, stop)
         if added or not envelope.all():
-            self._caution = max(self._caution, 0.5)
+            self._caution = max(self._caution, 0.5 if 0 < self.functions - added < added else 0.025)
         self._envelope = np.where(envelope > 0, envelope, unexplained / span.taps)
         fresh = unexplained / max(added, 1) / self._envelope.sum()
         self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
         self.span, self.unexplained = span, unexplained
-        self.plane = Plane(residual, self.known & self._heard())
+        self.plane = Plane(residual, self.known & self._heard(), span.taps if final else 0, functions)
         self._cells = self.plane.cells(residual)
         self._last: list[tuple[Array, Array]] = []
         self._weigh()
@@ -112,11 +112,10 @@ class Fit:
         """The span without those taps at its ends that the data do not ask for, or None if that is unclear."""
         h, prior = self.coefficients, self.prior
         fixed = self.curvature.determined(prior)[0]
-        # Each coefficient over its own uncertainty, squared: about 1 where the truth is zero.
-        scores = (power(h) / (prior * fixed * np.maximum(1 - fixed, 1e-12))).max(axis=(0, 1))
-        chance = 2 + 2 * np.log(h.shape[0] * h.shape[1])
-        first, stop = best_run(np.minimum(scores, 1e6) - chance, int(scores.argmax()))
-        clear = first + np.flatnonzero(scores[first:stop] > chance + 8)
+        # How much of the residual each tap explains, less what chance would.
+        gains = (power(h) / (prior * np.maximum(1 - fixed, 1e-12)) - 2 * fixed).sum((0, 1)) - 0.5
+        first, stop = best_run(np.minimum(gains, 1e6), int(gains.argmax()))
+        clear = first + np.flatnonzero(gains[first:stop] > 5)
         if not clear.size:
             return None
         # Taps that are each uncertain may still be needed together, so each cut is tried on the model.
@@ -169,10 +168,15 @@ class Fit:
         self._weigh()
 
     def _weigh(self) -> None:
-        """The first weights barely vary with time: sharp ones, taken from a poor fit, would hold on to it."""
+        """Each variance leans on its frequency's mean. It does so at first, since sharp weights from a poor fit would
+        hold on to that fit, and for good where the variances differ no more than those of steady noise.
+        """
         variance = self.plane.frames.variance(self._cells)
-        self._weights = 1 / (variance + self._caution * variance.mean(0) if self._caution else variance)
-        self._weights *= 1 + self._caution
+        usual = variance.mean(0)
+        some = variance[1 : -1 : 1 + len(variance) // 256]
+        unsteady = uniform_filter1d(np.log(some.mean(0)) - np.log(some).mean(0), 9)
+        leaning = np.float32(self._caution) + (0.15 / np.maximum(unsteady, 0.1)) ** 4
+        self._weights = (1 + leaning) / (variance + leaning * usual)
 
     def _learn_prior(self, h: Array) -> None:
         fixed = self.curvature.determined(self.prior)[0]

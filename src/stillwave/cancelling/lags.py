@@ -70,7 +70,7 @@ class Lags:
         first = span.first if self._delay is None else self._delay
         if self._delay is None and core and span.taps > self._most:
             first = max(first, core.first - max(self._most - core.taps, 0) // 4)
-        return Span(first, first + (self._fixed and self._taps or int(np.clip(span.stop - first, 1, self._most))))
+        return Span(first, first + ((self._fixed and self._taps) or int(np.clip(span.stop - first, 1, self._most))))
 
 
 def _padded(span: Span) -> Span:

@@ -15,25 +15,44 @@ from stillwave.core.errors import InputError
 _BLOCK = 2**16
 
 
-def prepare(method: str | Filter, problem: Problem, fs: float | None) -> tuple[Filter, int]:
-    """A filter of our own to run, and the delay of its first tap. The solver finds what the user left open."""
+def cancel_with(method: str | Filter, problem: Problem, x: Array, references: Array, fs: float | None) -> Outcome:
+    """The solver finds what the user left open. `x` and `references` are in the user's own units, in which a textbook
+    step and saved weights are meant.
+    """
     taps, delay = problem.taps, problem.delay
+    live = deepcopy(method) if isinstance(method, Filter) else FILTERS.build(method)
     if isinstance(method, Filter):
-        if taps not in (None, method.taps):
-            raise InputError(f"taps is {taps}, but the filter given as method has {method.taps}; leave taps out")
-        taps = method.taps
-        if method.started:  # its weights belong to the lags at which it has run so far
+        if taps not in (None, live.taps):
+            raise InputError(f"taps is {taps}, but the filter given as method has {live.taps}; leave taps out")
+        taps = live.taps
+        if live.started:  # its weights belong to the lags at which it has run so far
             delay = delay or 0
     if taps is None or delay is None:
-        first = Problem(problem.x[:STRETCH], problem.known[:STRETCH], problem.references, problem.recorded, None, delay)
-        taps, delay = _cover(Auto().solve(first), taps, delay)
-    if isinstance(method, Filter):
-        return deepcopy(method), delay
-    name = method.lower().replace("_", "-")
-    settings: dict[str, float] = {"fs": fs} if fs and "fs" in FILTERS.defaults(name) else {}
-    if taps:
-        settings["taps"] = problem.taps or min(taps, FILTERS[name].most_weights // len(problem.references.rows))  # type: ignore[attr-defined]
-    return FILTERS.build(name, **settings), delay
+        found = _first_path(problem)
+        if not found.ok and live.linear:  # a quick filter would follow the wanted signal itself
+            return _nothing(x, references, "With both taps and delay given, the filter runs regardless.")
+        taps, delay = _cover(found, taps, delay)
+    if isinstance(method, str):
+        settings = {"fs": fs} if fs and "fs" in live.settings else {}
+        taps = problem.taps or min(taps or live.taps, live.most_weights // len(references))
+        live = FILTERS.build(method, taps=taps, **settings)
+    return _run(live, delay, x, references)
+
+
+def _first_path(problem: Problem) -> Outcome:
+    for start in range(0, len(problem.x), STRETCH):
+        start = max(min(start, len(problem.x) - STRETCH), 0)
+        within, references = slice(start, start + STRETCH), problem.references.after(start)
+        stretch = Problem(
+            problem.x[within], problem.known[within], references, problem.recorded - start, None, problem.delay
+        )
+        if (found := Auto().solve(stretch)).ok:
+            break
+    return found
+
+
+def _nothing(x: Array, references: Array, *notes: str) -> Outcome:
+    return Outcome(np.zeros_like(x), references[:, :0], 0, notes=notes)
 
 
 def _cover(found: Outcome, taps: int | None, delay: int | None) -> tuple[int | None, int]:
@@ -50,12 +69,9 @@ def _cover(found: Outcome, taps: int | None, delay: int | None) -> tuple[int | N
     return taps, int(good[np.abs(good).argmin()])
 
 
-def run(live: Filter, delay: int, x: Array, references: Array) -> Outcome:
-    """`x` and `references` are in the user's own units, in which a textbook step and saved weights are meant."""
+def _run(live: Filter, delay: int, x: Array, references: Array) -> Outcome:
     heard = excerpt(references, -delay, len(x) - delay)
-    # A step from zero to the offset would be learnt as part of the path.
-    heard[:, : max(delay, 0)] = references[:, :1]
-    heard[:, max(references.shape[1] + delay, 0) :] = references[:, -1:]
+    heard[:, : max(delay, 0)] = heard[:, max(references.shape[1] + delay, 0) :] = np.nan
     heard = heard.reshape(-1) if live.weights.ndim == 1 == len(heard) else heard
     blocks = []
     for start in range(0, len(x), _BLOCK):
@@ -64,6 +80,6 @@ def run(live: Filter, delay: int, x: Array, references: Array) -> Outcome:
     response = np.atleast_2d(live.weights)
     cleaned = np.concatenate([*blocks, live.flush()])[live.latency :]
     if not np.nanvar(cleaned) < 0.99 * np.nanvar(x):
-        return Outcome(np.zeros_like(x), response[:, :0], 0)
+        return _nothing(x, references)
     settings = {name: value for name, value in live.settings.items() if not isinstance(value, dict)}
     return Outcome(x - cleaned, response, delay, settings, ("The response is the filter's last state.",))

@@ -99,7 +99,7 @@ def _cancel_channel(
         interference = np.multiply(found.interference, unit, dtype=np.promote_types(x.dtype, float))
         outcome = replace(found, interference=interference, response=unmixing @ found.response)
     else:
-        outcome = streamed.run(*streamed.prepare(method, problem, fs), x, references)
+        outcome = streamed.cancel_with(method, problem, x, references, fs)
     if not outcome.ok:
         notes.append("The reference explains nothing of x, which is returned unchanged.")
     elif gaps := int(np.isnan(references).any(0).sum()):

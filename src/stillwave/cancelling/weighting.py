@@ -1,6 +1,9 @@
 """The time-frequency plane in which the residual is weighed."""
 
+from functools import partial
+
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from stillwave.cancelling.frames import Frames
 from stillwave.core.arrays import Array
@@ -12,10 +15,11 @@ _PIECE = 16384
 class Plane:
     """Pre-emphasis, then frames of the size in which `residual` is least surprising. Gaps and ends are left out.
 
-    Without the pre-emphasis a wandering baseline would leak into every cell of a short frame.
+    Without the pre-emphasis a wandering baseline would leak into every cell of a short frame. Given the `taps` of a
+    long path, the size is that in which the fit should leave the least error, which the loudest bands decide.
     """
 
-    def __init__(self, residual: Array, known: Array) -> None:
+    def __init__(self, residual: Array, known: Array, taps: int = 0, functions: int = 1) -> None:
         samples = len(residual)
         self._mask = (known & np.r_[False, known[:-1]]).astype(np.float32)
         earlier = residual[:-1] * self._mask[1:]
@@ -25,11 +29,13 @@ class Plane:
         if samples > 4 * _PIECE:
             starts = np.linspace(0, samples - _PIECE, 4).astype(int)
             sample = np.concatenate([sample[start : start + _PIECE] for start in starts])
-        sizes = [size for size in _SIZES if 8 * size <= samples]
-        self.size = min(sizes, key=lambda size: _surprise(sample, size), default=16)
+        # The modelled curvature takes the path as steady over a frame.
+        sizes = [size for size in _SIZES if max(8, 4 * functions) * size <= samples]
+        judge = partial(self._error, taps=taps) if taps >= 64 else _surprise
+        self.size = min(sizes, key=partial(judge, sample), default=16)
         self.frames = Frames(self.size, samples, residual.dtype.kind != "c")
         # An abrupt end would spread over all frequencies, and count once in each.
-        ramp = np.sin(np.linspace(0, np.pi / 2, min(self.size, samples // 16) + 2)[1:-1]) ** 2
+        ramp = np.sin(np.linspace(0, np.pi / 2, min(self.size, 64, samples // 16) + 2)[1:-1]) ** 2
         self._mask[: len(ramp)] *= ramp
         self._mask[samples - len(ramp) :] *= ramp[::-1]
 
@@ -50,6 +56,13 @@ class Plane:
 
     def surprise(self, residual: Array) -> float:
         return _surprise(self._emphasised(residual), self.size)
+
+    def _error(self, sample: Array, size: int, taps: int) -> float:
+        frames = Frames(size, len(sample), sample.dtype.kind != "c")
+        weights = (1 / frames.variance(frames.split(sample))[1:-1]).mean(0)
+        turns = np.exp(-2j * np.pi * np.arange(len(weights)) / size)
+        precision = weights * (np.abs(1 - self._pole * turns) ** 2 + size**-2.0)
+        return float(np.mean(1 / uniform_filter1d(precision, 1 + size // taps)))
 
     def _emphasised(self, values: Array) -> Array:
         emphasised = values.copy()

@@ -1,0 +1,82 @@
+"""`cancel` with no settings, against filters that are told the length and delay and tuned on the truth."""
+
+import time
+
+import numpy as np
+from scipy.linalg import solve_toeplitz
+from scipy.signal import correlate
+
+import stillwave as sw
+from benchmarks.measure import peak_megabytes, table
+from benchmarks.scenes import FS, Scenes, heard
+from stillwave.metrics import snr
+
+LONG_RECORD = """
+import numpy as np, stillwave as sw
+from scipy.signal import oaconvolve
+rng, n = np.random.default_rng(0), {seconds} * 16000
+reference = rng.standard_normal(n)
+x = oaconvolve(reference, rng.standard_normal(2048) * np.exp(-np.arange(2048) / 400) / 14)[:n] * np.linspace(1, {end}, n)
+x += rng.standard_normal(n) * (0.02 + (np.sin(np.arange(n) / 900) > 0))
+"""
+
+
+def cases(scenes):
+    """Name, wanted signal, interference, reference, the path's length, and how late the reference is handed over."""
+    (speech, far), din, rooms = scenes.talkers(10), scenes.din(10), scenes.rooms(256)
+    share, (a, b, c) = np.linspace(0, 1, len(din)), (heard(din, room) for room in rooms)
+    yield "speech, noise through a room", speech, heard(din, scenes.rooms(1024)[0]), din, 1024, 0
+    yield "the same, 4096 taps", speech, heard(din, scenes.rooms(4096)[2]), din, 4096, 0
+    yield "reference 100 samples late", speech, b, din, 256, 100
+    yield "reference 2000 samples early", speech, c, din, 256, -2000
+    yield "path jumps", speech, np.where(share < 0.6, a, b), din, 256, 0
+    yield "path glides", speech, np.cos(3 * share) * b + np.sin(3 * share) * c, din, 256, 0
+    yield "room echo, both talking", speech, heard(far, scenes.rooms(1024)[1]), far, 1024, 0
+    yield "line echo, both talking", speech, heard(far, scenes.lines()[1]), far, 128, 0
+    yield "steady white signal, noise", scenes.rng.standard_normal(len(din)), a, din, 256, 0
+    ecg, motion = scenes.ecg_and_motion(120 * 360)
+    seconds = np.arange(len(ecg)) / 360
+    phase = 2 * np.pi * 50 * seconds + 8 * np.sin(seconds / 10)
+    yield "ECG, mains pickup", ecg, (1 + seconds / 120) * np.cos(phase + 2), np.sin(phase), 8, 0
+    yield "ECG, electrode motion", ecg, heard(motion, [0.3, 0.8, -0.4, 0.3]), motion, 8, 0
+
+
+def wiener(x, reference, taps):
+    """The path by least squares."""
+    own, cross = (correlate(side, reference)[len(reference) - 1 :][:taps] for side in (reference, x))
+    return solve_toeplitz(own + 1e-6 * own[0] * (np.arange(taps) == 0), cross)
+
+
+def tuned_peers(x, reference, taps):
+    floor = 0.01 * taps
+    yield (
+        sw.adaptive.NLMS(taps, step, floor=floor, textbook=True).process(x, reference)
+        for step in np.geomspace(1e-3, 1, 10)
+    )
+    cuts = (np.array_split(np.arange(len(x)), count) for count in (1, 2, 4, 8, 16))
+    yield (x - np.concatenate([heard(reference, wiener(x[p], reference[p], taps))[p] for p in parts]) for parts in cuts)
+
+
+def quality(scenes):
+    for name, clean, interference, reference, taps, late in cases(scenes):
+        x, inner = clean + interference, slice(abs(late) + taps, -abs(late) - taps) if late else slice(None)
+        peers = [max(snr(clean[inner], out[inner]) for out in outs) for outs in tuned_peers(x, reference, taps)]
+        start = time.perf_counter()
+        ours = sw.cancel(x, np.roll(reference, late)).signal
+        spent, score = time.perf_counter() - start, snr(clean[inner], ours[inner])
+        yield name, *peers, score, score - max(peers), spent
+
+
+def cost():
+    for seconds, end, path in ((6, 1, "fixed"), (60, 1, "fixed"), (600, 1, "fixed"), (60, 2, "gliding")):
+        code, made = LONG_RECORD.format(seconds=seconds, end=end), {}
+        exec(code, made)
+        start = time.perf_counter()
+        sw.cancel(made["x"], made["reference"], FS)
+        yield seconds, path, time.perf_counter() - start, round(peak_megabytes(code + "sw.cancel(x, reference)"))
+
+
+def run(data):
+    header = ["Output SNR, dB", "NLMS, best step", "Least squares, best split", "cancel", "Lead", "Seconds"]
+    table(header, quality(Scenes(data)))
+    table(["Seconds of 16 kHz sound, 2048 taps", "Path", "Seconds", "Peak MB"], cost())
