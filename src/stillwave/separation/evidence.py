@@ -1,15 +1,18 @@
 """How far separated sources can be trusted: what chance leaves of one in another, and how dependent they remain."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.separation import scores
-from stillwave.separation.method import Fit, Kind, Unmixer, standardised, thinned
+from stillwave.separation.method import Fit, Unmixer, standardised, thinned
 
 SAMPLE = 8192
 """How many samples of a long record are weighed."""
 
+_Kind = TypeVar("_Kind", bound=Unmixer)
 _BATCHES = 32
 _LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _CELLS = len(_LEVELS) + 1
@@ -61,7 +64,7 @@ def off_diagonal(pairs: Array) -> Array:
     return pairs * (1 - np.eye(len(pairs)))
 
 
-def by_shape(unmixer: Kind, white: Array) -> Fit[Kind]:
+def by_shape(unmixer: _Kind, white: Array) -> Fit[_Kind]:
     """The evidence on an unmixer that told the sources apart by their densities."""
     leak = _leak_by_shape(unmixer.unmix(thinned(white, SAMPLE)), white.shape[1])
     return Fit(unmixer, leak, dependence(unmixer, white))

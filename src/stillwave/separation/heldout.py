@@ -9,6 +9,7 @@ from stillwave.core.arrays import Array
 from stillwave.separation.method import thinned
 
 _SPACING = 3  # ranks to either side of a sample, whose distance gives its density
+_RESOLUTION = 0.002  # without noise, the entropy of a plateau would magnify errors that do not matter
 _MEMORY = 12  # past samples that predict the next
 
 
@@ -25,7 +26,8 @@ class Split:
         block = min(block, white.shape[1] // 24)
         blocks = white[:, : white.shape[1] // block * block].reshape(len(white), -1, block)
         held = thinned(np.arange(1, blocks.shape[1], 3)[None], most_held)[0]
-        return cls(np.delete(blocks, held, axis=1).reshape(len(white), -1), blocks[:, held].astype(float))
+        dither = np.random.default_rng(0).normal(0, _RESOLUTION, (len(white), len(held), block))
+        return cls(np.delete(blocks, held, axis=1).reshape(len(white), -1), blocks[:, held] + dither)
 
     @property
     def unseen(self) -> Array:

@@ -104,7 +104,7 @@ def _backward(u: Array, units: Array, first: int, last: int, f: Array, g: Array,
 def perceptron(u: Array, units: Array, shapes: Array) -> Array:
     """Σ a f(b (u − c)) for one row."""
     out = np.empty(len(u))
-    _forward(u, units, shapes, np.int64(0), len(shapes), np.empty((len(shapes), 3, len(u))), np.empty((2, len(u))), out)
+    _forward(u, units, shapes, 0, len(shapes), np.empty((len(shapes), 3, len(u))), np.empty((2, len(u))), out)
     return out
 
 

@@ -1,6 +1,7 @@
 """Independent component analysis by maximum likelihood, with a density learned for each source."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -120,7 +121,7 @@ def _derivatives(rows: Array, white: Array) -> tuple[Array, Array]:
         return np.array([first, np.square(score, out=score) @ np.square(sources, out=sources).T], float)
 
     pieces, counts = zip(*in_threads(unmix, spans(white)), strict=True)
-    lines = scores.learn(sum(counts))
+    lines = scores.learn(reduce(np.add, counts))
     gradient, curvature = np.sum(in_threads(products, pieces), axis=0) / white.shape[1]
     np.fill_diagonal(gradient, 0)
     return gradient, curvature

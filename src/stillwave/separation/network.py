@@ -69,7 +69,7 @@ class Network:
 
     def with_parameters(self, parameters: Array) -> "Network":
         matrices = parameters[: self._matrices.size].reshape(self._matrices.shape)
-        units = parameters[self._matrices.size :].reshape(matrices.shape[1], 3, -1)
+        units = parameters[self._matrices.size :].reshape(len(matrices[0]), 3, -1)
         parts = zip(self.layers, matrices, self._bounds, self._bounds[1:], strict=False)
         return Network(tuple(replace(layer, matrix=m, units=units[:, :, a:b]) for layer, m, a, b in parts))
 

@@ -12,13 +12,14 @@ from stillwave.separation.linear import Linear
 from stillwave.separation.method import Fit, Matrix, Mixture, thinned
 from stillwave.separation.network import Bent, Network
 from stillwave.separation.saturation import polish, search, within_bounds
+from stillwave.separation.verdict import reliability
 
 MOST_SOURCES = 8
 SAMPLES_A_SOURCE = 100
 
 _SEARCHED, _POLISHED = 2048, 4096  # samples
 _ENTANGLED = 4.0  # standard deviations; with less, linear ICA has left nothing to explain
-_LEAST_GAIN = 0.02  # nats a source
+_LEAST_GAIN, _DECISIVE = 0.02, 0.5  # nats a source
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,14 @@ def challenge(linear: Fit[Matrix], white: Array) -> Fit:
     jacobian = network.log_jacobian(split.unseen) - float(np.linalg.slogdet(rows)[1])
     gain, gain_over_time = split.gains(rows @ split.unseen, network.outputs(split.unseen), jacobian)
     evidence = {"nonlinear_gain": round(gain, 3), "nonlinear_gain_over_time": round(gain_over_time, 3)}
-    if gain > _LEAST_GAIN and gain_over_time > 0:
+    if gain > _LEAST_GAIN and gain_over_time > (-_DECISIVE if before > 5 * _ENTANGLED else 0):
         fit = _finished(network, white, evidence)
-        if entanglement(fit.unmixer.unmix(sample)) < min(0.6 * before, before - 2):
+        # Prediction of very smooth sources hangs on tiny errors, so a small loss there yields if all dependence ends.
+        limit = min(0.6 * before, before - 2) if gain_over_time > 0 else _ENTANGLED
+        ours, theirs = (reliability(each.leak, each.dependence).min() for each in (fit, linear))
+        if min(gain, gain_over_time) > _DECISIVE or (
+            entanglement(fit.unmixer.unmix(sample)) < limit and ours > theirs - 0.1
+        ):
             return fit
     return replace(linear, settings={"model": "linear", **evidence})
 

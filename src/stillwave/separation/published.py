@@ -21,8 +21,8 @@ _MOST_SAMPLES = 4096
 class EMISEP:
     """The published network for x = V F(U s), by plain gradient ascent. Prefer nonlinear.
 
-    Each perceptron has `units` logistic units. Training takes up to `steps` steps of size `rate`, and stops
-    once the objective changes by less than `tolerance`.
+    Each perceptron has `units` logistic units. Training takes up to `steps` steps of size `rate`, which is halved
+    whenever the objective falls, and stops once the objective changes by less than `tolerance`.
     """
 
     units: int = 6
@@ -48,11 +48,13 @@ class EMISEP:
         entry = self._entry(mixture.sensors)
         tiles = tiled(entry @ thinned(mixture.white, _MOST_SAMPLES))
         network = self.start(len(entry))
-        parameters, previous = network.parameters, -np.inf
+        parameters, previous, rate = network.parameters, -np.inf, self.rate
         for step in range(self.steps):
             with np.errstate(all="ignore"):
                 values, gradient = network.likelihood(parameters, tiles)
-            parameters = parameters + self.rate * gradient
+            if values.mean() < previous:  # as ψ sharpens, a fixed rate begins to overshoot, and the result is chaotic
+                rate /= 2
+            parameters = parameters + rate * gradient
             if not np.abs(parameters).max() < 100:
                 raise InputError(f"training diverged with rate {self.rate}; give a smaller rate")
             first, *rest = network.with_parameters(parameters).layers

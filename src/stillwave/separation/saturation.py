@@ -16,7 +16,7 @@ from stillwave.separation.method import inverse_root, thinned
 from stillwave.separation.network import Layer, Network, tiled
 
 _STARTS = 3
-_NARROWEST = 0.03  # of a unit of ψ; without a floor the likelihood has no maximum
+_NARROWEST = 0.005  # of a unit of ψ; without a floor the likelihood has no maximum
 _WORTHWHILE = 0.005  # nats a source that further units must gain
 
 
@@ -24,10 +24,10 @@ def search(white: Array) -> Network:
     """The best of a few short runs from different boxes, trained further with a finer ψ."""
 
     def attempt(faces: Array) -> tuple[float, Network]:
-        return _train(_first_layer(faces, white), white, units=4, steps=40)
+        return _train(_first_layer(faces, white), white, units=6, steps=40)
 
     def pursue(network: Network) -> tuple[float, Network]:
-        return _train(network.layers[0], white, units=8, steps=60)
+        return _train(network.layers[0], white, units=12, steps=60)
 
     attempts = sorted(in_threads(attempt, _starts(white)), key=lambda run: -run[0])
     progress.report("undoing saturation", 0.3)
@@ -43,7 +43,7 @@ def polish(network: Network, white: Array) -> Network:
     size = layer.apply(white).std(axis=1, keepdims=True)
     ends = Layer.of(layer.matrix, size, 0.15 * half, middle + half * [-1, 1])
     richer = replace(layer, units=np.dstack([layer.units, ends.units]), shapes=np.r_[layer.shapes, ends.shapes])
-    plain, rich = in_threads(partial(_train, white=white, units=8, steps=100), [layer, richer])
+    plain, rich = in_threads(partial(_train, white=white, units=16, steps=100), [layer, richer])
     progress.report("undoing saturation", 1)
     return rich[1] if rich[0] > plain[0] + _WORTHWHILE * len(white) else plain[1]
 
@@ -80,13 +80,14 @@ def _first_layer(faces: Array, white: Array) -> Layer:
 
 
 def _last_layer(r: Array, units: int) -> Layer:
-    """D from linear ICA, and ψ with a unit for each equal share of the samples."""
+    """D from linear ICA, and ψ from the quantiles. Without fine units at its ends, g would soften sharp edges."""
     centred = r - r.mean(axis=1, keepdims=True)
     whitener = inverse_root(centred @ centred.T / r.shape[1])
     rows = Linear(steps=8).rows((whitener @ centred).astype(np.float32)) @ whitener
-    marks = np.quantile(rows @ r, np.linspace(0, 1, 2 * units + 1), axis=1).T
-    widths = np.clip(0.35 * np.diff(marks[:, ::2]), 0.02, 0.4)
-    return replace(Layer.of(rows, 1.0, widths, marks[:, 1::2]), floor=_NARROWEST)
+    shares = np.sin(np.linspace(0, np.pi / 2, 2 * units + 1)) ** 2
+    marks = np.quantile(rows @ r, shares, axis=1).T
+    widths = np.clip(0.35 * np.diff(marks[:, ::2]), _NARROWEST / 2, 0.4)
+    return replace(Layer.of(rows, np.diff(shares[::2]), widths, marks[:, 1::2]), floor=_NARROWEST)
 
 
 def _train(first: Layer, white: Array, units: int, steps: int) -> tuple[float, Network]:

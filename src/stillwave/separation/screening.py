@@ -34,7 +34,7 @@ def screen(x: Array) -> Screen:
     usable = np.ones(x.shape[1], bool)
     for channel in np.flatnonzero(varying & missing):
         usable &= ~np.isnan(x[channel])
-    complete = np.count_nonzero(usable)
+    complete = int(np.count_nonzero(usable))
     if not complete or not varying.any():
         return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0, 0)
 

@@ -90,7 +90,7 @@ def _check_channels(count: int) -> None:
 
 
 def _check_samples(x: Array, signals: Signals, screened: Screen) -> None:
-    varying, usable = np.count_nonzero(screened.varying), np.count_nonzero(screened.usable)
+    varying, usable = int(np.count_nonzero(screened.varying)), int(np.count_nonzero(screened.usable))
     if varying < 2:
         raise InputError(
             f"{varying} of the {len(x)} channels of x vary, and the rest are constant or empty; give two that do"

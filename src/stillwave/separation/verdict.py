@@ -19,9 +19,13 @@ class Verdict:
     notes: tuple[str, ...]
 
 
+def reliability(leak: Array, dependence: Array) -> Array:
+    """Mutual information understates the error that goes with it, so dependence weighs five times."""
+    return np.clip(1 - leak.sum(axis=1), 0, 1) / (1 + 5 * dependence.max(axis=1))
+
+
 def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
     """A separation is of use if some source is distinct from the rest and free of most of them."""
-    reliability = np.clip(1 - leak.sum(axis=1), 0, 1) / (1 + 5 * dependence.max(axis=1))
     confused = off_diagonal(leak + leak.T).max(axis=1) > 2 * _CONFUSED
     partners = np.count_nonzero(dependence > DEPENDENT, axis=1)
     notes = []
@@ -34,7 +38,8 @@ def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
             f"Sources remain dependent: {pairs}{', and more' if partners.sum() > 8 else ''}. They may be parts of one "
             "source, there may be more sources than channels, or the mixing is of a kind that was not undone."
         )
-    return Verdict(bool((~confused & (2 * partners < len(leak) - 1)).any()), reliability, tuple(notes))
+    ok = (~confused & (2 * partners < len(leak) - 1)).any()
+    return Verdict(bool(ok), reliability(leak, dependence), tuple(notes))
 
 
 def _named(chosen: Array) -> str:

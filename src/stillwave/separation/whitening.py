@@ -66,7 +66,7 @@ class Whitening:
         patterns, kinds = np.unique(np.isnan(rows[:, columns]), axis=1, return_inverse=True)
         groups = np.split(columns[np.argsort(kinds.ravel())], np.cumsum(np.bincount(kinds.ravel()))[:-1])
         for missing, group in zip(patterns.T, groups, strict=False):
-            among_known = self.correlation[np.ix_(~missing, ~missing)] + 1e-9 * np.eye(np.count_nonzero(~missing))
+            among_known = self.correlation[np.ix_(~missing, ~missing)] + 1e-9 * np.eye((~missing).sum())
             weights = np.linalg.solve(among_known, self.correlation[np.ix_(~missing, missing)]).T
             rows[np.ix_(missing, group)] = weights @ rows[np.ix_(~missing, group)]
         return self.forward @ rows
