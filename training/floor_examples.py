@@ -77,9 +77,14 @@ def example(key):
     """One signal under several noises."""
     rng = np.random.default_rng(key)
     n = int(log_uniform(rng, 3000, LONGEST) if rng.random() < 0.75 else log_uniform(rng, 16, 3000))
-    family = continuum if rng.random() < 0.12 else families.draw_family(rng)
+    family = continuum if rng.random() < 0.15 else families.draw_family(rng)
     alone = rng.random() < 0.02
     clean = families.clean_signal(rng, n, family) * (not alone)
+    if family is continuum and rng.random() < 0.4:  # raw EEG, under drift and hum that are far larger than it
+        clean += log_uniform(rng, 0.1, 30) * wobble(rng, n, n * log_uniform(rng, 0.1, 2))
+        clean += (
+            log_uniform(rng, 0.1, 15) * np.sin(rng.uniform(0.3, 2.5) * np.arange(n)) * (1 + 0.03 * wobble(rng, n, 500))
+        )
     return np.array(
         [_under_noise(rng, clean, alone or family in (continuum, families.steady)) for _ in range(4)], np.float16
     )
@@ -102,6 +107,13 @@ def _under_noise(rng, clean, flat_only):
     if rng.random() < 0.06 and not np.ptp(swell):
         step = size * rng.uniform(0.3, 2)
         x, in_bands = np.round(x / step) * step, in_bands + step**2 / 12
+    if rng.random() < 0.25:  # a filter behind both. It empties the lowest bands, which says nothing of the noise.
+        corner, order = log_uniform(rng, 0.0005, 0.03), rng.choice([1, 2, 4, 8])
+        x = shaped(x, lambda f: 1 / np.hypot(1, (corner / f) ** order))
+    if is_white and rng.random() < 0.15:
+        edge, steepness = rng.uniform(0.15, 0.48), rng.choice([4, 8, 16])
+        x = shaped(x, lambda f: 1 / np.hypot(1, (f / edge) ** steepness))
+        in_bands = in_bands / (1 + (BANDS / edge) ** (2 * steepness))
     in_times = np.log(swell[((np.arange(TIMES) + 0.5) * n / TIMES).astype(int)] ** 2)
     picture = Picture(x)
     along_time = [*picture.along_time(), in_times - in_times.mean(), np.full(TIMES, -30)]

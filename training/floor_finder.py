@@ -49,4 +49,4 @@ class TrainedFloorFinder(InTorch, FloorFinder):
 
 
 if __name__ == "__main__":
-    train(TrainedFloorFinder, example, rounds=22, steps=200, batch=24, new_per_round=400)
+    train(TrainedFloorFinder, example, rounds=26, steps=200, batch=24, new_per_round=400)

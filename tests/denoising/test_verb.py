@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from scipy import signal
 
 import stillwave as sw
 from stillwave import signals
@@ -142,3 +143,23 @@ def test_any_record_gives_a_bounded_result_with_the_same_gaps(x, method):
     known = ~np.isnan(x)
     assert np.array_equal(np.isfinite(cleaned), known)
     assert np.abs(cleaned[known]).max(initial=0) <= 3 * np.abs(x[known]).max(initial=0)
+
+
+@pytest.mark.parametrize("gap", [slice(2000, 2050), slice(3000, 3400), slice(5, None, 17)])
+def test_gaps_spoil_nothing_around_them(gap):
+    x = NOISY.copy()
+    x[gap] = np.nan
+    whole = np.where(np.isnan(x), np.nan, sw.denoise(NOISY).signal)
+    assert snr(CLEAN, sw.denoise(x).signal) > snr(CLEAN, whole) - 0.7
+
+
+def test_the_flicker_of_a_coarse_converter_is_noise():
+    slow = 12 * np.sin(np.arange(30_000) / 4000)
+    steps = np.round(slow + 0.1 * signals.noise(len(slow)))
+    assert snr(slow, sw.denoise(steps).signal) > snr(slow, steps) + 4
+
+
+def test_a_high_pass_filter_does_not_hide_the_noise():
+    high_pass = signal.butter(4, 0.02, "high", output="sos")
+    clean, noisy = signal.sosfiltfilt(high_pass, [CLEAN, NOISY])
+    assert snr(clean, sw.denoise(noisy).signal) > snr(clean, noisy) + 10

@@ -46,3 +46,11 @@ def bridge(row: Array) -> Array:
 def runs(mask: Array) -> Array:
     """The (start, stop) of each stretch where `mask` is true, as an array of two columns."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def long_runs(mask: Array, least: int) -> Array:
+    """`mask` without its stretches of fewer than `least` true values."""
+    found, kept = runs(mask), np.zeros_like(mask)
+    for start, stop in found[found[:, 1] - found[:, 0] >= least]:
+        kept[start:stop] = True
+    return kept

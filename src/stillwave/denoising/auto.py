@@ -1,5 +1,6 @@
 """The default denoiser."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,19 +24,24 @@ class Auto(WhiteNoiseMethod):
     """RBF networks learned from the record at four scales, and spectral filters, blended by a pretrained network."""
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
-        layers = in_threads(lambda shape: Layer.fit(y, shape), SHAPES[::-1])[::-1]
-
-        def noise_in(piece: slice) -> tuple[Array, Array]:
-            shown = blender_input(y[piece], layers, min(len(y), _MOST_CONTEXT))
-            rows = np.pad(shown, ((0, 0), (0, -shown.shape[1] % MULTIPLE)))[None]
-            noise = Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, : shown.shape[1]]
-            return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)
-
-        pieces = cut(len(y), _PIECE, _OVERLAP)
-        noises, distances = zip(*in_threads(noise_in, pieces), strict=True)
+        layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
+        noises, distances = zip(*in_threads(lambda piece: blended_noise(y[piece], layers, len(y)), pieces), strict=True)
         names = [*(f"rbf {layer.window}" for layer in layers), "spectral"]
         return y - join(pieces, noises), {
             "windows": [layer.window for layer in layers],
             "units": [len(layer.units.centres) for layer in layers],
             "closest_to": names[np.sum(distances, axis=0).argmin()],
         }
+
+
+def learn_layers(y: Array) -> list[Layer]:
+    """An RBF network for each window length, learned from the whitened record `y`."""
+    return in_threads(lambda shape: Layer.fit(y, shape), SHAPES[::-1])[::-1]  # the slowest start first
+
+
+def blended_noise(y: Array, layers: Sequence[Layer], learned_from: int) -> tuple[Array, Array]:
+    """The noise in a whitened piece, and each guess's mean squared distance from it."""
+    shown = blender_input(y, layers, min(learned_from, _MOST_CONTEXT))
+    rows = np.pad(shown, ((0, 0), (0, -len(y) % MULTIPLE)))[None]
+    noise = Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, : len(y)]
+    return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)

@@ -16,6 +16,8 @@ class Kind:
     spikes: bool = True
     flat_floor: bool = False
     """The signal is itself a steady continuum, so only white noise is taken from it."""
+    advise: bool = True
+    """Whether to point out hum and drift that were kept."""
 
 
 ANY = Kind("random noise and isolated spikes")
@@ -28,7 +30,7 @@ KINDS = {
     "emg": Kind("removes hum, and movement below 15 Hz; keeps the activity", 200, hum=True, drift=15, flat_floor=True),
     "speech": Kind("removes hum, and rumble below 40 Hz", 4000, hum=True, drift=40),
     "vibration": Kind("keeps tones, impacts and the coloured background", 1, spikes=False, flat_floor=True),
-    "spectrum": Kind("removes cosmic-ray spikes; keeps the baseline; needs no rate"),
+    "spectrum": Kind("removes cosmic-ray spikes; keeps the baseline; needs no rate", advise=False),
 }
 
 

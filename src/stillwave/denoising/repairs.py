@@ -8,10 +8,10 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_number
 from stillwave.denoising.kinds import Kind
-from stillwave.noise.drift import drift_wave, find_drift
+from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import find_hum, hum_wave
 from stillwave.noise.spikes import repair_spikes
-from stillwave.noise.trend import NOTABLE_DRIFT, usual_drift_cutoff
+from stillwave.noise.trend import NOTABLE_DRIFT, drift_share, usual_drift_cutoff
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Repairs:
                 else kind.drift or usual_drift_cutoff(fs)
             )
         return cls(
-            kind.spikes if spikes is None else bool(spikes), kind.hum if hum is None else bool(hum), mains, cutoff
+            kind.spikes if spikes is None else bool(spikes),
+            kind.hum if hum is None else bool(hum),
+            mains,
+            cutoff,
+            kind.advise,
         )
 
 
@@ -92,8 +96,8 @@ def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
         wave = drift_wave(done.samples, fs, asked.drift)
         done.take(done.samples - (wave - wave.mean()), f"Removed drift below {asked.drift:g} Hz.")
         done.settings["drift"] = asked.drift
-    elif asked.advise and (share := find_drift(done.samples, fs, cutoff := usual_drift_cutoff(fs))) > NOTABLE_DRIFT:
+    elif asked.advise and (share := drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
         done.notes.append(
-            f"{share:.0%} of the variance is slower than {cutoff:g} Hz and was kept. "
+            f"{share:.0%} of the variance is slower than {usual_drift_cutoff(fs):g} Hz and was kept. "
             "If it is drift, drift=True (--drift) removes it."
         )

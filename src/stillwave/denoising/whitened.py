@@ -11,10 +11,15 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut, join
+from stillwave.core.scaling import long_runs
 from stillwave.denoising.method import Estimate, Trace
-from stillwave.noise.floor import SECTION, SHORTEST, Floor, live_samples
+from stillwave.noise.autoregression import fill_gaps
+from stillwave.noise.flicker import flicker_sample
+from stillwave.noise.floor import SECTION, SHORTEST, Floor, dead_samples
 
 _OVERLAP = 1024
+_LONGEST_FILL = 1024
+_NO_NOISE = "No noise was found, so the signal was left as it is."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,41 +38,45 @@ class WhiteNoiseMethod(ABC):
         """The signal in `y`, which is float32 and has white noise of unit variance, and what was chosen."""
 
     def estimate(self, trace: Trace) -> Estimate:
-        live = live_samples(trace.samples, trace.missing)
-        x = trace.samples[live]
-        if len(x) < SHORTEST or not np.ptp(x):
-            return Estimate(trace.samples, {"noise": 0.0}, ("No noise was found, so the signal was left as it is.",))
-        missing = None if trace.missing is None else trace.missing[live]
-        given = None if trace.noise is None else Floor.from_sample(trace.noise)
+        x, flicker = trace.samples, flicker_sample(trace.samples)
+        dead = dead_samples(x, trace.missing, flat=flicker is None)
+        # Short dead stretches are filled in, to keep the signal's timing. Long ones are cut out.
+        kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
+        x, dead = x[kept], dead[kept]
+        if len(x) < SHORTEST:
+            return Estimate(trace.samples, {"noise": 0.0}, (_NO_NOISE,))
+        sample = flicker if trace.noise is None else trace.noise
+        given = None if sample is None else Floor.from_sample(sample)
         pieces, sections = cut(len(x), SECTION, _OVERLAP), list[_Section]()
         while left := pieces[len(sections) :]:
             # A section for each core is the best balance. Those left over spread their own work over the cores.
             batch = left[: thread_count() if len(left) >= thread_count() else 1]
-            sections += in_threads(
-                lambda p: self._section(x[p], None if missing is None else missing[p], given, trace), batch
-            )
+            sections += in_threads(lambda p: self._section(x[p], dead[p], given, trace.flat_floor), batch)
             progress.report("Denoising", len(sections) / len(pieces))
         cleaned = trace.samples.copy()
-        cleaned[live] -= join(pieces, [section.noise for section in sections])
+        cleaned[kept] -= join(pieces, [section.noise for section in sections])
         return _verdict(cleaned, sections, trace)
 
-    def _section(self, x: Array, missing: Array | None, given: Floor | None, trace: Trace) -> _Section:
-        measured = x if missing is None or missing.mean() > 0.9 else x[~missing]
-        floor = given or Floor.measure(measured, trace.flat_floor)
-        if not floor.deviation:
+    def _section(self, x: Array, dead: Array, given: Floor | None, flat: bool) -> _Section:
+        live = x[~dead] if dead.any() else x
+        floor = given or Floor.measure(live, flat)
+        if not floor.deviation or len(live) < SHORTEST:
             return _Section(np.zeros(len(x), np.float32), floor, {}, True)
-        if missing is not None and len(measured) < len(x):
-            floor = floor.placed_at(np.flatnonzero(~missing))
-            # A bridge has no noise of its own, and would pass for a stretch of perfectly known signal.
-            x = x + 0.8 * missing * floor.restore(np.random.default_rng(0).standard_normal(len(x)))
+        if len(live) < len(x):
+            floor = floor.placed_at(np.flatnonzero(~dead))
+            # A filled stretch has no noise of its own, and would pass for perfectly known signal.
+            made_up = floor.restore(np.random.default_rng(0).standard_normal(len(x)))
+            x = fill_gaps(x, dead) + 0.8 * dead * made_up
         y = floor.whiten(x)
         signal, settings = self.filter(y)
-        return _Section(floor.restore(y - signal).astype(np.float32), floor, settings, _has_signal(y))
+        noise = floor.restore(y - signal).astype(np.float32, copy=False)
+        noise[dead] = 0
+        return _Section(noise, floor, settings, _has_signal(y[~dead] if len(live) < len(x) else y))
 
 
 def _has_signal(y: Array) -> bool:
     """False if, at every resolution in time and frequency, `y` could be white noise of about unit variance."""
-    if y.var() > 1.15 + 4 / np.sqrt(len(y)):
+    if not y.var() or y.var() > 1.15 + 4 / np.sqrt(len(y)):
         return True
     y = (y - y.mean()) / y.std()
 
@@ -94,16 +103,16 @@ def _verdict(cleaned: Array, sections: list[_Section], trace: Trace) -> Estimate
         "sections": len(sections),
         **next(section.settings for section in sections if section.floor is floor),
     }
-    if not any(section.has_signal for section in sections):
-        return Estimate(trace.samples, settings, ("No signal was found: the record looks like noise alone.",), ok=False)
-    notes = []
-    if not noise:
-        notes.append("No noise was found, so the signal was left as it is.")
+    ok, notes = any(section.has_signal for section in sections), []
+    if not ok:
+        notes.append("No signal was found: the record looks like noise alone.")
+    elif not noise:
+        notes.append(_NO_NOISE)
     elif noise**2 < 1e-3 * trace.samples.var():
         notes.append("The record is already clean: its noise is over 30 dB below the signal, and little was removed.")
-    if floor.kept > 0.4 and not trace.flat_floor:
+    if trace.noise is None and not trace.flat_floor and (floor.kept if ok else floor.colour != "white"):
         notes.append(
             "A steady coloured floor was kept, as it may be the signal (EEG, vibration). "
             "If it is noise, give a noise-only sample with noise= (--noise)."
         )
-    return Estimate(cleaned, settings, tuple(notes))
+    return Estimate(cleaned if ok and noise else trace.samples, settings, tuple(notes), ok)

@@ -6,22 +6,24 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft, ndimage
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut
-from stillwave.core.scaling import runs
+from stillwave.core.scaling import long_runs
 from stillwave.nets.floor_finder import FloorFinder
+from stillwave.noise.autoregression import covariances, error_taps
 from stillwave.noise.picture import BANDS, LONGEST, TIMES, Picture
 from stillwave.noise.trend import slow_part
 
 SHORTEST = 16
 SHORTEST_SAMPLE = 64
 SECTION = 2**19  # samples that share one noise colour and one learned model
-_DEAD = 64  # samples in a row that are missing or equal: a dropout, a clipped stretch or digital silence
+_FLAT = 64  # equal samples in a row: a dropout, a clipped stretch or digital silence
 _WIDTHS = np.gradient(BANDS) / np.gradient(BANDS).sum()
 _DOUBT = -1.0  # log odds: white and steady noise is the reading that harms least, so it wins close calls
+_FINER = 16  # levels for each time of a picture
 _RIPPLE = 0.3  # in log power: a shape or a level that varies by less is taken as flat
 _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow up the signal in it.
 _NONE = 1e-6  # of the signal's power
@@ -38,12 +40,14 @@ class Floor:
     power: Array
     times: Array
     level: Array
-    kept: float = 0.0
-    """The share of the record's power in a steady continuum above the floor, which was taken for signal."""
+    kept: bool = False
+    """Whether much of the record is a broad, steady continuum above this floor, which was taken for signal."""
 
     @classmethod
     def measure(cls, x: Array, flat: bool = False) -> "Floor":
         """The floor under `x`, found blind. With `flat`, only its white part counts as noise."""
+        if len(x) < SHORTEST or not np.ptp(x):
+            return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
         pieces, readings = _readings(x)
         shapes, changes, continua, variances = map(np.array, zip(*readings, strict=True))
         totals = np.log(np.exp(shapes) @ _WIDTHS)[:, None]
@@ -56,23 +60,21 @@ class Floor:
             change = np.full_like(change, np.median(change))
         mean = np.exp(change).mean()
         power = mean * np.exp(shape)
-        kept = np.maximum(np.median(continua, axis=0) - 1.5 * power, 0) @ _WIDTHS / (variances.mean() or 1)
+        above = np.maximum(np.median(continua, axis=0) - 1.5 * power, 0)
+        kept = above @ _WIDTHS > 0.35 * variances.mean() and (above > power + 0.003 * above.max()) @ _WIDTHS > 0.1
         times = np.concatenate([piece.start + _times(piece.stop - piece.start) for piece in pieces])
         power = np.maximum(power, _DEEPEST * (power @ _WIDTHS)) * (power @ _WIDTHS > _NONE * variances.mean())
-        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), float(min(kept, 1)))
+        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), bool(kept))
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
         """The steady floor of a noise-only sample: an autoregressive spectrum, of the order that BIC chooses."""
-        n, ends = len(noise), np.minimum(np.arange(len(noise)), np.arange(len(noise))[::-1]) + 0.5
-        window = np.sin(np.pi / 2 * np.minimum(ends / (0.05 * n), 1)) ** 2
-        tapered = (noise - noise.mean()) * window
-        size = fft.next_fast_len(2 * n, real=True)
-        lags = fft.irfft(np.abs(fft.rfft(tapered, size)) ** 2, size)[: min(n // 8, 256) + 1] / (window @ window)
+        n = len(noise)
+        lags = covariances(noise, min(n // 8, 256))
         lags[0] *= 1 + _DEEPEST / 5
         fits = [(lags[0], np.ones(1))]
         for order in np.unique(np.geomspace(1, len(lags) - 1, 16).astype(int)):
-            taps = np.r_[1, -linalg.solve_toeplitz(lags[:order], lags[1 : order + 1])]
+            taps = error_taps(lags[: order + 1])
             fits.append((taps @ lags[: order + 1], taps))
         innovation, taps = min(fits, key=lambda fit: n * np.log(fit[0]) + np.log(n) * len(fit[1]))
         return cls(fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2, np.zeros(1), np.ones(1))
@@ -130,23 +132,15 @@ class Floor:
         return fft.idct(fft.dct(np.pad(x, (0, size - len(x)), "symmetric")) * gain)[: len(x)]
 
 
-def live_samples(x: Array, missing: Array | None) -> Array | slice:
-    """An index of all but the dead stretches. Those hold no noise, and would be taken for its level."""
-    idle = x[1:] == x[:-1]
-    if missing is not None:
-        idle |= missing[1:]
-    dead = runs(idle)
-    dead = dead[dead[:, 1] - dead[:, 0] >= _DEAD]
-    if not len(dead):
-        return slice(None)
-    live = np.ones(len(x), bool)
-    for start, stop in dead:
-        live[start : stop + 1] = False
-    return live
+def dead_samples(x: Array, missing: Array | None, flat: bool = True) -> Array:
+    """True in gaps, and with `flat` in flat stretches. Those hold no noise, and would be taken for its level."""
+    same = long_runs((x[1:] == x[:-1]) & flat, _FLAT - 1)
+    dead = np.append(same, False) | np.append(False, same)
+    return dead if missing is None else dead | missing
 
 
-def _times(n: int) -> Array:
-    return n * (np.arange(TIMES) + 0.5) / TIMES
+def _times(n: int, count: int = TIMES * _FINER) -> Array:
+    return n * (np.arange(count) + 0.5) / count
 
 
 class _Piece(NamedTuple):
@@ -179,13 +173,23 @@ def _readings(x: Array) -> tuple[list[slice], list[_Piece]]:
 def _read(x: Array) -> _Piece:
     fast = x - slow_part(x)
     x = fast if fast.var() < 0.01 * x.var() else x  # a huge drift would hide how much noise the rest has
-    finder, picture, change = FloorFinder.shipped(), Picture(x), np.zeros(TIMES)
-    in_time = finder.read("times", picture.along_time()[None])
-    if in_time.odds[0] < _DOUBT:
-        change = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
-        change -= np.log(np.exp(change).mean())
-        picture = Picture(fast / np.exp(np.interp(np.arange(len(x)), _times(len(x)), change) / 2))
-    features, reference = picture.along_frequency()
+    finder, picture = FloorFinder.shipped(), Picture(x)
+    in_time, evened, change = finder.read("times", picture.along_time()[None]), picture, np.zeros(TIMES * _FINER)
+    if changing := in_time.odds[0] < _DOUBT:
+        curve = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
+        change = np.interp(_times(1), _times(1, TIMES), curve - np.log(np.exp(curve).mean()))
+        evened = Picture(fast / np.exp(np.interp(np.arange(len(x)), _times(len(x)), change) / 2))
+    features, reference = evened.along_frequency()
     in_bands = finder.read("bands", features[None])
     shape = in_bands.curve[0] if in_bands.odds[0] < _DOUBT else np.full(len(BANDS), in_bands.constant[0])
-    return _Piece(shape.astype(float) + reference, change, picture.continuum(), float(x.var()))
+    shape = shape.astype(float) + reference
+    if changing:
+        change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
+    return _Piece(shape, change, evened.continuum(), float(x.var()))
+
+
+def _sharpened(coarse: Array, fine: Array) -> Array:
+    """Where the level jumps, a finer but rougher measure says just when. It is held between the levels on both sides."""
+    low, high = ndimage.minimum_filter1d(coarse, 4 * _FINER), ndimage.maximum_filter1d(coarse, 4 * _FINER)
+    jump = np.clip((high - low - 1.3) / 0.7, 0, 1)
+    return coarse + jump * (np.clip(ndimage.uniform_filter1d(fine, 3) + 0.1, low, high + 0.5) - coarse)

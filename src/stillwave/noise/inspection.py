@@ -11,11 +11,11 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
 from stillwave.core.pieces import cut
 from stillwave.core.scaling import Scale, bridge, runs
-from stillwave.noise.drift import find_drift
-from stillwave.noise.floor import SECTION, SHORTEST, Floor, live_samples
+from stillwave.noise.flicker import flicker_sample
+from stillwave.noise.floor import SECTION, SHORTEST, Floor, dead_samples
 from stillwave.noise.hum import find_hum
 from stillwave.noise.spikes import repair_spikes
-from stillwave.noise.trend import NOTABLE_DRIFT, usual_drift_cutoff
+from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,16 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     if len(row) - gaps < SHORTEST or not scale.spread:
         return ChannelFindings(name, fs, len(row), gaps)
     x, spikes = repair_spikes(bridge(scale.apply(row)))
-    live = live_samples(x, missing)
-    measured = x[live][~missing[live]]
-    floors = [Floor.measure(measured[p]) for p in cut(len(measured), SECTION, 0)] if len(measured) >= SHORTEST else []
-    power, colour, snr = float(np.mean([floor.deviation**2 for floor in floors] or 0)), "none", None
+    flicker = flicker_sample(x)
+    measured = x[~dead_samples(x, missing, flat=flicker is None)]
+    sections = [measured[piece] for piece in cut(len(measured), SECTION, 0)]
+    floors = list(map(Floor.measure, sections)) if flicker is None else [Floor.from_sample(flicker)]
+    power, colour, snr = float(np.mean([floor.deviation**2 for floor in floors])), "none", None
     if power:
         colour = Floor.typical(floors).colour + ("" if all(floor.steady for floor in floors) else ", changing")
         snr = float(10 * np.log10(measured.var() / power - 1)) if measured.var() > 1.05 * power else None
     hum = find_hum(x, fs) if fs else None
-    drift = float(find_drift(x, fs, usual_drift_cutoff(fs))) if fs else None
+    drift = drift_share(x, fs) if fs else None
     wanted = {"hum": hum is not None, "drift": (drift or 0) > NOTABLE_DRIFT}
     return ChannelFindings(
         name, fs, len(row), gaps, power**0.5 * scale.spread, colour, snr, float(hum.mains) if hum else None, drift,

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, special
+from scipy import fft, ndimage, special
 
 from stillwave.core.arrays import Array
 
@@ -49,7 +49,7 @@ class Picture:
         return self._features(estimates - reference, about), float(reference + 2 * np.log(self._spread))
 
     def along_time(self) -> Array:
-        """Features for each of `TIMES` equal stretches: how the power in groups of bands departs from its usual value."""
+        """Features for each of `TIMES` equal stretches: how far the power in groups of bands is from its mean."""
         short, middle, long = self._spectrograms[:3]
         cells = np.array(
             [
@@ -66,6 +66,16 @@ class Picture:
         peakiness = np.log(middle.in_times(middle.means[:, 7:].mean(axis=1))) - cells[1, :, 7:].mean(axis=1)
         about = [np.arcsinh(loudness), np.arcsinh(peakiness), *(usual[1, [4, 8, 10, 13, 19]] / 4)]
         return self._features(np.concatenate([*grouped.transpose(0, 2, 1), overall]), about)
+
+    def level_in(self, floor: Array, count: int) -> Array:
+        """At `count` times, the log power over that of `floor`, in the bands that hold little else most of the time."""
+        short = self._spectrograms[0]
+        over = short.log_means - np.log(floor / self._spread**2)
+        usual = np.median(over, axis=0)[BANDS > 0.07]
+        trusted = np.r_[np.zeros(len(BANDS) - len(usual), bool), usual < np.median(usual) + 0.1]
+        level = np.log(np.exp(over[:, trusted]).mean(axis=1))
+        level = ndimage.median_filter(level, 5, mode="nearest")
+        return np.interp((np.arange(count) + 0.5) / count, np.arange(1, len(level) + 1) / (len(level) + 1), level)
 
     def continuum(self) -> Array:
         """The power in each band that is neither brief nor narrow."""

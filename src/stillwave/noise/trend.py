@@ -1,9 +1,10 @@
-"""The slowest part of a record, in samples rather than hertz."""
+"""The slowest part of a record, where the user names no cut-off."""
 
 import numpy as np
 from scipy import ndimage
 
 from stillwave.core.arrays import Array
+from stillwave.noise.drift import find_drift
 
 NOTABLE_DRIFT = 0.25  # of the variance
 _STEP = 256
@@ -21,3 +22,9 @@ def slow_part(x: Array) -> Array:
 def usual_drift_cutoff(fs: float) -> float:
     """In hertz, where no kind names one: 0.5, or less in a slowly sampled record."""
     return min(0.5, fs / 200)
+
+
+def drift_share(x: Array, fs: float) -> float | None:
+    """The share of the variance below the usual cut-off, or None where the record is too short to tell."""
+    cutoff = usual_drift_cutoff(fs)
+    return float(find_drift(x, fs, cutoff)) if len(x) * cutoff > 2 * fs else None
