@@ -52,7 +52,7 @@ def own_speeds(pair):
 
 
 def endurance():
-    """A million samples at a time, in float32 with an offset. Every tenth million is a tone, and the next is silence."""
+    """In float32, with an offset. Every tenth million of samples is a tone, and the next is silence."""
     rng = np.random.default_rng(0)
     white, noise = rng.standard_normal((2, 10**6))
     sources = white, np.sin(0.3 * np.arange(len(white))), 0 * white

@@ -16,7 +16,8 @@ import numpy as np, stillwave as sw
 from scipy.signal import oaconvolve
 rng, n = np.random.default_rng(0), {seconds} * 16000
 reference = rng.standard_normal(n)
-x = oaconvolve(reference, rng.standard_normal(2048) * np.exp(-np.arange(2048) / 400) / 14)[:n] * np.linspace(1, {end}, n)
+path = rng.standard_normal(2048) * np.exp(-np.arange(2048) / 400) / 14
+x = oaconvolve(reference, path)[:n] * np.linspace(1, {end}, n)
 x += rng.standard_normal(n) * (0.02 + (np.sin(np.arange(n) / 900) > 0))
 """
 

@@ -96,6 +96,12 @@ def test_complex_signals():
     np.testing.assert_allclose(result.response, path, atol=2e-3)
 
 
+@pytest.mark.parametrize("place", [0, 20_000, 40_000])
+def test_a_short_event_in_long_silence(place):
+    x, reference = (np.insert(np.zeros(40_000), place, v[:3000]) for v in (heard(WHITE) + 0.01 * HISS, WHITE))
+    assert np.std(sw.cancel(x, reference).signal[place : place + 3000]) < 0.02
+
+
 def test_offsets_stay_and_gaps_stay_gaps():
     x, reference = X + 100, WHITE + 1000
     x[:9] = x[5000:7000] = x[9000::500] = reference[12_010:12_050] = np.nan

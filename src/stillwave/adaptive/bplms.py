@@ -154,7 +154,7 @@ class BPLMS(TappedFilter):
         chosen = self.network or _general_network(references * self.taps)
         if chosen.taps != references * self.taps:
             raise InputError(
-                f"the network takes {chosen.taps} taps, but the filter has {references * self.taps}; train one for those"
+                f"the network takes {chosen.taps} taps, the filter {references * self.taps}; train one to match"
             )
         (inner, outer), (offsets, bias) = chosen.network.weights, chosen.network.biases
         self._rule = inner[:, :, 0].copy(), offsets, outer[0, :, 0].copy(), float(bias[0]), chosen.least, chosen.most

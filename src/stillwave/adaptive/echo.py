@@ -75,13 +75,13 @@ class EchoCanceller(TappedFilter):
         return rows.reshape(len(rows), -1)[:, : self.taps] * self._line.gains[:, None]
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _echo(*chunk, self.taps, *self._memory.values())
+        return _echo(*self._arguments(chunk, self.taps))
 
 
 @kernel
 def _echo(
-    line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int, taps: int,
-    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array, turn: Array,
+    line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
+    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array, turn: Array, taps: int,
 ) -> int:  # fmt: skip
     size, parts = blocks.shape[1], len(spectra)
     place, frames = turn[0] % size, np.empty((width, 2 * size), np.float32)
@@ -182,14 +182,16 @@ def _blend(errors: Array, blocks: Array, tally: Array) -> None:
         heard += wanted[i] ** 2
         matched += wanted[i] * ready[i]
         estimated += ready[i] ** 2
-    # A near talker can hide the echo in one block by chance, but seldom half of the power.
+    for k, term in enumerate((0.0, 0.0, heard, matched, estimated)):
+        tally[k] = 0.85 * tally[k] + term + 1e-30
+    # A near talker can hide the echo in one block by chance, so one block alone must be much louder.
     gain = max(matched / estimated, 0.0) if estimated - 2 * matched > heard else 1.0
+    if tally[_ESTIMATED] - 2 * tally[_MATCHED] > 0.1 * tally[_HEARD]:
+        gain = min(gain, max(tally[_MATCHED] / tally[_ESTIMATED], 0.0))
     before, unit = min(tally[_GAIN], gain), tally[_UNIT]
     for i in range(size):
         ready[i] = blocks[_OFFSET, i] + unit * (wanted[i] - (before + (gain - before) * (i + 1) / size) * ready[i])
     tally[_SHARE], tally[_GAIN] = share, gain
-    for k, term in enumerate((0.0, 0.0, heard, matched, estimated)):
-        tally[k] = 0.85 * tally[k] + term + 1e-30
 
 
 @kernel
@@ -225,7 +227,7 @@ def _learn(
             size += a * a + b * b
             heard += power
         sizes[p] = np.sqrt(size)
-        whole, far, loud = whole + sizes[p], far + heard, loud + sizes[p] * heard
+        whole, far, loud = whole + sizes[p], far + float(heard), loud + sizes[p] * heard
     # The quick filter always doubts its path enough to explain its recent error, and most where the path is large.
     tally[_FAR] = 0.9 * tally[_FAR] + (0.7 * loud / whole + 0.3 * far / parts) / bins
     least = min(1.7 * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)

@@ -53,7 +53,7 @@ class FilteredXLMS(TappedFilter):
 
     def _adapt(self, chunk: Chunk) -> int:
         paths = self.secondary, self.estimate
-        return _filtered_x(*chunk, *self._memory.values(), *paths, self.step, self.leak, self.textbook)
+        return _filtered_x(*self._arguments(chunk, *paths, self.step, self.leak, self.textbook))
 
 
 def _check_path(name: str, path: ArrayLike) -> Array:

@@ -45,7 +45,7 @@ class LMS(TappedFilter):
 
     def _adapt(self, chunk: Chunk) -> int:
         signs = self.sign in ("error", "both"), self.sign in ("data", "both")
-        return _lms(*chunk, *self._memory.values(), self.step, self.leak, *signs, self.textbook)
+        return _lms(*self._arguments(chunk, self.step, self.leak, *signs, self.textbook))
 
 
 class NLMS(TappedFilter):
@@ -99,7 +99,7 @@ class VSSLMS(TappedFilter):
         return {"weights": np.zeros(size, dtype), "step": np.array([self.step])}
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _vss(*chunk, *self._memory.values(), self.alpha, self.gamma, self.least, self.most, self.textbook)
+        return _vss(*self._arguments(chunk, self.alpha, self.gamma, self.least, self.most, self.textbook))
 
 
 class PNLMS(TappedFilter):
@@ -192,7 +192,7 @@ def _nlms(
             w[j] = moved
         e = wanted[n] - y
         if not abs(e) ** 2 <= cues[n, LIMIT] and cues[n, LIMIT] < np.inf:
-            return np.int64(n)
+            return int(np.int64(n))
         out[n] += e
         distance = w.dtype.type(gain) * e
     _move(w, line[first + (len(out) - 1) * width :], distance)

@@ -76,7 +76,7 @@ class NeuralNLMS(TappedFilter):
         self._memory["carried"][_NEIGHBOURS] *= growth
 
     def _adapt(self, chunk: Chunk) -> int:
-        return steer(*chunk, *self._memory.values(), *self._layers)
+        return steer(*self._arguments(chunk, *self._layers))
 
 
 @kernel

@@ -34,7 +34,7 @@ class AffineProjection(TappedFilter):
         self._memory["rows"][0] = 0
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _project(*chunk, *self._memory.values(), self.step, self.floor, self.textbook)
+        return _project(*self._arguments(chunk, self.step, self.floor, self.textbook))
 
 
 @kernel

@@ -55,7 +55,7 @@ class KernelLMS(TappedFilter):
         self._memory["usual"] *= np.mean(factors**2)
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _kernel_lms(*chunk, *self._memory.values(), self.step, self.width, self.coherence, self.textbook)
+        return _kernel_lms(*self._arguments(chunk, self.step, self.width, self.coherence, self.textbook))
 
 
 @kernel

@@ -39,7 +39,7 @@ class RLS(TappedFilter):
         self._memory["inverse"] /= np.outer(factors, factors)
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _rls(*chunk, *self._memory.values(), self.forgetting, np.inf if self.textbook else 1 / self.floor)
+        return _rls(*self._arguments(chunk, self.forgetting, np.inf if self.textbook else 1 / self.floor))
 
 
 @kernel

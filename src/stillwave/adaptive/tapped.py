@@ -56,6 +56,10 @@ class TappedFilter(Filter):
             start = stop
         return out
 
+    def _arguments(self, chunk: Chunk, *settings: Any) -> Any:
+        """For a rule: the chunk, the state in the order of `_fresh`, and the settings."""
+        return *chunk, *self._memory.values(), *settings
+
     def _recover(self, sample: int) -> None:
         if self.textbook:
             self.reset()

@@ -52,7 +52,8 @@ class Curvature:
         seen = levels[..., None] * self.diagonal
         fixed, cost = (seen / (1 + seen)).mean(-1, keepdims=True), np.log1p(seen).mean(-1, keepdims=True)
         # Interpolating logarithms is exact for coefficients that the data barely touch.
-        return tuple(np.exp((shares * np.log(part + 1e-300)).sum(0)) for part in (fixed, cost))  # type: ignore[return-value]
+        fixed, cost = (np.exp((shares * np.log(part + 1e-300)).sum(0)) for part in (fixed, cost))
+        return fixed, cost
 
     def solve(self, right: Array, prior: Array, tolerance: float = 1e-3) -> Array:
         """The h in (matrix + 1/prior) h = right, by conjugate gradients on h/√prior.

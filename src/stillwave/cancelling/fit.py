@@ -24,7 +24,10 @@ _CONVINCING = 40.0
 
 
 class Fit:
-    """The path from `references` to `x`. Samples outside `known` do not count."""
+    """The path from `references` to `x`. Samples outside `known` do not count. `reshape` must come first."""
+
+    convolution: Convolution
+    _weights: Array
 
     def __init__(self, x: Array, known: Array, references: References) -> None:
         self.x, self.known, self.references = x, known, references
@@ -186,7 +189,7 @@ class Fit:
         envelope = found / (expected + 1e-300)
         # A floor at the edge of notice lets a tap come back when the weights have sharpened.
         floor = 0.01 / (self.curvature.diagonal[0].mean(-1, keepdims=True) + 1e-3)
-        self._envelope = np.maximum(envelope, floor)
+        self._envelope = np.clip(envelope, floor, 1e6)
         if self.functions > 1:
             sizes = (power(h) / self._envelope).sum((1, 2), keepdims=True) / fixed.sum((1, 2), keepdims=True)
             self._sizes = np.maximum(sizes / (sizes.max() or 1), 1e-10)

@@ -25,7 +25,7 @@ class Lags:
     def first(self, fit: Fit) -> Span:
         if self._delay is not None:
             return self._allowed(Span(self._delay, self._delay + self.near.taps))
-        if not self.periodic and (found := find_span(fit.x, fit.references, self._all)):
+        if not self.periodic and (found := find_span(fit.x, fit.references, self._all, self._most)):
             return self._allowed(_padded(found), found)
         self._lost = self.periodic
         return self._allowed(self.near, Span(0, 1))
@@ -38,7 +38,7 @@ class Lags:
         reach = max(4 * span.taps, 4096)
         lags = self._all if self._lost else Span(span.first - reach, span.stop + reach)
         self._lost = False
-        found = find_span(fit.residual(), fit.references, lags, span)
+        found = find_span(fit.residual(), fit.references, lags, self._most, span)
         if not found:
             return span
         if not fit.convincing:

@@ -66,7 +66,7 @@ def pose(x: Array, references: Array, taps: int | None, delay: int | None) -> tu
             own = Scale(0.0, own.spread)
         rows[r], spreads[r] = bridge(own.apply(row)), own.spread or np.inf
     mixing = _decorrelation(rows)
-    problem = Problem(scaled, known, _extended(single(mixing) @ rows), rows.shape[1], taps, delay)
+    problem = Problem(scaled, known, _extended(single(mixing) @ rows), len(rows[0]), taps, delay)
     return problem, scale.spread, mixing.T * (scale.spread / spreads)[:, None]
 
 

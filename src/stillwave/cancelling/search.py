@@ -11,12 +11,16 @@ from stillwave.core.arrays import Array
 _CHANCE = 3.0  # a lag must score this much to add to a run
 _CLEAR = 45.0  # and the best few lags this much together
 _PERIODIC = 0.9
+_COARSE = 256
 
 
-def find_span(residual: Array, references: References, lags: Span, covered: Span | None = None) -> Span | None:
+def find_span(
+    residual: Array, references: References, lags: Span, most: int, covered: Span | None = None
+) -> Span | None:
     """The run of `lags` round the peak of the whitened cross-correlation, if that stands out from chance.
 
-    A run, since the highest peak is often not the first arrival. Lags that are `covered` already do not count.
+    A run, since the highest peak is often not the first arrival. It is cut to `most` lags. Those that are `covered`
+    already do not count.
     """
     samples, real = len(residual), residual.dtype.kind != "c"
     start = max(1 - lags.stop, -references.origin)
@@ -24,18 +28,24 @@ def find_span(residual: Array, references: References, lags: Span, covered: Span
     if stop - start < 16:
         return None
     fourier = Fourier(fft.next_fast_len(max(stop + lags.stop, samples - start - lags.first, stop - start), real), real)
-    spectrum = fourier.forward(_flattened(residual, 0))
-    lag = np.arange(lags.first, lags.stop)
-    overlap = np.minimum(samples, stop + lag) - np.maximum(0, start + lag)
+    flat, places = _flattened(residual, 0), np.arange(lags.first, lags.stop) + start
+    spectrum, activity = fourier.forward(flat), _activity(flat)
     scores = np.zeros(lags.taps)
     for row in references.between(start, stop):
-        cross = spectrum * fourier.forward(_flattened(row, 0.03)).conj()
+        flat = _flattened(row, 0.03)
+        cross = spectrum * fourier.forward(flat).conj()
         level = np.abs(uniform_filter1d(power(cross).astype(float), 32))
         cross /= np.sqrt(level + 1e-9 * level.mean() + 1e-30).astype(np.float32)
-        ratios = power(fourier.inverse(cross)).take(lag + start, mode="wrap") / np.maximum(overlap, samples / 2)
-        typical = np.median(ratios[overlap > 0][:: 1 + lags.taps // 8192]) / (0.455 if real else 0.693)
-        scores = np.maximum(scores, ratios / (typical + 1e-9 * ratios.max() + 1e-300))
-    scores = np.where(overlap > 0, scores, 0) - _CHANCE - 2 * np.log(len(references.rows))
+        # Chance correlation grows with the time for which both signals are active at a lag.
+        own = _activity(flat)
+        shared = np.correlate(activity, own, "full")
+        overlap = np.interp(places / _COARSE, np.arange(len(shared)) + 1 - len(own), shared, 0, 0)
+        ample = overlap.max() / 4 + 1e-30
+        ratios = power(fourier.inverse(cross)).take(places, mode="wrap") / np.maximum(overlap, ample) * (overlap > 0)
+        if (usable := ratios[overlap > ample]).size:
+            typical = np.median(usable[:: 1 + len(usable) // 8192]) / (0.455 if real else 0.693)
+            scores = np.maximum(scores, ratios / (typical + 1e-9 * ratios.max() + 1e-300))
+    scores -= _CHANCE + 2 * np.log(len(references.rows))
     if covered:
         scores[max(covered.first - lags.first, 0) : max(covered.stop - lags.first, 0)] = -_CHANCE
     nearby = uniform_filter1d(np.maximum(scores, 0), 5, mode="constant") * 5
@@ -43,7 +53,8 @@ def find_span(residual: Array, references: References, lags: Span, covered: Span
     if nearby[peak] < _CLEAR:
         return None
     first, stop = best_run(scores, peak)
-    return Span(lags.first + first, lags.first + stop)
+    first = max(first, min(peak - most // 4, stop - most))
+    return Span(lags.first + first, lags.first + min(stop, first + most))
 
 
 def best_run(scores: Array, inside: int) -> tuple[int, int]:
@@ -67,6 +78,10 @@ def own_span(references: References, samples: int) -> tuple[Span, bool]:
     again = np.flatnonzero(correlation[quarter:] > _PERIODIC * correlation[0])
     reach = max((quarter + int(again[0])) // 2 + 2 if again.size else min(2 * quarter, 128), 8)
     return Span(-reach, reach + 1), bool(again.size)
+
+
+def _activity(values: Array) -> Array:
+    return np.add.reduceat(power(values), np.arange(0, len(values), _COARSE), dtype=float)
 
 
 def _flattened(values: Array, floor: float) -> Array:

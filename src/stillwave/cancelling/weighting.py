@@ -49,10 +49,10 @@ class Plane:
 
     def inner(self, a: Array, b: Array) -> float:
         """The inner product of two sets of cells, scaled as that of their signals."""
-        total = np.vdot(a, b).real
+        total = float(np.vdot(a, b).real)
         if self.frames.fourier.real:
-            total = 2 * total - np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real
-        return float(total) / self.size
+            total = 2 * total - float(np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real)
+        return total / self.size
 
     def surprise(self, residual: Array) -> float:
         return _surprise(self._emphasised(residual), self.size)
