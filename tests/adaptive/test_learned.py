@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import fftconvolve, lfilter
+from scipy.signal import fftconvolve, lfilter, resample_poly
 
 import stillwave as sw
 from stillwave.adaptive import BPLMS, LMS, NLMS, EchoCanceller, NeuralNLMS, StepNetwork
@@ -94,3 +94,12 @@ def test_the_echo_canceller_holds_through_double_talk_and_follows_a_new_room():
     assert reduction[2:5].min() > 22
     assert reduction[5] > 3
     assert reduction[7] > 22
+
+
+def test_the_echo_canceller_forgets_a_quiet_start_and_follows_a_skewed_clock():
+    rng = np.random.default_rng(8)
+    far = resample_poly(rng.standard_normal(64_000), 2, 1) * np.where(np.arange(128_000) < 16_000, 1e-4, 1)
+    room = rng.standard_normal(500) * np.exp(-np.arange(500) / 100) / 7
+    echo = fftconvolve(resample_poly(far, 8001, 8000), np.r_[np.zeros(300), room])[: len(far)]
+    out = EchoCanceller(1024).process(echo + 0.003 * rng.standard_normal(len(far)), far)
+    assert np.var(out[-16_000:]) < np.var(echo) / 500

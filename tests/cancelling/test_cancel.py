@@ -81,6 +81,15 @@ def test_mains_pickup(reference_wanders):
     assert result.settings["taps"] < 20
 
 
+def test_a_skew_between_clocks_is_measured_and_followed():
+    source = resample_poly(np.r_[WHITE, OTHER], 3, 2)
+    slower = resample_poly(source, 3001, 3000)[: len(source)]
+    clean = np.resize(CLEAN, len(source))
+    result = sw.cancel(clean + heard(slower, delay=200), source)
+    assert result.settings["skew_ppm"] == pytest.approx(1e6 / 3001, abs=1)
+    assert snr(clean, result.signal) > 30
+
+
 def test_several_references_that_overlap_repeat_or_are_dead():
     references = np.stack([WHITE, 1e6 * (WHITE + 0.1 * OTHER), WHITE, np.ones(N)])
     result = sw.cancel(X + heard(OTHER, SECOND), references)

@@ -7,6 +7,7 @@ import numpy as np
 from rocket_fft import c2r, r2c
 
 from stillwave.adaptive.line import LEARN
+from stillwave.adaptive.skew import EVERY, delay_paths, measure_skew
 from stillwave.adaptive.tapped import Chunk, TappedFilter
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -15,8 +16,11 @@ from stillwave.core.errors import InputError, check_number
 _CAREFUL, _QUICK = range(2)
 _WANTED, _OFFSET, _LEARNING, _READY = range(4)
 # `tally` holds fading sums over blocks: the two filters' squared errors; x squared; x times the mixed estimate, and
-# that estimate squared; the reference's and the quick error's energy; the terms of the best mix; and three settings.
-_HEARD, _MATCHED, _ESTIMATED, _FAR, _MISSED, _CROSSED, _APART, _SHARE, _GAIN, _UNIT = range(2, 12)
+# that estimate squared; the reference's and the quick error's energy; the terms of the best mix; the last
+# block's mix, gain and unit; and the energies of x and the reference over seconds.
+_HEARD, _MATCHED, _ESTIMATED, _FAR, _MISSED, _CROSSED, _APART, _SHARE, _GAIN, _UNIT, _LONG_HEARD, _LONG_FAR = range(
+    2, 14
+)
 _STRIDE = np.float32(1.5)  # half of each step falls on taps that are trimmed away, so it may exceed 1
 _LEARNT = np.float32(0.18)
 _DRIFT = np.float32(3e-6)
@@ -27,7 +31,8 @@ class EchoCanceller(TappedFilter):
     """Cancels echo through thousands of taps, sound under double talk and quick after a path change.
 
     Two Kalman filters run side by side. The careful one takes a loud error for a near talker, and the quick one for a
-    moved path; whichever does better lends the other its weights. The latency is one block of 4 to 8 ms.
+    moved path; whichever does better lends the other its weights. A skew between the clocks of the two signals is
+    followed too. The latency is one block of 4 to 8 ms.
     """
 
     most_weights = 2**18
@@ -57,16 +62,19 @@ class EchoCanceller(TappedFilter):
             "spectra": np.zeros((parts, 2, bins), np.float32),
             "noises": np.zeros((2, bins), np.float32),
             "blocks": np.zeros((4, self._block)),
-            "tally": np.zeros(12),
+            "tally": np.zeros(14),
+            "earlier": np.zeros((parts, 2, bins), np.float32),
+            "skew": np.zeros(1),
             "turn": np.zeros(2, np.int64),
         }
 
     def _rescale(self, factors: Array) -> None:
         parts = np.resize(factors[: self._line.references], len(self._memory["spectra"]))[:, None, None]
         self._memory["paths"] /= parts[..., None]
+        self._memory["earlier"] /= parts
         self._memory["doubts"] /= parts**2
         self._memory["spectra"] *= parts
-        self._memory["tally"][_FAR] *= np.mean(parts**2)
+        self._memory["tally"][[_FAR, _LONG_FAR]] *= np.mean(parts**2)
 
     def _response(self) -> Array:
         path = self._memory["paths"][:, _CAREFUL].astype(float) * self._memory["tally"][_UNIT]
@@ -75,13 +83,14 @@ class EchoCanceller(TappedFilter):
         return rows.reshape(len(rows), -1)[:, : self.taps] * self._line.gains[:, None]
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _echo(*self._arguments(chunk, self.taps))
+        return _echo(*self._arguments(chunk, self.taps, not self.frozen))
 
 
 @kernel
 def _echo(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
-    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array, turn: Array, taps: int,
+    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array,
+    earlier: Array, skew: Array, turn: Array, taps: int, adapting: bool,
 ) -> int:  # fmt: skip
     size, parts = blocks.shape[1], len(spectra)
     place, frames = turn[0] % size, np.empty((width, 2 * size), np.float32)
@@ -102,6 +111,10 @@ def _echo(
                 _learn(paths, doubts, spectra, newest, noises, errors, tally)
                 _trim(paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED].reshape(-1, 2, size + 1))
                 _exchange(paths, doubts, tally)
+                if turn[1] % EVERY == 0:
+                    measure_skew(paths, earlier, spectra, skew)
+            if adapting:
+                delay_paths(paths, earlier, skew[0])
         out[n] = blocks[_READY, place]
     turn[0] = place
     return len(out)
@@ -231,12 +244,18 @@ def _learn(
     # The quick filter always doubts its path enough to explain its recent error, and most where the path is large.
     tally[_FAR] = 0.9 * tally[_FAR] + (0.7 * loud / whole + 0.3 * far / parts) / bins
     least = min(1.7 * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)
+    # No path is much stronger than x over the reference. Doubts from a quiet start would otherwise linger.
+    tally[_LONG_HEARD] = 0.995 * tally[_LONG_HEARD] + 0.15 * tally[_HEARD]
+    tally[_LONG_FAR] = 0.995 * tally[_LONG_FAR] + 0.1 * tally[_FAR]
+    most = min(40 * tally[_LONG_HEARD] / (tally[_LONG_FAR] + 1e-30), 1e20)
     for k in range(2):
         spread = np.zeros(bins, np.float32)
         for p in range(parts):
-            floor = np.float32(least * (0.7 * sizes[p] / whole + 0.3 / parts) * (1 if k == _QUICK else 5e-4) + 1e-22)
+            share = 0.7 * sizes[p] / whole + 0.3 / parts
+            floor, ceiling = np.float32(least * share * (1 if k == _QUICK else 5e-4) + 1e-22), np.float32(most * share)
             for f in range(bins):
-                doubt = doubts[p, k, f] = doubts[p, k, f] if doubts[p, k, f] > floor else floor
+                doubt = doubts[p, k, f] if doubts[p, k, f] < ceiling else ceiling
+                doubt = doubts[p, k, f] = doubt if doubt > floor else floor
                 spread[f] += doubt * powers[p, f]
         for f in range(bins):
             noises[k, f] += np.float32(0.17) * (misses[k, 0, f] ** 2 + misses[k, 1, f] ** 2 - noises[k, f])

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from stillwave.cancelling.clocks import find_skew, without_skew
 from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.lags import Lags
@@ -36,7 +37,10 @@ class Auto:
             raise InputError(f"moving is {self.moving!r}; give True or False")
 
     def solve(self, problem: Problem) -> Outcome:
-        samples = len(problem.x)
+        samples, notes = len(problem.x), []
+        if skew := find_skew(problem) if self.moving else 0.0:
+            problem = without_skew(problem, skew)
+            notes.append(f"The clocks differ: the delay changes by {1e6 * skew:+.1f} samples in a million.")
         edges = np.linspace(0, samples, -(-samples // STRETCH) + 1).astype(int).tolist()
         finished = []
 
@@ -55,7 +59,6 @@ class Auto:
         settle_end(problem, interference, pieces[-1], at_start=False)
         jumps = [piece.start for piece in pieces if piece.start not in edges]
         functions = max(piece.functions for piece in pieces)
-        notes = []
         if jumps:
             shown = ", ".join(map(str, jumps[:8])) + (", ..." if len(jumps) > 8 else "")
             notes.append(f"The path changes abruptly at sample {shown}.")
@@ -63,7 +66,7 @@ class Auto:
             notes.append("The path changes gradually, and was followed.")
         if functions > 1 or len(pieces) > 1:
             notes.append(f"The response is the mean path from sample {main.start} to {main.stop}.")
-        settings = {"jumps": jumps, "time_functions": functions}
+        settings = {"jumps": jumps, "time_functions": functions, "skew_ppm": round(1e6 * skew, 2)}
         return Outcome(interference, main.path[1], main.span.first, settings, tuple(notes))
 
     def _pieces(self, problem: Problem, start: int, stop: int, depth: int) -> list[Piece]:

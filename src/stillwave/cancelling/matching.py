@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from stillwave.cancelling.clocks import interpolated
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals
 from stillwave.core.errors import InputError
@@ -39,17 +40,17 @@ def match(references: Signals, samples: int, fs: float | None) -> tuple[Array, l
 
 
 def _resample(row: Array, ratio: float) -> Array:
-    from scipy import ndimage, signal
+    from scipy import signal
 
     length = round(len(row) * ratio)
     filled = bridge(row).astype(np.promote_types(row.dtype, float))
     fraction = Fraction(ratio).limit_denominator(max(1000, round(2 / ratio)))
     exact = abs(fraction / ratio - 1) * length < 0.01
-    # Rates with no small ratio go by splines, through a rate high enough for these to be accurate.
-    up, down = (fraction.numerator, fraction.denominator) if exact else (4, max(int(1 / ratio), 1))
+    # Rates with no small ratio are first brought near the new one, which filters out what would alias.
+    up, down = (fraction.numerator, fraction.denominator) if exact else (2, max(round(2 / ratio), 1))
     moved = signal.resample_poly(filled, up, down, window=("kaiser", 8.0), padtype="mean")
     if not exact:
-        moved = ndimage.map_coordinates(moved, [np.arange(length) * up / (down * ratio)], order=5, mode="nearest")
+        moved = interpolated(moved, np.arange(length) * up / (down * ratio))
     moved = moved[:length]
     moved[np.isnan(row)[np.minimum(np.arange(len(moved)) / ratio, len(row) - 1).astype(int)]] = np.nan
     return moved

@@ -28,11 +28,11 @@ def find_span(
     if stop - start < 16:
         return None
     fourier = Fourier(fft.next_fast_len(max(stop + lags.stop, samples - start - lags.first, stop - start), real), real)
-    flat, places = _flattened(residual, 0), np.arange(lags.first, lags.stop) + start
+    flat, places = flattened(residual, 0), np.arange(lags.first, lags.stop) + start
     spectrum, activity = fourier.forward(flat), _activity(flat)
     scores = np.zeros(lags.taps)
     for row in references.between(start, stop):
-        flat = _flattened(row, 0.03)
+        flat = flattened(row, 0.03)
         cross = spectrum * fourier.forward(flat).conj()
         level = np.abs(uniform_filter1d(power(cross).astype(float), 32))
         cross /= np.sqrt(level + 1e-9 * level.mean() + 1e-30).astype(np.float32)
@@ -84,7 +84,7 @@ def _activity(values: Array) -> Array:
     return np.add.reduceat(power(values), np.arange(0, len(values), _COARSE), dtype=float)
 
 
-def _flattened(values: Array, floor: float) -> Array:
+def flattened(values: Array, floor: float) -> Array:
     """`values` made white and steady, so that chance correlation is alike at all lags.
 
     Cells below `floor` times their frequency's mean power stay quiet.
