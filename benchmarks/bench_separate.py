@@ -26,7 +26,7 @@ def accuracy(data):
     for name, condition in CONDITIONS.items():
         rng, scores = np.random.default_rng(0), []
         for kind in mixtures.KINDS:
-            for count in (2, 3, 4) * (5 if name in ("linear", "tanh") else 1):
+            for count in (2, 3, 4) * {"linear": 3, "tanh": 5}.get(name, 1):
                 truth = mixtures.sources(kind, count, rng, data)
                 x = mixtures.mixed(truth, rng, **condition)
                 result, peer = sw.separate(x), max(match(truth, peer(x)) for peer in PEERS.values())

@@ -120,6 +120,12 @@ def test_a_train_of_impulses_is_still_a_source(make, truth):
     assert match(clicks, sw.separate(make.linear(clicks)).sources) > 0.999
 
 
+def test_sources_that_are_nothing_but_impulses_are_found(make):
+    trains = make.sources("gaussian", 2, 8000) * (np.random.default_rng(1).random((2, 8000)) < 0.01)
+    result = sw.separate(make.linear(trains) + 1e-3 * make.sources("gaussian", 2, 8000, seed=5))
+    assert result.ok and match(trains, result.sources) > 0.999
+
+
 @pytest.mark.parametrize("floor", [0, 1e-3])
 def test_a_long_silence_is_left_out(truth, x, floor):
     quiet = floor * np.random.default_rng(0).standard_normal((3, 40_000))

@@ -117,9 +117,9 @@ class _Products:
 def _leak(power: Array) -> Array:
     """The Cramér–Rao bound for Gaussian sources of this power in each frame, of which half overlap."""
     count, length = power.shape
-    # Filters can silence a few frames of anything, so the quietest are no evidence.
+    # Filters can silence a few frames of anything, so the quietest frames and a slight contrast are no evidence.
     power = np.maximum(power, np.sort(power)[:, min(3 * count, length // 3), None]) + 1e-3
-    curvature = (1 / power) @ power.T / length
+    curvature = np.maximum((1 / power) @ power.T / length - 3 * count / length, 1)
     return off_diagonal(np.minimum(curvature.T / np.maximum(curvature * curvature.T - 1, 1e-6) * 2 / length, 1))
 
 

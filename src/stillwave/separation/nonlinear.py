@@ -40,9 +40,8 @@ class Nonlinear:
         fit = challenge(Linear().fit(mixture), white)
         if fit.settings["model"] == "nonlinear":
             return fit
-        return replace(
-            fit, notes=("No saturation was found, so this is linear ICA. The setting force overrules that.",)
-        )
+        note = "No saturation was found, so this is linear ICA. The setting force overrules that."
+        return replace(fit, notes=(note,))
 
 
 def check_size(method: str, white: Array) -> None:

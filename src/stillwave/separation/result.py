@@ -56,6 +56,15 @@ class Separator:
         return spans(x) if self.unmixer.instantaneous else [slice(None)]
 
 
+@dataclass(frozen=True, eq=False)
+class Held:
+    """The channels that were separated, as the user gave them."""
+
+    x: Any
+    axis: int
+    names: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Separated(Result):
     """The sources of a mixture, strongest first. Where `ok` is false they are a best effort, not to be relied on."""
@@ -67,9 +76,7 @@ class Separated(Result):
     mixing: Array = field(repr=False)
     """(channels, sources): the part of each channel, in its units, that is in proportion to each source."""
     _separator: Separator = field(repr=False)
-    _names: tuple[str, ...] = field(repr=False)
-    _x: Any = field(repr=False)
-    _axis: int = field(repr=False)
+    _held: Held = field(repr=False)
 
     def transform(self, x: Any, *, axis: int = -1) -> Array:
         """The same sources in new samples of the same channels."""
@@ -80,12 +87,12 @@ class Separated(Result):
         count = len(self.sources)
         listed = indices if isinstance(indices, Iterable) else [indices]
         chosen = np.array(sorted({check_count("a source's index", i, -count, count - 1) % count for i in listed}), int)
-        signals, matrix = self._same_channels(*((self._x, self._axis) if x is None else (x, axis)))
+        signals, matrix = self._same_channels(*((self._held.x, self._held.axis) if x is None else (x, axis)))
         self._separator.remove(matrix, chosen)
         return signals.pack(list(matrix))
 
     def _same_channels(self, x: Any, axis: int) -> tuple[Signals, Array]:
-        signals, known = unpack(x, axis=axis), list(self._names)
+        signals, known = unpack(x, axis=axis), list(self._held.names)
         if len(signals.rows) != len(known):
             raise InputError(f"x has {len(signals.rows)} channels; give the {len(known)} that were separated")
         if list(signals.names) != known and sorted(signals.names) == sorted(known):

@@ -1,6 +1,6 @@
 """Finds the samples that would mislead a fit: gaps, isolated spikes, clipping, and silence in every channel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from stillwave.core.compiled import kernel
 from stillwave.separation.method import thinned
 
 _BLOCK = 64
+_TRAIN = 8  # so many spikes may be a source
 _SILENT = 0.015  # of the swing in a channel's loud blocks
 _SPIKE, _ORDINARY = 6.0, 2.0  # times the distance from the median that nine samples in ten stay within
 
@@ -22,9 +23,17 @@ class Screen:
     centre: Array
     size: Array
     gaps: int
-    spikes: int
     silent: int
     clipped: int
+    spikes: Array
+    """Where they are. They do not count as usable."""
+    spikes_are_shared: bool = False
+    """Whether they are many and strike several channels at once, as impulsive sources would."""
+
+    def with_spikes(self) -> "Screen":
+        usable = self.usable.copy()
+        usable[self.spikes] = True
+        return replace(self, usable=usable, spikes=self.spikes[:0], spikes_are_shared=False)
 
 
 def screen(x: Array) -> Screen:
@@ -36,13 +45,13 @@ def screen(x: Array) -> Screen:
         usable &= ~np.isnan(x[channel])
     complete = int(np.count_nonzero(usable))
     if not complete or not varying.any():
-        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0, 0)
+        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0, np.empty(0, int))
 
     usable &= np.repeat(_sounding(np.maximum(high - low, 0)[varying]), _BLOCK)[: len(usable)]
     sounding = np.count_nonzero(usable)
     usable &= ~_clipped(x, low, high, usable)
     unclipped = np.count_nonzero(usable)
-    spikes = np.zeros_like(usable)
+    struck = np.zeros(len(usable), np.uint16)
     if unclipped:
         sample = x[:, thinned(np.flatnonzero(usable)[None], 2048)[0]][varying].astype(float)
         centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
@@ -50,12 +59,15 @@ def screen(x: Array) -> Screen:
         usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
         for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
             if 0 < _SPIKE * distance < size[channel]:
-                _mark_spikes(x[channel], centre[channel], distance, spikes)
-        spikes &= usable
-        if spikes.any() and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
-            spikes[:] = False
-    counts = len(usable) - complete, np.count_nonzero(spikes), complete - sounding, sounding - unclipped
-    return Screen(varying, usable & ~spikes, centre, size, *map(int, counts))
+                _mark_spikes(x[channel], centre[channel], distance, struck)
+    spikes = np.flatnonzero(usable & (struck > 0))
+    many = len(spikes) >= _TRAIN
+    if many and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
+        spikes, many = spikes[:0], False
+    usable[spikes] = False
+    shared = many and struck[spikes].mean() > 1.3
+    gaps, silent, clipped = len(usable) - complete, complete - sounding, sounding - unclipped
+    return Screen(varying, usable, centre, size, gaps, int(silent), int(clipped), spikes, shared)
 
 
 def _sounding(swings: Array) -> Array:
@@ -83,8 +95,6 @@ def _clipped(x: Array, low: Array, high: Array, usable: Array) -> Array:
 
 def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:
     """A train of impulses is a source if the channels have a direction to spare, where little else happens."""
-    if spikes.shape[1] < 8 or len(sample) < 2:
-        return False
     centred = sample - np.median(sample, axis=1, keepdims=True)
     usual = np.quantile(np.abs(centred), 0.9, axis=1, keepdims=True) + 1e-12
     calm = (centred / usual)[:, (np.abs(centred) <= _ORDINARY * usual).all(axis=0)]
@@ -113,10 +123,10 @@ def _survey(row: Array) -> tuple[Array, Array, bool]:
 
 
 @kernel
-def _mark_spikes(row: Array, centre: float, usual: float, spikes: Array) -> None:
+def _mark_spikes(row: Array, centre: float, usual: float, struck: Array) -> None:
     """A spike is far out while the samples two steps to either side are ordinary. A heartbeat or a blink is wider."""
     for t in range(len(row)):
         if abs(row[t] - centre) > _SPIKE * usual:
             before = t >= 2 and abs(row[t - 2] - centre) > _ORDINARY * usual
             after = t + 2 < len(row) and abs(row[t + 2] - centre) > _ORDINARY * usual
-            spikes[t] |= not (before or after)
+            struck[t] += not (before or after)

@@ -10,13 +10,14 @@ from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import serial_blas
 from stillwave.separation.evidence import SAMPLE, excerpts
 from stillwave.separation.method import Method, Mixture, Unmixer, standardised, thinned
-from stillwave.separation.result import Separated, Separator, real_matrix
+from stillwave.separation.result import Held, Separated, Separator, real_matrix
 from stillwave.separation.screening import Screen, screen
 from stillwave.separation.table import METHODS
 from stillwave.separation.verdict import judge
 from stillwave.separation.whitening import Whitening
 
 MOST_CHANNELS = 512
+_SURE = 0.99
 
 
 def separate(
@@ -45,16 +46,28 @@ def separate(
     if sources is not None:
         sources = check_count("sources", sources, 2, len(signals.rows))
     matrix, fs = real_matrix(signals)
+    held = Held(_in_kind(matrix, x, signals, axis), axis, tuple(signals.names))
     with serial_blas:
         screened = screen(matrix)
         _check_samples(matrix, signals, screened)
-        whitening = Whitening.of(matrix, screened, sources)
-        mixture = Mixture(whitening.usable_samples(matrix, screened), whitening.sensors, fs)
-        fit = chosen.fit(mixture)
-        order, signs, gains = _arrangement(fit.unmixer, mixture)
-        del mixture  # its memory is needed for the sources
-        separator = Separator(whitening, fit.unmixer.arranged(order, signs))
-        found = separator.sources(matrix)
+        result = _separated(chosen, matrix, screened, sources, fs, held)
+        if screened.spikes_are_shared and result.reliability.min() < _SURE:  # they may be all that the sources are
+            second = _separated(chosen, matrix, screened.with_spikes(), sources, fs, held)
+            if second.reliability.min() > max(result.reliability.min(), 0.9):
+                return second
+    return result
+
+
+def _separated(
+    method: Method, x: Array, screened: Screen, count: int | None, fs: float | None, held: Held
+) -> Separated:
+    whitening = Whitening.of(x, screened, count)
+    mixture = Mixture(whitening.usable_samples(x, screened), whitening.sensors, fs)
+    fit = method.fit(mixture)
+    order, signs, gains = _arrangement(fit.unmixer, mixture)
+    del mixture  # its memory is needed for the sources
+    separator = Separator(whitening, fit.unmixer.arranged(order, signs))
+    found = separator.sources(x)
     pairs = np.ix_(order, order)
     verdict = judge(fit.leak[pairs], fit.dependence[pairs], fit.alike)
     return Separated(
@@ -62,14 +75,12 @@ def separate(
         reliability=verdict.reliability,
         mixing=whitening.in_units(gains[:, order] * signs),
         ok=verdict.ok,
-        notes=(*verdict.notes, *fit.notes, *_what_was_left_out(signals, screened, len(found), sources)),
-        method=fit.method or METHODS.name_of(chosen),
+        notes=(*verdict.notes, *fit.notes, *_what_was_left_out(held.names, screened, len(found), count)),
+        method=fit.method or METHODS.name_of(method),
         settings={"sources": len(found), "samples_fitted": int(np.count_nonzero(screened.usable)), **fit.settings},
         fs=fs,
         _separator=separator,
-        _names=tuple(signals.names),
-        _x=_in_kind(matrix, x, signals, axis),
-        _axis=axis,
+        _held=held,
     )
 
 
@@ -124,15 +135,15 @@ def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Arra
     return order, np.where(np.where(np.abs(skew) > 1, skew, strongest) < 0, -1.0, 1.0)[order], gains
 
 
-def _what_was_left_out(signals: Signals, screened: Screen, found: int, asked: int | None) -> list[str]:
+def _what_was_left_out(names: tuple[str, ...], screened: Screen, found: int, asked: int | None) -> list[str]:
     notes = []
-    if flat := [name for name, varies in zip(signals.names, screened.varying, strict=True) if not varies]:
+    if flat := [name for name, varies in zip(names, screened.varying, strict=True) if not varies]:
         notes.append(f"Constant or empty channels were left out: {', '.join(flat)}.")
     if asked is None and found < (varying := np.count_nonzero(screened.varying)):
         notes.append(f"The {varying} channels hold only {found} different signals; the rest are copies or sums.")
     kinds = {
         "in gaps": screened.gaps,
-        "in isolated spikes": screened.spikes,
+        "in isolated spikes": len(screened.spikes),
         "in silences": screened.silent,
         "clipped": screened.clipped,
     }
