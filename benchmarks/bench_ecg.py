@@ -64,4 +64,4 @@ def run(data):
         megabytes = peak_megabytes(f"import stillwave as sw; {make}; sw.denoise(x, {FS}, kind='ecg')")
         return [minutes, ours, ours / general, round(megabytes)]
 
-    table(["Minutes of ECG", "Seconds", "Over auto's time", "Peak MB"], map(cost, (2, 30, 300)))
+    table(["Minutes of ECG", "Seconds", "Over auto's time", "Peak MB"], map(cost, (2, 30, 180)))

@@ -67,7 +67,7 @@ def published_pair(data, figures):
     print("\nOutput SNR in dB, at steps of 0.001 / 0.01 / 0.1 / 1. An output of zeros scores 0.")
     header = ["Noise", "rbf-nlms", "hos-rbf", "Error ratio at step 1", "Tuned low-pass", "auto"]
     table(header, (row(*case, axis) for case, axis in zip(cases, axes.flat, strict=True)))
-    axes[0, 0].legend(["rbf-nlms", "hos-rbf", "tuned low-pass", "all zeros"])
+    axes[0, 1].legend(["rbf-nlms", "hos-rbf", "tuned low-pass", "all zeros"], loc="lower left")
     figure.savefig(figures / "hos_rbf_steps.png", dpi=110)
     plt.close(figure)
 
@@ -92,7 +92,9 @@ def pulse_enhancer(data, figures):
     table(["Input", *kinds], ([f"{level} dB", *(cell(kind, level) for kind in kinds)] for level in (0, -5, -10, -15)))
     rng = np.random.default_rng(0)
     inputs = [noisy(clean, kind, -5, rng) for kind in kinds]
-    table(["At −5 dB", *kinds], ([name, *(score(x, name) for x in inputs)] for name in ("hos-pulse", "auto")))
+    rows = [[name, *(score(x, name) for x in inputs)] for name in ("hos-pulse", "auto")]
+    rows.append(['kind="ecg"', *(round(snr(clean, sw.denoise(x, FS, kind="ecg").signal), 1) for x in inputs)])
+    table(["At −5 dB", *kinds], rows)
     verdicts = [sw.denoise(noise(kind, 20_000, rng), method="hos-pulse").ok for kind in kinds * 5]
     print(f"\nNoise alone: no pulse found in {verdicts.count(False)} of {len(verdicts)} runs.")
 

@@ -77,7 +77,7 @@ def four_signals(figures):
     print(f"\nauto leads pcnn by {np.mean([float(r[-1]) - float(r[5]) for r in rows]):.1f} dB on average.")
     draw_traces(figures / "pcnn_signals.png", columns)
     x = columns["blocks"][1]["input"]
-    plain, coupled = seconds(*(lambda b=b: cleaned(x, PCNN(passes=20, coupling=b)) for b in (0, 0.1)))
+    plain, coupled = seconds(*(lambda b=b: cleaned(x, PCNN(passes=100, coupling=b)) for b in (0, 0.1)))
     print(f"A pass of the coupled network takes {coupled / plain:.0f} times as long.")
 
 

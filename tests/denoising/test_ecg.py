@@ -100,3 +100,12 @@ def test_noise_has_no_beats(kind, n):
 def test_it_needs_a_rate():
     with pytest.raises(sw.InputError, match="fs"):
         ECG().estimate(Trace(sw.signals.ecg(5)))
+
+
+def test_beats_under_louder_noise_in_their_own_band_are_found():
+    beats = sw.signals.heartbeats(60, ectopic=0)
+    clean, hiss = filtered(beats.samples, 360, 0.5), sw.signals.noise(len(beats.samples), seed=1)
+    band = filtered(sw.signals.noise(len(clean)), 360, (5, 25))
+    result = sw.denoise(clean + 1.7 * clean.std() * (band / band.std() + 0.3 * hiss), 360, kind="ecg")
+    assert result.settings["beats"] == pytest.approx(len(beats.peaks), abs=5)
+    assert snr(clean, result.signal) > 4

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from stillwave.core.arrays import Array
 from stillwave.denoising.ecg.bands import Bands
-from stillwave.denoising.ecg.beats import find_beats, qrs_weights
+from stillwave.denoising.ecg.beats import Beats, find_beats, qrs_weights
 from stillwave.denoising.ecg.residue import heart_share
 from stillwave.denoising.ecg.shapes import fit_beats
+from stillwave.denoising.method import Trace
 from stillwave.noise.drift import drift_wave
 
 _SHORTEST_SECONDS = 1.5
@@ -70,14 +72,34 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
 
 def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Array, list[Array | None]] | None:
     """The beats, the cleaned leads, and the hiss of each."""
+    beats = _evident_beats(x, parts, view, bands) or (_buried_beats(x, view, bands) if len(x) == 1 else None)
+    if beats is None:
+        return None
+    fitted = fit_beats(x, beats, bands, rounds=3)
+    kept, hiss = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
+    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], hiss
+
+
+def _evident_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | None:
     if (rough := find_beats(view, None, bands)) is None:
         return None
     # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
     noise = bands.residue(x, fit_beats(x, rough, bands, rounds=1))
     weights = qrs_weights(parts, noise, bands)
     beats = find_beats(_view(weights, parts), _view(weights, noise), bands)
-    if beats is None or not beats.rhythmic(bands.fs):
+    return beats if beats and beats.rhythmic(bands.fs) else None
+
+
+def _buried_beats(x: Array, view: Array, bands: Bands) -> Beats | None:
+    """Beats that are weaker than the noise in their own bands. The pulse enhancer finds them by their skew."""
+    from stillwave.denoising.published.pulse import HOSPulse
+
+    found = HOSPulse(bands.count(0.55) | 1).estimate(Trace(x[0, bands.inside].astype(float)))
+    power = (found.samples - found.samples.mean()) ** 2
+    sharp = np.mean(power**2) > 6 * power.mean() ** 2
+    if not (found.ok and found.settings["evidence"] > 3 and sharp and power.mean() < 0.5):
         return None
-    fitted = fit_beats(x, beats, bands, rounds=3)
-    kept, hiss = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
-    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], hiss
+    peaks = np.flatnonzero(power == ndimage.maximum_filter1d(power, bands.count(0.4)))
+    places = bands.inside.start + peaks[power[peaks] > 0.3 * np.quantile(power[peaks], 0.9)]
+    beats = Beats(places, np.zeros(len(places), int), np.ones(len(places)), view, clarity=1)
+    return beats if beats.rhythmic(bands.fs) else None
