@@ -72,11 +72,10 @@ def challenge(linear: Fit[Matrix], white: Array) -> Fit:
     if gain > _LEAST_GAIN and gain_over_time > (-_DECISIVE if before > 5 * _ENTANGLED else 0):
         fit = _finished(network, white, evidence)
         # Prediction of very smooth sources hangs on tiny errors, so a small loss there yields if all dependence ends.
-        limit = min(0.6 * before, before - 2) if gain_over_time > 0 else _ENTANGLED
+        limit, slack = (min(0.6 * before, before - 2), 0.25) if gain_over_time > 0 else (_ENTANGLED, 0.1)
         ours, theirs = (reliability(each.leak, each.dependence).min() for each in (fit, linear))
-        if min(gain, gain_over_time) > _DECISIVE or (
-            entanglement(fit.unmixer.unmix(sample)) < limit and ours > theirs - 0.1
-        ):
+        freer = entanglement(fit.unmixer.unmix(sample)) < limit and ours > theirs - slack
+        if freer or min(gain, gain_over_time) > _DECISIVE:
             return fit
     return replace(linear, settings={"model": "linear", **evidence})
 
