@@ -59,7 +59,7 @@ def test_a_loaded_model_and_its_stream_agree_with_it(model, tmp_path):
     model.save(tmp_path / "model")
     loaded, expected = sw.load(tmp_path / "model"), sw.denoise(x, method=model).signal
     assert (sw.denoise(x, method=loaded).signal == expected).all()
-    np.testing.assert_allclose(loaded.stream().whole(x), expected, atol=1e-9)
+    np.testing.assert_allclose(loaded.stream().whole(x), expected, atol=1e-6)
 
 
 def test_examples_may_be_ragged_and_gappy_and_noise_a_sample():

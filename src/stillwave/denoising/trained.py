@@ -57,10 +57,18 @@ class Model:
                 f"{trace.scale.offset.real:.3g} ± {trace.scale.spread:.3g}, so they were brought to its level.",
             )
             units = Scale(0.0, 1.0)
-        before = np.zeros(self.network.span - 1 - self.lookahead)
-        x = units.undo(trace.samples)
+        # Single precision is nearly twice as fast, and a whole record has no block sizes to be true to.
+        network, first = (
+            self.network.on(self.network.parameters.astype(np.float32)),
+            self.network.span - 1 - self.lookahead,
+        )
+        x = np.zeros(len(trace.samples) + network.span - 1, np.float32)
+        own = x[first : first + len(trace.samples)]
+        np.multiply(trace.samples, units.spread, out=own)
+        own += units.offset
+        x[first + len(own) :] = own[-1]
         with serial_blas:
-            cleaned = self.network(np.concatenate([before, x, np.full(self.lookahead, x[-1])])[None])[0]
+            cleaned = network(x[None])[0]
         return Estimate(units.apply(cleaned), {"span": self.network.span, "lookahead": self.lookahead}, notes)
 
     def stream(self, fs: float | None = None) -> "ModelStream":

@@ -58,7 +58,10 @@ class Neurons:
     def first_firing(self, stimulus: Array) -> Array:
         """T, the step at which each neuron first fires. Without coupling it has a closed form."""
         if self.coupling == 0 and self.feeding_gain == 0 and self.feeding_decay == math.inf:
-            return np.floor((math.log(self.threshold) - np.log(stimulus)) / self.decay) + 1
+            steps = np.log(stimulus)  # ⌊ln(V / S) / α⌋ + 1, in place
+            steps *= -1 / self.decay
+            steps += math.log(self.threshold) / self.decay + 1
+            return np.floor(steps, out=steps)
         times, pulses, step = np.zeros_like(stimulus, np.result_type(stimulus, np.float32)), self.pulses(stimulus), 0
         while not times.all():
             step += 1

@@ -201,7 +201,7 @@ def _filter_pass(s: Array, times: Array, window: int, reach: float, most_compani
     filtered, noisy = np.empty(len(s)), np.empty(len(s), bool)
     s, times = _mirrored(s, window // 2), _mirrored(times, window // 2)
     _means(s, times, (0,) * window, times.dtype.type(reach), most_companions, filtered, noisy)
-    _medians(s, window, noisy, filtered)
+    _medians(s, window, noisy.nonzero()[0], filtered)
     return filtered
 
 
@@ -219,31 +219,30 @@ def _means(
 
     Only the length of `window` counts: as a tuple it is known to the compiler, which unrolls the inner loop.
     """
-    half = len(window) // 2
+    half, one, zero = len(window) // 2, np.float32(1), np.float32(0)  # counts in single precision, eight at a time
     for i in range(len(means)):
-        earlier, later, companions, total = 0.0, 0.0, 0.0, 0.0
+        earlier, later, companions, total = zero, zero, zero, 0.0
         for j in range(len(window)):
             lag = times[i + j] - times[i + half]
-            earlier += lag < 0
-            later += lag > 0
-            together = abs(lag) <= reach
-            companions += together
-            total += s[i + j] if together else 0.0
+            earlier += one if lag < zero else zero
+            later += one if lag > zero else zero
+            companions += one if abs(lag) <= reach else zero
+            total += s[i + j] if abs(lag) <= reach else 0.0
         means[i] = total / companions
-        noisy[i] = (earlier * later == 0) & (earlier + later > half) & (companions <= most_companions)
+        extreme = (earlier * later == zero) & (earlier + later > np.float32(half))
+        noisy[i] = extreme & (companions <= np.float32(most_companions))
 
 
 @kernel
-def _medians(s: Array, window: int, wanted: Array, medians: Array) -> None:
-    for i in range(len(medians)):
-        if wanted[i]:
-            medians[i] = -np.inf
-            for j in range(i, i + window):
-                below = 0
-                for k in range(i, i + window):
-                    below += s[k] < s[j]
-                if below <= window // 2:
-                    medians[i] = max(medians[i], s[j])
+def _medians(s: Array, window: int, places: Array, medians: Array) -> None:
+    for i in places:
+        medians[i] = -np.inf
+        for j in range(i, i + window):
+            below = 0
+            for k in range(i, i + window):
+                below += s[k] < s[j]
+            if below <= window // 2:
+                medians[i] = max(medians[i], s[j])
 
 
 def _check_window(window: int) -> None:
