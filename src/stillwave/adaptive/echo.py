@@ -112,7 +112,7 @@ def _echo(
                 _trim(paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED].reshape(-1, 2, size + 1))
                 _exchange(paths, doubts, tally)
                 if turn[1] % EVERY == 0:
-                    measure_skew(paths, earlier, spectra, skew)
+                    measure_skew(paths, earlier, spectra, skew, tally[_CAREFUL] < 0.3 * tally[_HEARD])
             if adapting:
                 delay_paths(paths, earlier, skew[0])
         out[n] = blocks[_READY, place]

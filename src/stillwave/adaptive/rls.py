@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stillwave.adaptive.line import LEARN, LIMIT
+from stillwave.adaptive.line import LEARN, LIMIT, POWER, USUAL
 from stillwave.adaptive.tapped import Chunk, TappedFilter
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -58,7 +58,8 @@ def _rls(
         out[n] += e
         if not cues[n, LEARN]:
             continue
-        spread = forgetting
+        # A glitch in the reference counts for no more than a loud passage, or it would be remembered for ages.
+        spread = forgetting * (max(cues[n, POWER] / (30 * cues[n, USUAL]), 1.0) if cues[n, USUAL] else 1.0)
         for i in range(size):
             product = w.dtype.type(0)
             for j in range(size):

@@ -1,4 +1,7 @@
-"""Follows the skew between the clocks of a loudspeaker and a microphone, which makes the echo's delay creep."""
+"""Follows the skew between the clocks of a loudspeaker and a microphone, which makes the echo's delay creep.
+
+The kernel in echo.py compiles these in, and its cache notices a change here only once that file changes too.
+"""
 
 import numpy as np
 
@@ -8,11 +11,11 @@ from stillwave.core.compiled import kernel
 EVERY = 8
 """Blocks between two looks at the path."""
 _GAIN = 0.15
-_LEAST, _MOST = 3e-6, 1e-3
+_LEAST, _MOST, _LARGEST_CHANGE = 3e-6, 1e-3, 4e-6
 
 
 @kernel
-def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array) -> None:
+def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array, trusted: bool) -> None:
     """Add to `skew` a part of the delay that learning has lately added to the first path, and remember that path."""
     bins = earlier.shape[2]
     heard, angles = np.zeros(bins, np.float32), np.empty(bins, np.float32)
@@ -31,8 +34,9 @@ def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array) -> N
         for part in range(2):
             for f in range(bins):
                 earlier[p, part, f] = paths[p, 0, part, f]
-    if alike > 0.7 * size:  # otherwise this is a new path, not the old one moved
-        skew[0] = min(max(skew[0] + _GAIN * turned / size / (EVERY * (bins - 1)), -_MOST), _MOST)
+    if trusted and alike > 0.7 * size:  # otherwise this is a new path, not the old one moved
+        change = min(max(_GAIN * turned / size / (EVERY * (bins - 1)), -_LARGEST_CHANGE), _LARGEST_CHANGE)
+        skew[0] = min(max(skew[0] + change, -_MOST), _MOST)
 
 
 @kernel

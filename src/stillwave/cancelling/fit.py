@@ -136,9 +136,8 @@ class Fit:
     def _heard(self) -> Array:
         """The samples of x whose whole path lies on recorded reference, or all of them if those are few."""
         times = np.arange(len(self.x)) + self.references.origin
-        heard = (times - self.span.stop + 1 >= PREDICTED) & (
-            times - self.span.first < self.references.rows.shape[1] - PREDICTED
-        )
+        end = self.references.rows.shape[1] - PREDICTED
+        heard = (times - self.span.stop + 1 >= PREDICTED) & (times - self.span.first < end)
         return heard | (np.mean(heard & self.known) < 0.4 * np.mean(self.known))
 
     def _step(self) -> float:
