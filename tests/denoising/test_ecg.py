@@ -109,3 +109,12 @@ def test_beats_under_louder_noise_in_their_own_band_are_found():
     result = sw.denoise(clean + 1.7 * clean.std() * (band / band.std() + 0.3 * hiss), 360, kind="ecg")
     assert result.settings["beats"] == pytest.approx(len(beats.peaks), abs=5)
     assert snr(clean, result.signal) > 4
+
+
+@pytest.mark.parametrize("filling", [0.0, np.nan])
+def test_a_flat_stretch_or_a_gap_has_no_beats(filling):
+    beats = sw.signals.heartbeats(40, ectopic=0)
+    x = sw.signals.add_noise(beats.samples, 10, "pink")
+    x[2500:12_000] = filling
+    outside = np.count_nonzero((beats.peaks < 2500) | (beats.peaks > 12_000))
+    assert sw.denoise(x, 360, kind="ecg").settings["beats"] == pytest.approx(outside, abs=2)

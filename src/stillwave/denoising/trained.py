@@ -65,7 +65,7 @@ class Model:
         x = np.zeros(len(trace.samples) + network.span - 1, np.float32)
         own = x[first : first + len(trace.samples)]
         np.multiply(trace.samples, units.spread, out=own)
-        own += units.offset
+        own += units.offset.real
         x[first + len(own) :] = own[-1]
         with serial_blas:
             cleaned = network(x[None])[0]

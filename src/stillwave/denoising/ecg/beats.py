@@ -62,14 +62,15 @@ def qrs_weights(parts: Array, noise_parts: Array | None, bands: Bands) -> Array:
     return weights
 
 
-def find_beats(view: Array, noise_view: Array | None, bands: Bands) -> Beats | None:
-    """The beats in `view`, or None where no shape recurs. `noise_view` is the noise alone, where that is known."""
+def find_beats(view: Array, noise_view: Array | None, live: Array, bands: Bands) -> Beats | None:
+    """The beats in the `live` frames of `view`, or None. `noise_view` is the noise alone, where that is known."""
     envelope = bands.smooth(bands.frames((view**2).sum(axis=0)), 0.06)
     if noise_view is None:
         floor = 1.4 * ndimage.percentile_filter(envelope, 25, bands.span(1))
     else:
         floor = 1.2 * ndimage.median_filter(bands.smooth(bands.frames((noise_view**2).sum(axis=0)), 0.1), bands.span(1))
     frames = _candidates(envelope, floor, bands)
+    frames = frames[live[frames]]
     if len(frames) < 2:
         return None
     places, noise = frames * bands.hop + bands.hop // 2, floor[frames] + 1e-6

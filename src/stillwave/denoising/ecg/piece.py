@@ -39,10 +39,13 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     x = bands.padded((channels - slow) / sizes)
     parts = bands.split(x)
     view = _view(qrs_weights(parts, None, bands), parts)
+    # Filters leave faint ripples in a flat stretch or a bridged gap, which would stand out there like beats.
+    bends = np.pad(np.abs(np.diff(channels, 2)) > 1e-9, ((0, 0), (1, 1)))
+    live = bands.smooth(bands.frames(bands.padded(bends)), 0.1) > 1e-4
     groups = _leads_of_one_heart(view, bands)
     while groups:
         leads = groups.pop()
-        if found := _clean(x[leads], parts[:, leads], view[leads], bands):
+        if found := _clean(x[leads], parts[:, leads], view[leads], live[leads].any(axis=0), bands):
             for lead, samples, hiss in zip(leads, *found[1:], strict=True):
                 restored = samples * sizes[lead] + slow[lead]
                 own = None if hiss is None else hiss[bands.inside] * sizes[lead]
@@ -70,9 +73,11 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
     return groups
 
 
-def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Array, list[Array | None]] | None:
+def _clean(
+    x: Array, parts: Array, view: Array, live: Array, bands: Bands
+) -> tuple[Array, Array, list[Array | None]] | None:
     """The beats, the cleaned leads, and the hiss of each."""
-    beats = _evident_beats(x, parts, view, bands) or (_buried_beats(x, view, bands) if len(x) == 1 else None)
+    beats = _evident_beats(x, parts, view, live, bands) or (_buried_beats(x, view, bands) if len(x) == 1 else None)
     if beats is None:
         return None
     fitted = fit_beats(x, beats, bands, rounds=3)
@@ -80,13 +85,13 @@ def _clean(x: Array, parts: Array, view: Array, bands: Bands) -> tuple[Array, Ar
     return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], hiss
 
 
-def _evident_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | None:
-    if (rough := find_beats(view, None, bands)) is None:
+def _evident_beats(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> Beats | None:
+    if (rough := find_beats(view, None, live, bands)) is None:
         return None
     # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
     noise = bands.residue(x, fit_beats(x, rough, bands, rounds=1))
     weights = qrs_weights(parts, noise, bands)
-    beats = find_beats(_view(weights, parts), _view(weights, noise), bands)
+    beats = find_beats(_view(weights, parts), _view(weights, noise), live, bands)
     return beats if beats and beats.rhythmic(bands.fs) else None
 
 
