@@ -45,7 +45,7 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     groups = _leads_of_one_heart(view, bands)
     while groups:
         leads = groups.pop()
-        if found := _clean(x[leads], parts[:, leads], view[leads], live[leads].any(axis=0), bands):
+        if found := _clean(x[leads], parts[:, leads], view[leads], live[leads].max(axis=0), bands):
             for lead, samples, hiss in zip(leads, *found[1:], strict=True):
                 restored = samples * sizes[lead] + slow[lead]
                 own = None if hiss is None else hiss[bands.inside] * sizes[lead]
