@@ -76,11 +76,12 @@ def _by_steps(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
     steps = np.diff(excerpts(white, 4096, 2**15))
     whitener = inverse_root((steps @ steps.T).astype(float) / steps.shape[1])
     fit = Linear().fit(Mixture(Matrix(whitener).unmix(steps), whitener))
-    if max(fit.leak.max(), fit.dependence.max()) >= DEPENDENT:
+    if fit.leak.max() >= DEPENDENT or fit.dependence.max() >= max(DEPENDENT, linear.dependence.max()):
         return None
     rows, split = unit_rows(fit.unmixer.rows @ whitener), Split.of(white)
     jacobian = np.linalg.slogdet(rows)[1] - np.linalg.slogdet(linear.unmixer.rows)[1]
-    if split.gains(linear.unmixer.unmix(split.unseen), rows @ split.unseen, jacobian)[1] < 0.02:
+    gain = split.gains(linear.unmixer.unmix(split.unseen), rows @ split.unseen, jacobian)[1]
+    if gain < (0.02 if fit.dependence.max() < DEPENDENT else 0.15):
         return None
     note = "The sources drift or repeat together, so they were told apart by their steps from sample to sample."
     return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
