@@ -1,10 +1,12 @@
 """Files in and out, whole commands, streams and many files."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,17 @@ from stillwave.io.files import store
 FS = 360
 COMMAND = [sys.executable, "-m", "stillwave"]
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def processor_seconds(job):
+    """Of all threads and child processes. Unlike the clock, it gains nothing from a second core."""
+
+    def used():
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began = used()
+    job()
+    return used() - began
 
 
 def command(*words, **more):
@@ -50,16 +63,18 @@ def large_tables(folder):
     path = folder / "large.txt"
     for name, (frame, dialect) in forms.items():
         frame.to_csv(path, index=False, **dialect)
-        ours, theirs = seconds(lambda: sw.read(path), lambda dialect=dialect: pd.read_csv(path, **dialect))
+        jobs = (lambda: sw.read(path), lambda dialect=dialect: pd.read_csv(path, **dialect))
+        ours, theirs = seconds(*jobs)
         memory = peak_megabytes(f"import stillwave; stillwave.read({str(path)!r})")
-        yield name, round(path.stat().st_size / 1e6), ours, theirs, ours / theirs, round(memory)
+        yield name, round(path.stat().st_size / 1e6), ours / theirs, *map(processor_seconds, jobs), round(memory)
 
 
 def formats(folder, data):
     for suffix in (".csv", ".parquet", ".xlsx", ".wav", ".flac", ".edf", ".bdf", ".hea", ".mat", ".npz"):
         recording, path = ecg(FS * (120 if suffix == ".xlsx" else 3600), data=data), folder / f"format{suffix}"
-        times = seconds(lambda: store(path, recording, overwrite=True), lambda: sw.read(path))  # noqa: B023
-        yield suffix, *(2e-6 * len(recording[0].samples) / times[::-1])
+        jobs = (partial(store, path, recording, overwrite=True), partial(sw.read, path))
+        writing, reading = [processor_seconds(job) for job in jobs * 2][2:]
+        yield suffix, *(2e-6 * len(recording[0].samples) / spent for spent in (reading, writing))
 
 
 def whole_processes(folder, data):
@@ -69,7 +84,7 @@ def whole_processes(folder, data):
     jobs["the same with `--report`"] = command(
         "denoise", folder / "short.csv", "--force", "--report", folder / "r.html"
     )
-    return zip(jobs, seconds(*jobs.values(), repeats=5), strict=True)
+    return zip(jobs, seconds(*jobs.values(), repeats=5), map(processor_seconds, jobs.values()), strict=True)
 
 
 def many_files(folder, data):
@@ -94,13 +109,13 @@ def streams(folder):
     for name, content, words in (("CSV lines", lines, []), ("PCM", frames.tobytes(), ["--pcm", "s16le"])):
         for millions in (1, 10):
             (folder / "stream").write_bytes(content * millions)
-            began = time.perf_counter()
+            began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             memory = peak_megabytes(
                 f"import os, sys; from stillwave.cli import main; sys.stdin = open({str(folder / 'stream')!r}); "
                 f"sys.stdout = open(os.devnull, 'w'); main({['stream', '--reference', '1', *words]}); "
                 "sys.stdout = sys.__stdout__"
             )
-            yield name, millions, time.perf_counter() - began, round(memory)
+            yield name, millions, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - began, round(memory)
 
 
 def a_day(folder, data):
@@ -124,11 +139,11 @@ def a_day(folder, data):
 def run(data):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        table(["Table", "MB", "`read` (s)", "`pandas.read_csv` (s)", "Ratio", "Peak MB"], large_tables(folder))
-        table(["Format", "Read (million samples/s)", "Write"], formats(folder, data))
-        table(["Whole process", "Seconds"], whole_processes(folder, data))
+        table(["Table", "MB", "Time over pandas'", "`read` (CPU s)", "pandas (CPU s)", "Peak MB"], large_tables(folder))
+        table(["Format", "Read (million samples a CPU second)", "Write"], formats(folder, data))
+        table(["Whole process", "Seconds", "CPU s"], whole_processes(folder, data))
         table(["200 files of 10 s", "Seconds", "Speed-up"], many_files(folder, data))
-        table(["Stream through NLMS", "Million rows", "Seconds", "Peak MB"], streams(folder))
+        table(["Stream through NLMS", "Million rows", "CPU s", "Peak MB"], streams(folder))
         table(
             ["A day of two leads, EDF to EDF (s)", "In `auto` (s)", "Ratio", "Peak MB", "Report MB"],
             a_day(folder, data),

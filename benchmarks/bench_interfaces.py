@@ -1,28 +1,15 @@
 """Every method as a function, as a stream and as a command, on a small and on a large input."""
 
-import resource
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import stillwave as sw
-from benchmarks.bench_files import command
+from benchmarks.bench_files import command, processor_seconds
 from benchmarks.measure import table
 
 FS, SMALL, LARGE, BLOCK = 16_000, 4_000, 200_000, 256
-
-
-def once(job):
-    """Processor seconds, of all threads and child processes, so that a method gains nothing from a second core."""
-
-    def used():
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    began = used()
-    job()
-    return used() - began
 
 
 def inputs(length):
@@ -54,7 +41,7 @@ def stream(verb, method, rows):
         return ""
     blocks = [[row[start : start + BLOCK] for row in rows] for start in range(0, LARGE, BLOCK)]
     live.process(*blocks[0])
-    return LARGE / 1e6 / once(lambda: [live.process(*block) for block in blocks])
+    return LARGE / 1e6 / processor_seconds(lambda: [live.process(*block) for block in blocks])
 
 
 def measure(folder):
@@ -66,8 +53,8 @@ def measure(folder):
         for method in package.METHODS:
             function(verb, method, [row[:20_000] for row in sizes[LARGE][verb]])()  # compiles
             options = ["--method", method, "--force", *(["--reference", "ch1"] if verb == "cancel" else [])]
-            called = [once(function(verb, method, cases[verb])) for cases in sizes.values()]
-            commanded = [once(command(verb, folder / f"{length}.csv", *options)) for length in sizes]
+            called = [processor_seconds(function(verb, method, cases[verb])) for cases in sizes.values()]
+            commanded = [processor_seconds(command(verb, folder / f"{length}.csv", *options)) for length in sizes]
             yield verb, f"`{method}`", *called, stream(verb, method, sizes[LARGE][verb]), *commanded
 
 

@@ -56,13 +56,14 @@ def read(path: Path, hints: Hints) -> Recording:
 def decode(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
     content = path.read_bytes()
+    telling = content[: 2**16] if content.isascii() else content
     found = charset_normalizer.from_bytes(
-        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+        telling, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
     ).best()
     if found is None:
         raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its encoding=")
     if found.encoding != "utf_8" or found.bom:
-        content = str(found).encode()
+        content = content.decode(found.encoding).removeprefix("\ufeff").encode()
     content = content.rstrip(b"\0\x1a")  # loggers pad their files
     if (nul := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, nul) + 1
