@@ -23,15 +23,15 @@ COMMAND = [sys.executable, "-m", "stillwave"]
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
+def processor_clock():
+    """Of all threads and child processes. Unlike the time of day, it gains nothing from a second core."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def processor_seconds(job):
-    """Of all threads and child processes. Unlike the clock, it gains nothing from a second core."""
-
-    def used():
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    began = used()
+    began = processor_clock()
     job()
-    return used() - began
+    return processor_clock() - began
 
 
 def command(*words, **more):
@@ -99,7 +99,7 @@ def many_files(folder, data):
         "a rerun": command(*words),
     }
     times = seconds(*jobs.values(), repeats=1)
-    return zip(jobs, times, times[0] / times, strict=True)
+    return zip(jobs, times, times[0] / times, map(processor_seconds, jobs.values()), strict=True)
 
 
 def streams(folder):
@@ -109,13 +109,13 @@ def streams(folder):
     for name, content, words in (("CSV lines", lines, []), ("PCM", frames.tobytes(), ["--pcm", "s16le"])):
         for millions in (1, 10):
             (folder / "stream").write_bytes(content * millions)
-            began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            began = processor_clock()
             memory = peak_megabytes(
                 f"import os, sys; from stillwave.cli import main; sys.stdin = open({str(folder / 'stream')!r}); "
                 f"sys.stdout = open(os.devnull, 'w'); main({['stream', '--reference', '1', *words]}); "
                 "sys.stdout = sys.__stdout__"
             )
-            yield name, millions, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - began, round(memory)
+            yield name, millions, processor_clock() - began, round(memory)
 
 
 def a_day(folder, data):
@@ -124,15 +124,15 @@ def a_day(folder, data):
     store(folder / "day.edf", day, overwrite=True)
     page = report.render(Cleaned(signal=day, removed=day, ok=True, notes=(), method="auto", settings={}))
     del day
-    began = time.perf_counter()
+    began = processor_clock()
     memory = peak_megabytes(
         "import pathlib, time, stillwave.denoising as verbs; from stillwave.cli import main\n"
         "def timed(*a, inner=verbs.denoise, **k):\n"
-        "    began = time.perf_counter(); result = inner(*a, **k)\n"
-        f"    pathlib.Path({str(folder / 'inner')!r}).write_text(str(time.perf_counter() - began)); return result\n"
+        "    began = time.process_time(); result = inner(*a, **k)\n"
+        f"    pathlib.Path({str(folder / 'inner')!r}).write_text(str(time.process_time() - began)); return result\n"
         f"verbs.denoise = timed; assert not main(['denoise', {str(folder / 'day.edf')!r}])"
     )
-    whole, inner = time.perf_counter() - began, float((folder / "inner").read_text())
+    whole, inner = processor_clock() - began, float((folder / "inner").read_text())
     yield whole, inner, whole / inner, round(memory), len(page.encode()) / 1e6
 
 
@@ -142,9 +142,9 @@ def run(data):
         table(["Table", "MB", "Time over pandas'", "`read` (CPU s)", "pandas (CPU s)", "Peak MB"], large_tables(folder))
         table(["Format", "Read (million samples a CPU second)", "Write"], formats(folder, data))
         table(["Whole process", "Seconds", "CPU s"], whole_processes(folder, data))
-        table(["200 files of 10 s", "Seconds", "Speed-up"], many_files(folder, data))
+        table(["200 files of 10 s", "Seconds", "Speed-up", "CPU s"], many_files(folder, data))
         table(["Stream through NLMS", "Million rows", "CPU s", "Peak MB"], streams(folder))
         table(
-            ["A day of two leads, EDF to EDF (s)", "In `auto` (s)", "Ratio", "Peak MB", "Report MB"],
+            ["A day of two leads, EDF to EDF (CPU s)", "In `auto`", "Ratio", "Peak MB", "Report MB"],
             a_day(folder, data),
         )
