@@ -2,9 +2,7 @@
 
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -12,36 +10,9 @@ import stillwave as sw
 from benchmarks.denoise_cases import cycle_spun, standard
 from benchmarks.measure import peak_megabytes, seconds, table
 from stillwave import signals
-from stillwave.denoising import METHODS
 from stillwave.metrics import snr
 
 SMALL, LARGE = 2000, 650_000
-
-
-def command(*words):
-    return lambda: subprocess.run(
-        [sys.executable, "-m", "stillwave", *map(str, words)], check=True, capture_output=True
-    )
-
-
-def every_method(noisy, folder):
-    for n in (SMALL, LARGE):
-        np.save(folder / f"{n}.npy", noisy[:n])
-    for method in METHODS:
-        small = seconds(lambda m=method: sw.denoise(noisy[:SMALL], 360, method=m))[0]
-        large, peer = seconds(
-            lambda m=method: sw.denoise(noisy, 360, method=m), lambda: cycle_spun(noisy, wavelet="sym8"), repeats=1
-        )
-        runs = [
-            command("denoise", folder / f"{n}.npy", "--fs", 360, "--method", method, "--force") for n in (SMALL, LARGE)
-        ]
-        yield (
-            method,
-            f"{1000 * small:.0f}",
-            f"{large:.2f}",
-            f"{large / peer:.2f}",
-            *(f"{t:.1f}" for t in seconds(*runs, repeats=1)),
-        )
 
 
 def scaling(clean, noisy):
@@ -60,20 +31,13 @@ def scaling(clean, noisy):
     yield "cores kept busy there", (time.process_time() - busy) / took
     code = f"import stillwave as sw; sw.denoise(sw.signals.add_noise(sw.signals.ecg({10 * LARGE / 360}), 6), 360)"
     yield "peak memory there, MB", round(peak_megabytes(code))
-    yield "`stillwave --help`, s", seconds(command("--help"))[0]
+    yield f"`auto` on {SMALL:,} samples, s", seconds(lambda: sw.denoise(noisy[:SMALL], 360))[0]
+    yield f"`auto` on {10 * SMALL:,} samples, s", seconds(lambda: sw.denoise(noisy[: 10 * SMALL], 360))[0]
+    ask = [sys.executable, "-m", "stillwave", "--help"]
+    yield "`stillwave --help`, s", seconds(lambda: subprocess.run(ask, check=True, capture_output=True))[0]
 
 
 def run(data):
     clean = standard(sw.read(data / "ecg/mitdb/119.hea").channels[0].samples if data else signals.ecg(LARGE / 360))
     noisy = signals.add_noise(clean, 6)
     table(["measure", "value"], scaling(clean, noisy))
-    header = [
-        "method",
-        f"function, {SMALL:,} samples, ms",
-        f"function, {LARGE:,}, s",
-        "over the peer",
-        f"command, {SMALL:,}, s",
-        f"command, {LARGE:,}, s",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        table(header, every_method(noisy, Path(folder)))

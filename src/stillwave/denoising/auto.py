@@ -11,11 +11,13 @@ from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut, join
 from stillwave.denoising.guesses import blender_input
 from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.steps import with_steps
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.nets.blender import MULTIPLE, Blender
 
 _PIECE = 2**15
 _OVERLAP = 1024
+_SHIFT = 642  # falls between the frames and patches of every stage
 _MOST_CONTEXT = 130_000  # the longest records that the blender was trained on
 
 
@@ -24,14 +26,39 @@ class Auto(WhiteNoiseMethod):
     """RBF networks learned from the record at four scales, and spectral filters, blended by a pretrained network."""
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
+        signal, settings = _by_network(y)
+        # The networks leave ripple on levels that are truly flat.
+        signal, share = with_steps(y, signal, lambda x: _by_network(x)[0])
+        return signal, settings | {"step_share": round(share, 2)}
+
+
+def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
+    if len(y) > _PIECE:
         layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
         noises, distances = zip(*in_threads(lambda piece: blended_noise(y[piece], layers, len(y)), pieces), strict=True)
-        names = [*(f"rbf {layer.window}" for layer in layers), "spectral"]
-        return y - join(pieces, noises), {
-            "windows": [layer.window for layer in layers],
-            "units": [len(layer.units.centres) for layer in layers],
-            "closest_to": names[np.sum(distances, axis=0).argmin()],
-        }
+        noise = join(pieces, noises)
+    else:  # one piece leaves a core free for a second view, whose errors differ
+        (layers, first, distance), (_, second, _) = in_threads(lambda view: view(y), (_first_view, _second_view))
+        noise, distances = (first + second) / 2, (distance,)
+    names = [*(f"rbf {layer.window}" for layer in layers), "spectral"]
+    return y - noise, {
+        "windows": [layer.window for layer in layers],
+        "units": [len(layer.units.centres) for layer in layers],
+        "closest_to": names[np.sum(distances, axis=0).argmin()],
+    }
+
+
+def _first_view(y: Array) -> tuple[list[Layer], Array, Array]:
+    layers = learn_layers(y)
+    return layers, *blended_noise(y, layers, len(y))
+
+
+def _second_view(y: Array) -> tuple[list[Layer], Array, Array]:
+    """Other units, learned backwards in time, and a blend of the negated record in other frames."""
+    backwards = y[::-1].copy()
+    layers = learn_layers(backwards)
+    noise, distances = _blended(-1, blender_input(backwards, layers, len(y))[:, ::-1], _SHIFT)
+    return layers, noise, distances
 
 
 def learn_layers(y: Array) -> list[Layer]:
@@ -41,7 +68,11 @@ def learn_layers(y: Array) -> list[Layer]:
 
 def blended_noise(y: Array, layers: Sequence[Layer], learned_from: int) -> tuple[Array, Array]:
     """The noise in a whitened piece, and each guess's mean squared distance from it."""
-    shown = blender_input(y, layers, min(learned_from, _MOST_CONTEXT))
-    rows = np.pad(shown, ((0, 0), (0, -len(y) % MULTIPLE)))[None]
-    noise = Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, : len(y)]
+    return _blended(1, blender_input(y, layers, min(learned_from, _MOST_CONTEXT)), 0)
+
+
+def _blended(sign: int, shown: Array, shift: int) -> tuple[Array, Array]:
+    stop = shift + shown.shape[1]
+    rows = np.pad(shown, ((0, 0), (shift, -stop % MULTIPLE)))[None]
+    noise = sign * Blender.shipped().noise(sign * rows[:, :1], sign * rows[:, 1:-1], rows[:, -1:])[0, 0, shift:stop]
     return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.scaling import Scale, bridge
+from stillwave.denoising.kinds import KINDS
 from stillwave.denoising.method import Estimate, Method, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
 from stillwave.noise.floor import SHORTEST
@@ -40,20 +41,16 @@ def clean_together(jobs: Sequence[Job], method: Method, by_beats: bool) -> list[
         )
         return [_recombined(*parts) for parts in zip(jobs, real, imaginary, strict=True)]
     outcomes = {i: nothing for i, job in enumerate(jobs) if (nothing := _nothing_to_do(job.samples))}
-    # Wander and beats are told apart together, so the ECG method removes the drift itself.
-    work = {
-        i: replace(job, repairs=replace(job.repairs, drift=None, advise=False))
-        if by_beats and job.repairs.drift == 0.5
-        else job
-        for i, job in enumerate(jobs)
-        if i not in outcomes
-    }
-    prepared = {i: _prepared(job) for i, job in work.items()}
+    # Wander and beats are best told apart together, so the ECG method removes the usual wander itself.
+    own_drift = by_beats and jobs[0].repairs.drift == KINDS["ecg"].drift
+    if own_drift:
+        jobs = [replace(job, repairs=replace(job.repairs, drift=None, advise=False)) for job in jobs]
+    prepared = {i: _prepared(job) for i, job in enumerate(jobs) if i not in outcomes}
     traces = [trace for trace, _ in prepared.values()]
     if by_beats and traces:
         from stillwave.denoising.ecg import ECG
 
-        estimates = ECG(drift=jobs[0].repairs.drift == 0.5).estimate_together(traces)
+        estimates = ECG(drift=own_drift).estimate_together(traces)
     else:
         estimates = [method.estimate(trace) for trace in traces]
     for (i, (trace, repaired)), estimate in zip(prepared.items(), estimates, strict=True):

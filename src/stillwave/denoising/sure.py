@@ -10,17 +10,21 @@ from stillwave.core.parallel import in_threads
 _NUDGE = 0.3  # large enough to step over the small jumps of a method that learns
 
 
+def divergence(method: Callable[[Array], Array], y: Array, output: Array, probes: int = 1) -> float:
+    """The degrees of freedom of `method`, which gave `output` for `y`: how far it follows random nudges."""
+    nudges = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (probes, len(y)))
+    return max(float(np.mean([(method(y + _NUDGE * nudge) - output) @ nudge for nudge in nudges])) / _NUDGE, 0)
+
+
 def sure_blend(y: Array, methods: Sequence[Callable[[Array], Array]]) -> tuple[Array, Array]:
     """The best weighted mean of the methods' outputs on `y`, which has unit white noise, and its weights.
 
-    The weights a ≥ 0, Σa = 1 minimise ‖y − Σ aᵢfᵢ‖² + 2 Σ aᵢ div fᵢ. One random probe gives each divergence.
+    The weights a ≥ 0, Σa = 1 minimise ‖y − Σ aᵢfᵢ‖² + 2 Σ aᵢ div fᵢ.
     """
     if len(methods) == 1:
         return methods[0](y), np.ones(1)
-    probe = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), len(y))
-    runs = in_threads(lambda job: job[0](job[1]), [(m, x) for m in methods for x in (y, y + _NUDGE * probe)])
-    outputs, nudged = np.array(runs[::2]), np.array(runs[1::2])
-    divergences = np.maximum((nudged - outputs) @ probe / _NUDGE, 0).astype(float)
+    outputs = np.array(in_threads(lambda method: method(y), methods))
+    divergences = np.array(in_threads(lambda i: divergence(methods[i], y, outputs[i]), range(len(methods))))
     residuals = (y - outputs).astype(float)
     gram, weights = residuals @ residuals.T, np.full(len(methods), 1 / len(methods))
     for _ in range(200):  # move weight from the worst method in use to the best one, as far as that helps

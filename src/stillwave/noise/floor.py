@@ -189,7 +189,7 @@ def _read(x: Array) -> _Piece:
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:
-    """Where the level jumps, a finer but rougher measure says just when. It is held between the levels on both sides."""
+    """Where the level jumps, a finer but rougher measure says just when. The levels on both sides bound it."""
     low, high = ndimage.minimum_filter1d(coarse, 4 * _FINER), ndimage.maximum_filter1d(coarse, 4 * _FINER)
     jump = np.clip((high - low - 1.3) / 0.7, 0, 1)
     return coarse + jump * (np.clip(ndimage.uniform_filter1d(fine, 3) + 0.1, low, high + 0.5) - coarse)
