@@ -75,7 +75,7 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask; install it with pip install 'stillwave[cluster]'") from None
+        raise InputError("--scheduler needs Dask; in a clone of Stillwave, run pip install '.[cluster]'") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
