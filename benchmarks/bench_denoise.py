@@ -58,8 +58,21 @@ def other_noises(cases):
         yield kind, f"{np.mean(blind):+.1f}", f"{min(gains):+.1f}", f"{np.mean(told):+.1f}" if told else ""
 
 
+def kitchen(data):
+    speech = sw.read(data / "speech/cmu_arctic_us_axb_a0004.wav").channels[0].samples
+    din = sw.read(data / "acoustic_noise/doing_the_dishes.wav").channels[0].samples
+    for start in (0, 100_000, 250_000):
+        sample, noise = np.split(din[start:][: 16_000 + len(speech)], [16_000])
+        gain = 10 ** (-5 / 20) * speech.std() / noise.std()
+        noisy = speech + gain * noise
+        ours = [snr(speech, sw.denoise(noisy, noise=given).signal) for given in (None, gain * sample)]
+        yield start, *ours, best_peer(noisy, speech)[0]
+
+
 def run(data):
     cases = clean_signals(data)
     table(["signal", "input, dB", "best peer, dB", "auto", *NAMED], white(cases))
     table(["noise", "mean lead, blind", "least gain over the input", "mean lead with a sample"], other_noises(cases))
     table(["with no noise added", "SNR kept, dB"], ((name, snr(x, sw.denoise(x).signal)) for name, x in cases.items()))
+    if data:
+        table(["kitchen noise on speech at 5 dB, from sample", "blind", "with a sample", "best peer"], kitchen(data))

@@ -107,4 +107,5 @@ def _peer_outputs(noisy, clean):
 
 def best_peer(noisy, clean):
     """The SNR and the name of the best of eight peers, each at its best setting for this very record."""
-    return max((snr(clean, output), name) for name, output in _peer_outputs(noisy, clean))
+    with np.errstate(divide="ignore", invalid="ignore"):  # SciPy's Wiener filter divides by a local variance of 0
+        return max((snr(clean, output), name) for name, output in _peer_outputs(noisy, clean))

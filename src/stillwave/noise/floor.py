@@ -49,22 +49,25 @@ class Floor:
         if len(x) < SHORTEST or not np.ptp(x):
             return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
         pieces, readings = _readings(x)
-        shapes, changes, continua, variances = map(np.array, zip(*readings, strict=True))
+        shapes, changes, continua, variances, brisk = map(np.array, zip(*readings, strict=True))
         totals = np.log(np.exp(shapes) @ _WIDTHS)[:, None]
         shape, change = np.median(shapes - totals, axis=0), (changes + totals).ravel()
-        if np.ptp(shape) < _RIPPLE:
+        continuum = np.median(continua, axis=0)
+        # A coloured floor that is most of the record, or has only more of the same above it, may be the signal itself.
+        alone = np.exp(change).mean() > 0.65 * brisk.mean() or continuum @ _WIDTHS > 0.8 * variances.mean()
+        if white := np.ptp(shape) < _RIPPLE:
             shape = np.zeros_like(shape)
-        elif flat:
+        elif flat or alone:
             shape = np.minimum(shape, np.median(shape[BANDS > 0.25]))
         if np.ptp(change) < _RIPPLE:
             change = np.full_like(change, np.median(change))
         mean = np.exp(change).mean()
         power = mean * np.exp(shape)
-        above = np.maximum(np.median(continua, axis=0) - 1.5 * power, 0)
+        above = np.maximum(continuum - 1.5 * power, 0)
         kept = above @ _WIDTHS > 0.35 * variances.mean() and (above > power + 0.003 * above.max()) @ _WIDTHS > 0.1
         times = np.concatenate([piece.start + _times(piece.stop - piece.start) for piece in pieces])
         power = np.maximum(power, _DEEPEST * (power @ _WIDTHS)) * (power @ _WIDTHS > _NONE * variances.mean())
-        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), bool(kept))
+        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), bool(kept or (alone and not white)))
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
@@ -77,7 +80,8 @@ class Floor:
             taps = error_taps(lags[: order + 1])
             fits.append((taps @ lags[: order + 1], taps))
         innovation, taps = min(fits, key=lambda fit: n * np.log(fit[0]) + np.log(n) * len(fit[1]))
-        return cls(fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2, np.zeros(1), np.ones(1))
+        frequencies, power = fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2
+        return cls(frequencies, power * _slow_excess(noise, frequencies, power), np.zeros(1), np.ones(1))
 
     @staticmethod
     def typical(floors: Sequence["Floor"]) -> "Floor":
@@ -132,6 +136,19 @@ class Floor:
         return fft.idct(fft.dct(np.pad(x, (0, size - len(x)), "symmetric")) * gain)[: len(x)]
 
 
+def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:
+    """The factor by which the lowest octaves of `noise` clearly exceed `power`. Short models level off there."""
+    edges = 1 + 6 * (2 ** np.arange(12) - 1)
+    edges = edges[edges < 0.02 * len(noise)]
+    if len(edges) < 2:
+        return np.ones_like(power)
+    at = np.arange(edges[-1]) / (2 * len(noise))
+    ratios = fft.dct(noise, norm="ortho")[: edges[-1]] ** 2 / np.interp(at, frequencies, power)
+    excess = np.add.reduceat(ratios, edges[:-1]) / np.diff(edges)
+    excess[excess < 1 + 2.5 * np.sqrt(2 / np.diff(edges))] = 1
+    return np.interp(frequencies, np.r_[edges[:-1] + edges[1:], 3 * edges[-1]] / (4 * len(noise)), np.r_[excess, 1])
+
+
 def dead_samples(x: Array, missing: Array | None, flat: bool = True) -> Array:
     """True in gaps, and with `flat` in flat stretches. Those hold no noise, and would be taken for its level."""
     same = long_runs((x[1:] == x[:-1]) & flat, _FLAT - 1)
@@ -150,6 +167,8 @@ class _Piece(NamedTuple):
     """What is added to that at each time."""
     continuum: Array
     variance: float
+    brisk: float
+    """The variance, with less weight on the trend."""
 
 
 def _readings(x: Array) -> tuple[list[slice], list[_Piece]]:
@@ -185,7 +204,7 @@ def _read(x: Array) -> _Piece:
     shape = shape.astype(float) + reference
     if changing:
         change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
-    return _Piece(shape, change, evened.continuum(), float(x.var()))
+    return _Piece(shape, change, evened.continuum(), float(x.var()), float(max(fast.var(), 0.6 * x.var())))
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:
