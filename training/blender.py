@@ -45,4 +45,4 @@ class TrainedBlender(InTorch, Blender):
 
 
 if __name__ == "__main__":
-    train(TrainedBlender, example, rounds=150, steps=200, batch=32, new_per_round=256)
+    train(TrainedBlender, example, rounds=5, steps=400, batch=4, new_per_round=256)

@@ -1,4 +1,4 @@
-"""The training loop of the pretrained denoising networks. Needs PyTorch and, in practice, a GPU.
+"""The training loop of the pretrained denoising networks. Needs PyTorch.
 
 Worker processes make examples while the network trains on those made so far. Each round takes a fixed number of new
 examples in order, so the data that each step sees depend on the seed alone.
@@ -52,12 +52,12 @@ def orthogonalised(update):
 
 
 def make_step(net, rows, rate, total):
-    """One training step on `rows`: Muon for the inner matrices, Adam for the rest. On a GPU it is a recorded graph."""
+    """One training step on `rows`: Muon for the inner matrices, Adam for the rest."""
     by_shape, others = {}, []
     for name, weight in net.weights.items():
         (others if name.endswith(("bias", "out")) else by_shape.setdefault(weight.shape, [])).append(weight)
-    momenta = {shape: torch.zeros(len(group), *shape, device=rows.device) for shape, group in by_shape.items()}
-    adam = torch.optim.Adam(others, rate, (0.9, 0.99), capturable=rows.is_cuda, fused=rows.is_cuda)
+    momenta = {shape: torch.zeros(len(group), *shape) for shape, group in by_shape.items()}
+    adam = torch.optim.Adam(others, rate, (0.9, 0.99))
 
     def step():
         loss = net.loss(rows)
@@ -74,17 +74,7 @@ def make_step(net, rows, rate, total):
                 update = orthogonalised(gradient.lerp(momentum, 0.95)) * (0.2 * max(shape) ** 0.5)
                 torch._foreach_sub_(group, list(rate * (update + 0.03 * torch.stack(group))))
 
-    if not rows.is_cuda:
-        return step
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            step()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step()
-    return graph.replay
+    return step
 
 
 def train(network, example, *, rounds, steps, batch, new_per_round):
@@ -104,8 +94,6 @@ def train(network, example, *, rounds, steps, batch, new_per_round):
     fresh = pool.imap(example, ((options.seed, i) for i in range(options.rounds * new_per_round)), 4)
     torch.set_flush_denormal(True)
     torch.manual_seed(options.seed)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.benchmark = True
-    torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
     start = State.load(options.start).arrays if options.start else network.initial_weights(options.seed)
     net = network({name: torch.tensor(w, dtype=torch.float32, requires_grad=True) for name, w in start.items()})
     stored = torch.empty(options.rounds * new_per_round, *first.shape, dtype=first.dtype)
@@ -121,7 +109,7 @@ def train(network, example, *, rounds, steps, batch, new_per_round):
             rows.copy_(stored[torch.randint(made, (options.batch,))])
             step()
         print(f"round {done}: loss {total.item() / options.steps:.4f}, {time.time() - began:.0f} s", flush=True)
-        halves = {name: weight.detach().half().cpu().numpy() for name, weight in net.weights.items()}
+        halves = {name: weight.detach().half().numpy() for name, weight in net.weights.items()}
         State(network.name, {}, halves).save(options.out)
         total.zero_()
     pool.terminate()

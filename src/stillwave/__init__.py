@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stillwave import adaptive as adaptive
+    from stillwave import cancelling as cancelling
     from stillwave import denoising as denoising
     from stillwave import metrics as metrics
     from stillwave import separation as separation
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
     from stillwave.core.recording import Channel as Channel
     from stillwave.core.recording import Recording as Recording
     from stillwave.denoising import denoise as denoise
+    from stillwave.denoising.live import Denoiser as Denoiser
+    from stillwave.denoising.trained import load as load
+    from stillwave.denoising.trained import train as train
+    from stillwave.io import read as read
+    from stillwave.io import write as write
+    from stillwave.noise.inspection import inspect as inspect
+    from stillwave.report import plot as plot
     from stillwave.separation import separate as separate
 
 # Each name is imported on first use, so that `import stillwave` and `stillwave --help` stay quick.
