@@ -143,3 +143,11 @@ def test_a_truncated_file_is_refused(suffix, share, tmp_path):
     victim.write_bytes(victim.read_bytes()[: int(share * victim.stat().st_size)])
     with pytest.raises(sw.InputError, match="cut short"):
         sw.read(tmp_path / f"x{suffix}")
+
+
+@pytest.mark.parametrize("name", ["電圧", "Напряжение", "µ", "Ω", "é", "전압"])
+@pytest.mark.parametrize("rows", [20, 60, 300])
+def test_utf_8_names_are_never_taken_for_a_code_page(name, rows, tmp_path):
+    lines = "".join(f"{a}\t{b}\n" for a, b in np.random.default_rng(0).normal(5e7, 1e6, (rows, 2)))
+    (tmp_path / "a.txt").write_text(f"a name of many letters\t{name}\n{lines}", encoding="utf-8")
+    assert sw.read(tmp_path / "a.txt").channels[1].name == name

@@ -142,8 +142,8 @@ class Denoiser(BlockStream):
 
     def _time_to_learn(self, seen: int) -> bool:
         # The first stretch is never joined to the input, which may repeat it: its noise would then pass for signal.
-        period = min(1 << (seen.bit_length() - 2), _LONGEST_LESSON)
-        return seen % period < self._hop and seen > 1.3 * min(len(self._first), _LONGEST_LESSON / 2)
+        period = min(1 << (seen.bit_length() - 3), _LONGEST_LESSON)
+        return seen % period < self._hop and seen > 1.1 * min(len(self._first), _LONGEST_LESSON / 2)
 
     def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"fs": self.fs, "latency": self._latency}, {"first": self._first}

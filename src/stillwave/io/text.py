@@ -57,9 +57,9 @@ def decode(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
     content = path.read_bytes()
     telling = content[: 2**16] if content.isascii() else content
-    found = charset_normalizer.from_bytes(
-        telling, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
-    ).best()
+    matches = charset_normalizer.from_bytes(telling, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10)
+    # Letters that are valid UTF-8 are no accident, however odd they look among numbers. Otherwise the best match wins.
+    found = max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0, default=None)
     if found is None:
         raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its encoding=")
     if found.encoding != "utf_8" or found.bom:

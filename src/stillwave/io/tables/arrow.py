@@ -16,7 +16,8 @@ def each(work: Callable[[Any], Any], items: Sequence[Any], large: bool) -> list[
     """`work` on each item, on all cores if the job is `large`. `in_threads` would import SciPy for nothing."""
     if not large:
         return list(map(work, items))
-    with ThreadPoolExecutor(thread_count()) as pool:
+    # A few columns seldom divide evenly among the cores, so spare threads let them finish together.
+    with ThreadPoolExecutor(1 if thread_count() == 1 else 3 * thread_count()) as pool:
         return list(pool.map(work, items))
 
 
