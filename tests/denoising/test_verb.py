@@ -97,6 +97,10 @@ def test_a_continuum_with_nothing_above_it_is_signal(colour):
     assert snr(x, result.signal) > 8
 
 
+def test_a_vanishing_noise_sample_removes_nothing():
+    np.testing.assert_allclose(sw.denoise(NOISY, noise=1e-25 * signals.noise(999)).signal, NOISY, atol=1e-12)
+
+
 def test_dead_stretches_stay_and_do_not_hide_the_noise():
     cleaned = sw.denoise(np.r_[np.full(9000, 0.3), NOISY, np.full(5000, np.nan), NOISY[:2000]]).signal
     assert (cleaned[:9000] == 0.3).all()
@@ -130,6 +134,7 @@ def test_every_kind_helps_and_keeps_the_offset(kind):
         ({"method": "magic"}, "choose one of auto"),
         ({"method": 3}, "method is 3"),
         ({"noise": np.arange(10)}, "at least 64"),
+        ({"noise": 1000 * NOISY}, "same units"),
         ({"noise": np.zeros(100)}, "constant"),
         ({"noise": np.ones((3, 100))}, "3 channels"),
         ({"noise": NOISY, "method": "pcnn"}, "cannot use a noise sample"),

@@ -11,6 +11,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_number
 from stillwave.core.results import Cleaned
+from stillwave.core.scaling import Scale
 from stillwave.denoising.channel import Job, Outcome, clean_together
 from stillwave.denoising.kinds import KINDS, kind_named
 from stillwave.denoising.method import Method
@@ -124,6 +125,10 @@ def _noise_samples(noise: Any, signals: Signals, method: Method, axis: int) -> S
             )
         if (known == known[0]).all():
             raise InputError(f"noise is constant at {known[0]:g}; give a stretch that holds noise, or leave noise out")
+        if (size := Scale.of(known).spread) > 30 * (whole := Scale.of(signals.rows[i]).spread) > 0:
+            raise InputError(
+                f"noise varies by {size:.3g}, far more than x does ({whole:.3g}); give both in the same units"
+            )
         samples.append(known)
     return samples
 

@@ -60,7 +60,7 @@ class WhiteNoiseMethod(ABC):
     def _section(self, x: Array, dead: Array, given: Floor | None, flat: bool) -> _Section:
         live = x[~dead] if dead.any() else x
         floor = given or Floor.measure(live, flat)
-        if not floor.deviation or len(live) < SHORTEST:
+        if len(live) < SHORTEST or floor.deviation <= 1e-9 * np.ptp(x):  # below that, float32 sees no noise
             return _Section(np.zeros(len(x), np.float32), floor, {}, True)
         if len(live) < len(x):
             floor = floor.placed_at(np.flatnonzero(~dead))
@@ -110,7 +110,7 @@ def _verdict(cleaned: Array, sections: list[_Section], trace: Trace) -> Estimate
         notes.append(_NO_NOISE)
     elif noise**2 < 1e-3 * trace.samples.var():
         notes.append("The record is already clean: its noise is over 30 dB below the signal, and little was removed.")
-    if trace.noise is None and not trace.flat_floor and (floor.kept if ok else floor.colour != "white"):
+    if trace.noise is None and not trace.flat_floor and (floor.kept and noise if ok else floor.colour != "white"):
         notes.append(
             "A steady coloured floor was kept, as it may be the signal (EEG, vibration). "
             "If it is noise, give a noise-only sample with noise= (--noise)."
