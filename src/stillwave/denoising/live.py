@@ -60,7 +60,7 @@ class Denoiser(BlockStream):
 
     def __init__(self, first: Array, fs: float | None, latency: int) -> None:
         self._first, self.fs, self._latency = first, fs, check_count("latency", latency, 16, _LATENCY)
-        self._hop = self._latency // 2
+        self._hop = 3 * self._latency // 4
         super().__init__()
 
     @classmethod
