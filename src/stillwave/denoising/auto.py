@@ -34,31 +34,32 @@ class Auto(WhiteNoiseMethod):
 
 def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
     if len(y) > _PIECE:
-        layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
-        noises, distances = zip(*in_threads(lambda piece: blended_noise(y[piece], layers, len(y)), pieces), strict=True)
-        noise = join(pieces, noises)
+        layers, noise, distances = _first_view(y)
     else:  # one piece leaves a core free for a second view, whose errors differ
-        (layers, first, distance), (_, second, _) = in_threads(lambda view: view(y), (_first_view, _second_view))
-        noise, distances = (first + second) / 2, (distance,)
+        views: list[Any] = in_threads(lambda view: view(y), (_first_view, _second_view))
+        (layers, first, distances), second = views
+        noise = (first + second) / 2
     names = [*(f"rbf {layer.window}" for layer in layers), "spectral"]
     return y - noise, {
         "windows": [layer.window for layer in layers],
         "units": [len(layer.units.centres) for layer in layers],
-        "closest_to": names[np.sum(distances, axis=0).argmin()],
+        "closest_to": names[distances.argmin()],
     }
 
 
 def _first_view(y: Array) -> tuple[list[Layer], Array, Array]:
-    layers = learn_layers(y)
-    return layers, *blended_noise(y, layers, len(y))
+    """The layers, the noise, and each guess's distance from it."""
+    layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
+    noises, distances = zip(*in_threads(lambda piece: blended_noise(y[piece], layers, len(y)), pieces), strict=True)
+    return layers, join(pieces, noises), np.sum(distances, axis=0)
 
 
-def _second_view(y: Array) -> tuple[list[Layer], Array, Array]:
+def _second_view(y: Array) -> Array:
     """Other units, learned backwards in time, and a blend of the negated record in other frames."""
     backwards = y[::-1].copy()
-    layers = learn_layers(backwards)
-    noise, distances = _blended(-1, blender_input(backwards, layers, len(y))[:, ::-1], _SHIFT)
-    return layers, noise, distances
+    shown = blender_input(backwards, learn_layers(backwards), len(y))[:, ::-1]
+    shown[:-1] *= -1
+    return -_blended(shown, _SHIFT)
 
 
 def learn_layers(y: Array) -> list[Layer]:
@@ -68,11 +69,12 @@ def learn_layers(y: Array) -> list[Layer]:
 
 def blended_noise(y: Array, layers: Sequence[Layer], learned_from: int) -> tuple[Array, Array]:
     """The noise in a whitened piece, and each guess's mean squared distance from it."""
-    return _blended(1, blender_input(y, layers, min(learned_from, _MOST_CONTEXT)), 0)
+    shown = blender_input(y, layers, min(learned_from, _MOST_CONTEXT))
+    noise = _blended(shown)
+    return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)
 
 
-def _blended(sign: int, shown: Array, shift: int) -> tuple[Array, Array]:
+def _blended(shown: Array, shift: int = 0) -> Array:
     stop = shift + shown.shape[1]
     rows = np.pad(shown, ((0, 0), (shift, -stop % MULTIPLE)))[None]
-    noise = sign * Blender.shipped().noise(sign * rows[:, :1], sign * rows[:, 1:-1], rows[:, -1:])[0, 0, shift:stop]
-    return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)
+    return Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, shift:stop]

@@ -16,12 +16,16 @@ _FREEDOM = 5.2  # of one level: its height, and the search for its place
 def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tuple[Array, float]:
     """`signal`, which is `method(y)`, moved towards a fit of steps as far as Stein's risk advises, and that share."""
     middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
-    trial = Steps.fit(y[middle])
-    # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
-    if not trial.plausible or (y - signal)[middle] @ (trial.samples() - signal[middle]) > 2.4 * trial.count:
+    steps = Steps.fit(y[middle])
+    if not steps.plausible:
         return signal, 0.0
-    steps = Steps.fit(y)
-    change = steps.samples() - signal
+    change = steps.samples() - signal[middle]
+    # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
+    if (y[middle] - signal[middle]) @ change > 2.4 * steps.count:
+        return signal, 0.0
+    if len(change) < len(y):
+        steps = Steps.fit(y)
+        change = steps.samples() - signal
     freedom = divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4)))
     gain = (y - signal) @ change + freedom - _FREEDOM * steps.count - np.sqrt(steps.count)
     share = float(np.clip(gain / (change @ change + 1e-9), 0, 1))
