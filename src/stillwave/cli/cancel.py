@@ -70,8 +70,7 @@ class Cancel:
     def check(self) -> None:
         from stillwave.cancelling import METHODS
 
-        if self.method.lower().replace("_", "-") not in METHODS:
-            METHODS.build(self.method)
+        METHODS.listed(self.method)
 
     def files(self) -> list[Path]:
         return [Path(name) for name in (self.model, *(file for file, _ in self.references)) if name]

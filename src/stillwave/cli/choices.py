@@ -35,8 +35,7 @@ def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
 
 def build(table: MethodTable, name: str, settings: dict[str, Any], **offered: Any) -> Any:
     """A configured method. It takes those of the `offered` values that it has a setting for."""
-    key = name.lower().replace("_", "-")
-    known = table.defaults(key) if key in table else {}
+    known = table.defaults(table.listed(name))
     try:
         return table.build(name, **{k: v for k, v in offered.items() if k in known and v is not None} | settings)
     except TypeError as error:

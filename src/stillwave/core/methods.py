@@ -25,11 +25,16 @@ class MethodTable(Mapping[str, Callable[..., Any]]):
     def __len__(self) -> int:
         return len(self._homes)
 
-    def build(self, name: str, /, **settings: Any) -> Any:
-        """The method called `name`, with its defaults but for `settings`."""
+    def listed(self, name: str) -> str:
+        """`name` as the table spells it. One that it lacks is refused."""
         key = name.lower().replace("_", "-")
         if key not in self._homes:
             raise InputError(f"{self.verb} has no method {name!r}; choose one of {', '.join(self)}")
+        return key
+
+    def build(self, name: str, /, **settings: Any) -> Any:
+        """The method called `name`, with its defaults but for `settings`."""
+        key = self.listed(name)
         known = self.defaults(key)
         for setting in settings.keys() - known.keys():
             raise InputError(f"method {key} has no setting {setting!r}; it has {', '.join(known) or 'none'}")
