@@ -7,8 +7,8 @@ import time
 import numpy as np
 
 import stillwave as sw
-from benchmarks.denoise_cases import cycle_spun, standard
-from benchmarks.measure import peak_megabytes, seconds, table
+from benchmarks.denoise_cases import cycle_spun
+from benchmarks.measure import peak_megabytes, seconds, standard, table
 from stillwave import signals
 from stillwave.metrics import snr
 

@@ -4,16 +4,12 @@ import numpy as np
 from scipy import signal
 
 import stillwave as sw
-from benchmarks.measure import peak_megabytes, seconds, table
+from benchmarks.measure import peak_megabytes, seconds, standard, table
 from stillwave.metrics import snr
 
 FS, LENGTH = 360, 43_200
 RECORDS = ("100", "103", "106", "119", "203", "208", "x_109", "x_122")
 MIXES = {"wander and muscle": {"bw": 1, "ma": 0.7}, "electrode motion": {"em": 0.7}, "white, 10 dB": {"white": 0.316}}
-
-
-def unit(x):
-    return (x - x.mean(axis=-1, keepdims=True)) / x.std(axis=-1, keepdims=True)
 
 
 def band(x, low, high):
@@ -36,7 +32,7 @@ def material(data, i):
         for name in ("bw", "ma", "em"):
             noises[name] = wfdb.rdrecord(str(data / "ecg_noise" / name), 35_000 * i, 35_000 * i + LENGTH).p_signal.T
     clean = signal.sosfiltfilt(signal.butter(4, 0.5, "high", fs=FS, output="sos"), leads)
-    return unit(clean), {name: unit(noise) for name, noise in noises.items()}
+    return standard(clean), {name: standard(noise) for name, noise in noises.items()}
 
 
 def scores(clean, x):

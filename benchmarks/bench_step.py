@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 import stillwave as sw
-from benchmarks.measure import table
-from benchmarks.scenes import Scenes, decibels, heard, standard
+from benchmarks.measure import standard, table
+from benchmarks.scenes import Scenes, decibels, heard
 from stillwave.adaptive import NLMS, NeuralNLMS
 from training.step_tasks import Task, plain_task, scores
 

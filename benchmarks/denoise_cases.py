@@ -9,6 +9,7 @@ from scipy import fft, ndimage, signal
 from skimage import restoration
 
 import stillwave as sw
+from benchmarks.measure import standard
 from stillwave import signals
 from stillwave.metrics import snr
 
@@ -30,10 +31,6 @@ RECORDINGS = {
     "bearing": ("vibration/OuterRaceFault_vload_1.mat", 0, 0),
 }
 BROADBAND = ("EMG", "EEG", "bearing")
-
-
-def standard(x):
-    return (x - x.mean()) / x.std()
 
 
 @cache

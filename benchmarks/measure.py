@@ -1,10 +1,15 @@
-"""Timing, peak memory and tables, shared by all benchmarks."""
+"""Scaling, timing, peak memory and tables, shared by all benchmarks."""
 
 import subprocess
 import sys
 import time
 
 import numpy as np
+
+
+def standard(x):
+    """Each row with zero mean and unit variance."""
+    return (x - x.mean(axis=-1, keepdims=True)) / x.std(axis=-1, keepdims=True)
 
 
 def seconds(*jobs, repeats=3):

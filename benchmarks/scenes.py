@@ -7,13 +7,10 @@ import numpy as np
 from scipy.signal import fftconvolve, resample_poly
 
 import stillwave as sw
+from benchmarks.measure import standard
 from training.step_tasks import sparse_path, voice
 
 FS = 16000
-
-
-def standard(values):
-    return (values - values.mean()) / values.std()
 
 
 def heard(reference, path):

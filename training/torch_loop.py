@@ -51,28 +51,29 @@ def orthogonalised(update):
     return x if update.shape[-2] <= update.shape[-1] else x.mT
 
 
-def make_step(net, rows, rate, total):
-    """One training step on `rows`: Muon for the inner matrices, Adam for the rest."""
+def make_step(net):
+    """A function that takes one training step and returns its loss: Muon for the inner matrices, Adam for the rest."""
     by_shape, others = {}, []
     for name, weight in net.weights.items():
         (others if name.endswith(("bias", "out")) else by_shape.setdefault(weight.shape, [])).append(weight)
     momenta = {shape: torch.zeros(len(group), *shape) for shape, group in by_shape.items()}
-    adam = torch.optim.Adam(others, rate, (0.9, 0.99))
+    adam = torch.optim.Adam(others, betas=(0.9, 0.99))
 
-    def step():
+    def step(rows, rate):
         loss = net.loss(rows)
         gradients = torch.autograd.grad(loss, list(net.weights.values()), materialize_grads=True)
         for weight, gradient in zip(net.weights.values(), gradients, strict=True):
             weight.grad = gradient.contiguous()
         torch.nn.utils.clip_grad_norm_(net.weights.values(), 2.0)
+        adam.param_groups[0]["lr"] = rate
         adam.step()
         with torch.no_grad():
-            total.add_(loss)
             for shape, group in by_shape.items():
                 gradient = torch.stack([weight.grad for weight in group])
                 momentum = momenta[shape].lerp_(gradient, 0.05)
                 update = orthogonalised(gradient.lerp(momentum, 0.95)) * (0.2 * max(shape) ** 0.5)
                 torch._foreach_sub_(group, list(rate * (update + 0.03 * torch.stack(group))))
+        return loss.item()
 
     return step
 
@@ -97,19 +98,16 @@ def train(network, example, *, rounds, steps, batch, new_per_round):
     start = State.load(options.start).arrays if options.start else network.initial_weights(options.seed)
     net = network({name: torch.tensor(w, dtype=torch.float32, requires_grad=True) for name, w in start.items()})
     stored = torch.empty(options.rounds * new_per_round, *first.shape, dtype=first.dtype)
-    rows, rate, total = torch.empty(options.batch, *first.shape).copy_(first), torch.tensor(0.0), torch.tensor(0.0)
-    step, began = make_step(net, rows, rate, total), time.time()
+    step, began = make_step(net), time.time()
 
     for done in range(1, options.rounds + 1):
-        made = done * new_per_round
+        made, total = done * new_per_round, 0.0
         stored[made - new_per_round : made] = torch.from_numpy(np.stack([next(fresh) for _ in range(new_per_round)]))
         for i in range(options.steps):
             progress = (done - 1 + i / options.steps) / options.rounds
-            rate.fill_(options.rate * min(progress * 30, 1, (1 - progress) / 0.6))
-            rows.copy_(stored[torch.randint(made, (options.batch,))])
-            step()
-        print(f"round {done}: loss {total.item() / options.steps:.4f}, {time.time() - began:.0f} s", flush=True)
+            rate = options.rate * min(progress * 30, 1, (1 - progress) / 0.6)
+            total += step(stored[torch.randint(made, (options.batch,))].float(), rate)
+        print(f"round {done}: loss {total / options.steps:.4f}, {time.time() - began:.0f} s", flush=True)
         halves = {name: weight.detach().half().numpy() for name, weight in net.weights.items()}
         State(network.name, {}, halves).save(options.out)
-        total.zero_()
     pool.terminate()

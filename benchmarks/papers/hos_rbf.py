@@ -5,8 +5,8 @@ import numpy as np
 from scipy import signal
 
 import stillwave as sw
-from benchmarks.measure import table
-from benchmarks.papers.shared import cleaned, draw_traces, ecg, means, unit
+from benchmarks.measure import standard, table
+from benchmarks.papers.shared import cleaned, draw_traces, ecg, means
 from stillwave.denoising import HOSRBF, RBFNLMS, HOSPulse
 from stillwave.metrics import snr
 
@@ -18,16 +18,16 @@ SCORED = slice(10 * FS, None)
 def noise(kind, n, rng):
     white, t = rng.standard_normal(n), np.arange(n) / FS
     if kind == "AR":
-        return unit(signal.lfilter([1], [1, -0.9], white))
+        return standard(signal.lfilter([1], [1, -0.9], white))
     if kind == "band":
         band = signal.sosfilt(signal.butter(4, (5, 25), "band", fs=FS, output="sos"), white)
-        return unit(unit(band) + 0.3 * rng.standard_normal(n))
+        return standard(standard(band) + 0.3 * rng.standard_normal(n))
     if kind == "drifting":
         pull = (1.8 * np.cos(2 * np.pi * (35 + 25 * np.sin(2 * np.pi * t / 17)) / FS)).tolist()
         rung = [0.0, 0.0]
         for push, now in zip(white.tolist(), pull, strict=True):
             rung.append(push + now * rung[-1] - 0.81 * rung[-2])
-        return unit(np.array(rung[2:]) * (1 + 0.5 * np.sin(2 * np.pi * t / 7)))
+        return standard(np.array(rung[2:]) * (1 + 0.5 * np.sin(2 * np.pi * t / 7)))
     return sw.signals.noise(n, kind, seed=rng)
 
 

@@ -5,8 +5,8 @@ import pywt
 from scipy import ndimage
 
 import stillwave as sw
-from benchmarks.measure import seconds, table
-from benchmarks.papers.shared import cleaned, draw_traces, ecg, means, unit
+from benchmarks.measure import seconds, standard, table
+from benchmarks.papers.shared import cleaned, draw_traces, ecg, means
 from stillwave.denoising import PCNN
 
 DRAWS = 20
@@ -110,7 +110,7 @@ def variants(data):
         return [name, *means(trial, DRAWS)]
 
     table(["Steps", "pcnn-steps", "pcnn", "Tuned median", "auto"], map(steps, (15, 25)))
-    cases = {"blocks": sw.signals.blocks(), "ECG": unit(ecg(data, 0, 12)[:4096])}
+    cases = {"blocks": sw.signals.blocks(), "ECG": standard(ecg(data, 0, 12)[:4096])}
     table(["Spikes", "pcnn-spikes", "Tuned median", "Hampel", "auto"], (spikes(*case) for case in cases.items()))
 
 

@@ -4,19 +4,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import stillwave as sw
-
-
-def unit(x):
-    return (x - x.mean()) / x.std()
+from benchmarks.measure import standard
 
 
 def ecg(data, start, stop):
     """Those seconds of MIT-BIH record 100, or of a generated ECG where there are no recordings. The rate is 360 Hz."""
     if data is None:
-        return unit(sw.signals.ecg(stop - start, 360, ectopic=0, seed=start))
+        return standard(sw.signals.ecg(stop - start, 360, ectopic=0, seed=start))
     import wfdb
 
-    return unit(wfdb.rdrecord(str(data / "ecg/mitdb/100"), start * 360, stop * 360).p_signal[:, 0])
+    return standard(wfdb.rdrecord(str(data / "ecg/mitdb/100"), start * 360, stop * 360).p_signal[:, 0])
 
 
 def cleaned(x, method):
