@@ -1,0 +1,47 @@
+"""Files that earlier releases really saved open, and go on as they would have there."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stillwave as sw
+from stillwave.metrics import snr
+
+FILTERS = ("lms", "nlms", "vss", "pnlms", "apa", "rls", "kernel", "fxlms", "bplms", "neural", "echo")
+
+
+@pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("format_*.zip")), ids=lambda path: path.stem)
+def folder(request, tmp_path_factory):
+    with zipfile.ZipFile(request.param) as archive:
+        archive.extractall(unpacked := tmp_path_factory.mktemp("stored"))
+    return unpacked
+
+
+@pytest.fixture(scope="module")
+def following(folder):
+    return dict(np.load(folder / "following.npz"))
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_filters_go_on(name, folder, following):
+    cleaned = sw.adaptive.load(folder / f"{name}.npz").process(following["heard"], following["reference"])
+    # The echo canceller works in single precision, whose rounding differs between processors.
+    np.testing.assert_allclose(cleaned, following[name], atol=1e-4 if name == "echo" else 1e-8)
+
+
+@pytest.mark.parametrize("name", ["model stream", "rbf-nlms", "hos-rbf"])
+def test_denoising_streams_go_on(name, folder, following):
+    np.testing.assert_allclose(sw.load(folder / f"{name}.npz").process(following["noisy"]), following[name], atol=1e-8)
+
+
+def test_a_model_cleans_as_it_did(folder, following):
+    cleaned = sw.denoise(following["noisy"], 250, method=sw.load(folder / "model.npz")).signal
+    np.testing.assert_allclose(cleaned, following["model"], atol=1e-5)
+
+
+def test_the_live_denoiser_goes_on(folder, following):
+    stream = sw.load(folder / "denoiser.npz")
+    assert (stream.latency, stream.fs) == (1024, 250)
+    assert snr(following["denoiser"], stream.process(following["noisy"])) > 40
