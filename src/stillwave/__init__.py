@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from stillwave.core.recording import Recording as Recording
     from stillwave.denoising import denoise as denoise
     from stillwave.denoising.live import Denoiser as Denoiser
-    from stillwave.denoising.trained import load as load
     from stillwave.denoising.trained import train as train
     from stillwave.io import read as read
     from stillwave.io import write as write
+    from stillwave.loading import load as load
     from stillwave.noise.inspection import inspect as inspect
     from stillwave.report import plot as plot
     from stillwave.separation import separate as separate
@@ -34,7 +34,7 @@ _HOMES = {
     "read": "io",
     "write": "io",
     "train": "denoising.trained",
-    "load": "denoising.trained",
+    "load": "loading",
     "Denoiser": "denoising.live",
     "Recording": "core.recording",
     "Channel": "core.recording",

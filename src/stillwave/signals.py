@@ -48,9 +48,28 @@ class Heartbeats:
 def heartbeats(
     seconds: float = 30, fs: float = 360, *, rate: float = 70, ectopic: float = 0.05, seed: Seed = 0
 ) -> Heartbeats:
-    """An ECG at `rate` beats a minute that varies from beat to beat and with breathing.
+    """An ECG that varies from beat to beat and with breathing.
 
-    A share `ectopic` of the beats is ventricular: early, wide, and followed by a compensating pause.
+    Parameters
+    ----------
+    seconds, fs : float
+        The length, and the sampling rate in hertz.
+    rate : float
+        Beats a minute.
+    ectopic : float
+        The share of ventricular beats: early, wide, and followed by a compensating pause.
+    seed : int or Generator
+        Of the variation.
+
+    Returns
+    -------
+    Heartbeats
+        The samples in millivolts, and the truth about each beat.
+
+    Examples
+    --------
+    >>> len(sw.signals.heartbeats(10, rate=60).peaks)
+    10
     """
     n = round(check_positive("seconds", seconds) * check_positive("fs", fs))
     interval = 60 / check_number("rate", rate, 20, 250)
@@ -71,34 +90,129 @@ def heartbeats(
 
 
 def ecg(seconds: float = 30, fs: float = 360, *, rate: float = 70, ectopic: float = 0.05, seed: Seed = 0) -> Array:
-    """The samples of `heartbeats`."""
+    """The samples of `heartbeats`.
+
+    Parameters
+    ----------
+    seconds, fs, rate, ectopic, seed
+        As in `heartbeats`.
+
+    Returns
+    -------
+    array
+        In millivolts.
+
+    Examples
+    --------
+    >>> sw.signals.ecg(10, 250).shape
+    (2500,)
+    """
     return heartbeats(seconds, fs, rate=rate, ectopic=ectopic, seed=seed).samples
 
 
 def blocks(n: int = 1024) -> Array:
-    """Donoho and Johnstone's steps."""
+    """Donoho and Johnstone's steps.
+
+    Parameters
+    ----------
+    n : int
+        The number of samples.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> sw.signals.blocks(256).shape
+    (256,)
+    """
     return (_unit_time(n)[:, None] >= _PLACES) @ _STEP_HEIGHTS
 
 
 def bumps(n: int = 1024) -> Array:
-    """Donoho and Johnstone's sharp peaks."""
+    """Donoho and Johnstone's sharp peaks.
+
+    Parameters
+    ----------
+    n : int
+        The number of samples.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> sw.signals.bumps(256).shape
+    (256,)
+    """
     return (1 + np.abs((_unit_time(n)[:, None] - _PLACES) / _BUMP_WIDTHS)) ** -4 @ _BUMP_HEIGHTS
 
 
 def heavisine(n: int = 1024) -> Array:
-    """Donoho and Johnstone's sine with two jumps."""
+    """Donoho and Johnstone's sine with two jumps.
+
+    Parameters
+    ----------
+    n : int
+        The number of samples.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> sw.signals.heavisine(256).shape
+    (256,)
+    """
     t = _unit_time(n)
     return 4 * np.sin(4 * np.pi * t) - np.sign(t - 0.3) - np.sign(0.72 - t)
 
 
 def doppler(n: int = 1024) -> Array:
-    """Donoho and Johnstone's falling chirp."""
+    """Donoho and Johnstone's falling chirp.
+
+    Parameters
+    ----------
+    n : int
+        The number of samples.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> sw.signals.doppler(256).shape
+    (256,)
+    """
     t = _unit_time(n)
     return np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05))
 
 
 def noise(n: int, kind: str = "white", *, seed: Seed = 0) -> Array:
-    """`n` samples of one of the `NOISES`, with unit mean square."""
+    """Noise with unit mean square.
+
+    Parameters
+    ----------
+    n : int
+        The number of samples.
+    kind : str
+        One of `NOISES`.
+    seed : int or Generator
+        Of the draw.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> sw.signals.noise(1000, "pink").shape
+    (1000,)
+    """
     rng = np.random.default_rng(seed)
     values = rng.standard_normal(check_count("n", n, 2))
     frequency = np.maximum(np.fft.rfftfreq(n), 1 / n)
@@ -126,7 +240,29 @@ def noise(n: int, kind: str = "white", *, seed: Seed = 0) -> Array:
 
 
 def add_noise(clean: Array, snr: float, kind: str = "white", *, seed: Seed = 0) -> Array:
-    """`clean` plus noise whose power is `snr` dB below the variance of `clean`."""
+    """A signal plus noise.
+
+    Parameters
+    ----------
+    clean : array
+        One row.
+    snr : float
+        How many dB the power of the noise lies below the variance of `clean`.
+    kind : str
+        One of `NOISES`.
+    seed : int or Generator
+        Of the draw.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> clean = sw.signals.doppler()
+    >>> round(sw.metrics.snr(clean, sw.signals.add_noise(clean, 6)))
+    6
+    """
     return clean + np.std(clean) * 10 ** (-check_number("snr", snr) / 20) * noise(len(clean), kind, seed=seed)
 
 

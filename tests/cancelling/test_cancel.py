@@ -216,7 +216,7 @@ def test_a_configured_filter_is_left_as_it_was():
         ({"taps": 10**10}, "taps is"),
         ({"delay": N}, "delay is"),
         ({"method": "magic"}, "no method"),
-        ({"method": 3}, "adaptive filter"),
+        ({"method": 3}, "an object of such a method"),
         ({"method": sw.adaptive.NLMS(8), "taps": 9}, "leave taps out"),
         ({"reference": WHITE[: N // 2]}, "trim both"),
         ({"reference": 1j * WHITE}, "real and imaginary"),

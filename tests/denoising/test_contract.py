@@ -10,12 +10,34 @@ import pytest
 import stillwave as sw
 from stillwave import signals
 from stillwave.denoising import METHODS
-from stillwave.metrics import snr
+from stillwave.metrics import correlation, snr
 
 CLEAN = signals.ecg(8, 250, ectopic=0)
 NOISY = signals.add_noise(CLEAN, 3)
-# The two reference networks are not expected to help at every noise level, and the spike variant leaves noise alone.
-HELPING = set(METHODS) - {"rbf-nlms", "hos-rbf", "pcnn-spikes"}
+
+# In dB, about one below what each method reaches from 3 dB. The two reference networks lose to their input here.
+LEAST_SNR = {
+    "auto": 14.5,
+    "ecg": 14.5,
+    "rbf": 12.5,
+    "wavelet": 11,
+    "spectral": 9.5,
+    "tv": 9.5,
+    "smooth": 8.5,
+    "rbf-nlms": 1,
+    "hos-rbf": -1.5,
+    "hos-pulse": 9.5,
+    "fir-mlp": 8.5,
+    "pcnn": 8,
+    "pcnn-steps": 7.5,
+    "pcnn-spikes": 2.5,
+}
+
+
+def assert_cleans(method, clean, cleaned):
+    assert snr(clean, cleaned) > LEAST_SNR[method]
+    assert correlation(clean, cleaned) > 0.4  # zeros score 0 dB
+
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 
@@ -27,7 +49,7 @@ def test_result(method):
     assert result.method == method
     np.testing.assert_allclose(result.signal + result.removed, x, atol=1e-12)
     assert json.loads(json.dumps(result.settings, allow_nan=False))["strength"] == 1
-    assert snr(CLEAN, result.signal) > (5 if method in HELPING else -3)
+    assert_cleans(method, CLEAN, result.signal)
     assert METHODS.summary(method).endswith(".")
     with pytest.raises(FrozenInstanceError):
         result.ok = False
@@ -35,36 +57,38 @@ def test_result(method):
 
 def test_a_name_a_method_object_and_threads_all_agree(method):
     with ThreadPoolExecutor(2) as pool:
-        by_name, by_object = pool.map(lambda m: sw.denoise(list(NOISY), method=m).signal, [method, METHODS[method]()])
+        by_name, by_object = pool.map(
+            lambda m: sw.denoise(list(NOISY), 250, method=m).signal, [method, METHODS[method]()]
+        )
     assert np.array_equal(by_name, by_object)
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-19, 0), (1e3, 1e9)])
 def test_units_and_offset_do_not_matter(method, unit, offset):
-    plain = sw.denoise(NOISY, method=method).signal
-    assert snr(plain, (sw.denoise(NOISY * unit + offset, method=method).signal - offset) / unit) > 40
+    plain = sw.denoise(NOISY, 250, method=method).signal
+    assert snr(plain, (sw.denoise(NOISY * unit + offset, 250, method=method).signal - offset) / unit) > 40
 
 
 def test_gaps_stay_gaps_in_single_precision(method):
     x = NOISY.astype(np.float32)
     x[:3] = x[700:740] = x[1200] = x[-1] = np.nan
-    cleaned = sw.denoise(x, method=method).signal
+    cleaned = sw.denoise(x, 250, method=method).signal
     assert cleaned.dtype == np.float32
     assert np.array_equal(np.isnan(cleaned), np.isnan(x))
-    assert snr(CLEAN, cleaned) > (4.5 if method in HELPING else -3)
+    assert_cleans(method, CLEAN, cleaned)
 
 
 def test_complex_input(method):
-    cleaned = sw.denoise((NOISY + 1j * NOISY[::-1]).astype(np.complex64), method=method).signal
+    cleaned = sw.denoise((NOISY + 1j * NOISY[::-1]).astype(np.complex64), 250, method=method).signal
     assert cleaned.dtype == np.complex64
-    assert snr(CLEAN + 1j * CLEAN[::-1], cleaned) > (4.5 if method in HELPING else -3)
+    assert_cleans(method, CLEAN + 1j * CLEAN[::-1], cleaned)
 
 
 def test_constant_and_short_input(method):
-    assert sw.denoise(np.full(100, 7), method=method).signal.tolist() == [7] * 100
-    assert np.isfinite(sw.denoise(NOISY[80:140], method=method).signal).all()
+    assert sw.denoise(np.full(100, 7), 250, method=method).signal.tolist() == [7] * 100
+    assert np.isfinite(sw.denoise(NOISY[80:140], 250, method=method).signal).all()
     with pytest.raises(sw.InputError, match="5 samples"):
-        sw.denoise(NOISY[:5], method=method)
+        sw.denoise(NOISY[:5], 250, method=method)
 
 
 def test_bad_settings_are_refused(method):
@@ -72,4 +96,4 @@ def test_bad_settings_are_refused(method):
         METHODS.build(method, colour=1)
     for setting in (name for name, default in METHODS.defaults(method).items() if not isinstance(default, bool)):
         with pytest.raises(sw.InputError):
-            sw.denoise(NOISY, method=METHODS.build(method, **{setting: "much"}))
+            sw.denoise(NOISY, 250, method=METHODS.build(method, **{setting: "much"}))

@@ -51,7 +51,7 @@ def test_what_happens_once_survives(method):
 
 
 def test_a_long_record_that_changes_is_followed_without_seams(monkeypatch):
-    monkeypatch.setattr("stillwave.denoising.whitened.SECTION", 100_000)
+    monkeypatch.setattr("stillwave.noise.measurement._SECTION", 100_000)
     parts = [signals.ecg(400, seed=1), 0.3 * np.sin(0.9 * np.arange(80_000)), np.tile(signals.blocks(5000), 12) / 8]
     noisy = [part + 0.1 * signals.noise(len(part), seed=i) for i, part in enumerate(parts)]
     result = sw.denoise(np.concatenate(noisy))

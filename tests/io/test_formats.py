@@ -106,7 +106,7 @@ def test_wfdb_keeps_its_labels_comments_and_untouched_lead(tmp_path):
     assert list(found.annotations) == [Annotation(0.1, "N"), Annotation(2.0, "V")]
     sw.write(tmp_path / "out.hea", with_first(found, X / 3))
     after = wfdb.rdrecord(str(tmp_path / "out"))
-    assert (after.comments, after.sig_name, after.fs) == (["69 M"], ["II", "V5"], 360)
+    assert ([line.strip() for line in after.comments], after.sig_name, after.fs) == (["69 M"], ["II", "V5"], 360)
     np.testing.assert_allclose(after.p_signal[:, 0], X / 3, atol=1e-3 * np.std(X / 3))
     np.testing.assert_array_equal(after.p_signal[:, 1], found[1].samples)
     assert (tmp_path / "out.atr").read_bytes() == (tmp_path / "in.atr").read_bytes()

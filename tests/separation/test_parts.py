@@ -12,14 +12,14 @@ from stillwave.separation import EMISEP, EMISEP2, MISEP, bfgs, box, scores, spec
 from stillwave.separation.heldout import Split
 from stillwave.separation.likelihood import ARCSINH, LINEAR, LOGISTIC, perceptron
 from stillwave.separation.method import thinned
-from stillwave.separation.network import Layer, Network, tiled
+from stillwave.separation.network import Cascade, Stage, tiled
 
-MIXED = Layer.of(np.eye(3), 0.5, 0.4, np.array([0, -1, 1.0]), [LINEAR, ARCSINH, LOGISTIC])
+MIXED = Stage.of(np.eye(3), 0.5, 0.4, np.array([0, -1, 1.0]), [LINEAR, ARCSINH, LOGISTIC])
 NETWORKS = {
     "misep": MISEP(units=3).start(3),
     "emisep": EMISEP(units=3).start(3),
     "emisep2": EMISEP2(units=3).start(3),
-    "nonlinear": Network((MIXED, replace(EMISEP().start(3).layers[1], floor=0.03))),
+    "nonlinear": Cascade((MIXED, replace(EMISEP().start(3).layers[1], floor=0.03))),
 }
 
 

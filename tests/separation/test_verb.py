@@ -160,7 +160,7 @@ def test_a_gap_in_one_channel_does_not_spoil_the_others(x):
         (lambda x: sw.separate(x, sources=4), "from 2 to 3"),
         (lambda x: sw.separate([x[0], x[1], x[0]], sources=3), "at most 2"),
         (lambda x: sw.separate(x, method="pca"), "choose one of"),
-        (lambda x: sw.separate(x, method=sw.separation.Linear), "an object such as"),
+        (lambda x: sw.separate(x, method=sw.separation.Linear), "an object of such a method"),
         (lambda x: sw.separate(x[:, :200], method="nonlinear"), "needs 300"),
         (lambda x: sw.separate(np.random.default_rng(0).random((9, 999)), method="nonlinear"), "at most 8"),
         (lambda x: sw.separate(x, method=sw.separation.Convolutive(frame=4096)), "shorter frame"),

@@ -26,7 +26,7 @@ def following(folder):
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_filters_go_on(name, folder, following):
-    cleaned = sw.adaptive.load(folder / f"{name}.npz").process(following["heard"], following["reference"])
+    cleaned = sw.load(folder / f"{name}.npz").process(following["heard"], following["reference"])
     # The echo canceller works in single precision, whose rounding differs between processors.
     np.testing.assert_allclose(cleaned, following[name], atol=1e-4 if name == "echo" else 1e-8)
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from stillwave.adaptive.filter import Filter, load
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.table import FILTERS, HOMES
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ else:
     def __getattr__(name: str) -> object:
         return import_module(f"{__name__}.bplms").StepNetwork if name == "StepNetwork" else FILTERS.class_named(name)
 
+
+load = Filter.load
 
 __all__ = ["FILTERS", "Filter", "load"]
 

@@ -26,7 +26,14 @@ _BATCH = 256
 class StepNetwork:
     """Maps the taps, oldest first, and then the error to a step from `least` to `most`.
 
-    `task` describes what it was trained on, such as the variances of the input and the noise.
+    Parameters
+    ----------
+    network : Network
+        The perceptron. `train` makes one.
+    least, most : float
+        The bounds on the step.
+    task : tuple of float
+        What it was trained on, such as the variances of the input and the noise.
     """
 
     network: Network
@@ -131,8 +138,21 @@ def _general_network(size: int) -> StepNetwork:
 class BPLMS(TappedFilter):
     """BP-LMS: LMS whose step comes from a perceptron that sees the taps and the error.
 
-    With `textbook` it is the published method, and takes a `StepNetwork` trained on a like task. Otherwise the network
-    sees both signals at unit power, and by default is trained on the spot on white noise. `NeuralNLMS` does better.
+    `NeuralNLMS` does better.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    network : StepNetwork, optional
+        By default one is trained on the spot, on white noise. It sees both signals at unit power.
+    textbook : bool
+        Run the published method, which takes a `network` trained on a like task.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.BPLMS(4).process(0.5 * reference, reference)
     """
 
     most_weights = _MOST_TAPS

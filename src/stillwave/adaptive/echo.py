@@ -22,9 +22,19 @@ _HEARD, _MATCHED, _ESTIMATED, _FAR, _MISSED, _CROSSED, _APART, _SHARE, _GAIN, _U
     2, 14
 )
 _STRIDE = np.float32(1.5)  # half of each step falls on taps that are trimmed away, so it may exceed 1
-_LEARNT = np.float32(0.18)
-_DRIFT = np.float32(3e-6)
-_TRIMMED = 2
+_LEARNT = np.float32(0.18)  # of the textbook fall in variance, since the bins are not truly independent
+_DRIFT = np.float32(3e-6)  # the path's process noise. More tracks faster, and leaves more echo.
+_TRIMMED = 2  # partitions that are cut back in each block
+# The share of each fading sum that one block keeps. Longer memories are steadier, and slower to see a change.
+_MIX_MEMORY, _ERROR_MEMORY, _EXCITATION_MEMORY, _LONG_MEMORY = 0.98, 0.85, 0.9, 0.995
+_NOISE_RATE = np.float32(0.17)
+_PROPORTIONATE = 0.7  # of the variance goes where the path is large, and the rest evenly, to find new echoes
+_QUICK_VARIANCE = 1.7  # times what would explain the recent error
+_CAREFUL_VARIANCE = 5e-4  # of the quick filter's least variance. More would let a near talker pull the weights.
+_STRONGEST_PATH = 40  # times the power of x over that of the reference
+_CONVERGED = 0.3  # the share of x that is left, below which the path is sure enough to show a skew
+_LOUDER = 0.1  # the share by which the output may exceed x before the estimate is turned down
+_QUICK_WINS, _QUICK_LOST, _BOTH_HARM = 0.6, 3, 1.8  # ratios of errors at which weights change hands
 
 
 class EchoCanceller(TappedFilter):
@@ -33,6 +43,18 @@ class EchoCanceller(TappedFilter):
     Two Kalman filters run side by side. The careful one takes a loud error for a near talker, and the quick one for a
     moved path; whichever does better lends the other its weights. A skew between the clocks of the two signals is
     followed too. The latency is one block of 4 to 8 ms.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    fs : float
+        The sampling rate in hertz, which sets the length of a block.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.EchoCanceller(256, fs=8000).process(0.5 * reference, reference)
     """
 
     most_weights = 2**18
@@ -40,8 +62,12 @@ class EchoCanceller(TappedFilter):
     def __init__(self, taps: int = 2048, *, fs: float = 16000) -> None:
         self.fs = check_number("fs", fs, 1e-9, 1e12)
         self._block = 2 ** int(np.log2(np.clip(0.008 * self.fs, 16, 4096)))
-        self.latency, self._spare = self._block - 1, 2 * self._block
+        self._spare = 2 * self._block
         super().__init__(taps)
+
+    @property
+    def latency(self) -> int:
+        return self._block - 1
 
     def flush(self) -> Array:
         if self._layout is None:
@@ -58,7 +84,7 @@ class EchoCanceller(TappedFilter):
         parts, bins = -(-self.taps // self._block) * (size // self.taps), self._block + 1
         return {
             "paths": np.zeros((parts, 2, 2, bins), np.float32),  # real and imaginary parts lie apart, for speed
-            "doubts": np.zeros((parts, 2, bins), np.float32),
+            "variances": np.zeros((parts, 2, bins), np.float32),
             "spectra": np.zeros((parts, 2, bins), np.float32),
             "noises": np.zeros((2, bins), np.float32),
             "blocks": np.zeros((4, self._block)),
@@ -72,7 +98,7 @@ class EchoCanceller(TappedFilter):
         parts = np.resize(factors[: self._line.references], len(self._memory["spectra"]))[:, None, None]
         self._memory["paths"] /= parts[..., None]
         self._memory["earlier"] /= parts
-        self._memory["doubts"] /= parts**2
+        self._memory["variances"] /= parts**2
         self._memory["spectra"] *= parts
         self._memory["tally"][[_FAR, _LONG_FAR]] *= np.mean(parts**2)
 
@@ -89,7 +115,7 @@ class EchoCanceller(TappedFilter):
 @kernel
 def _echo(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
-    paths: Array, doubts: Array, spectra: Array, noises: Array, blocks: Array, tally: Array,
+    paths: Array, variances: Array, spectra: Array, noises: Array, blocks: Array, tally: Array,
     earlier: Array, skew: Array, turn: Array, taps: int, adapting: bool,
 ) -> int:  # fmt: skip
     size, parts = blocks.shape[1], len(spectra)
@@ -104,15 +130,15 @@ def _echo(
                 for i in range(2 * size):
                     frames[r, i] = recent[np.uint64(i * width + r)]
             _forward(frames, spectra[newest:])
-            _fit_unit(blocks[_WANTED], paths, doubts, noises, tally)
+            _fit_unit(blocks[_WANTED], paths, variances, noises, tally)
             errors = _errors(paths, spectra, newest, blocks[_WANTED])
             _blend(errors, blocks, tally)
             if _weigh(errors, blocks[_LEARNING], tally):
-                _learn(paths, doubts, spectra, newest, noises, errors, tally)
+                _learn(paths, variances, spectra, newest, noises, errors, tally)
                 _trim(paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED].reshape(-1, 2, size + 1))
-                _exchange(paths, doubts, tally)
+                _exchange(paths, variances, tally)
                 if turn[1] % EVERY == 0:
-                    measure_skew(paths, earlier, spectra, skew, tally[_CAREFUL] < 0.3 * tally[_HEARD])
+                    measure_skew(paths, earlier, spectra, skew, tally[_CAREFUL] < _CONVERGED * tally[_HEARD])
             if adapting:
                 delay_paths(paths, earlier, skew[0])
         out[n] = blocks[_READY, place]
@@ -141,14 +167,14 @@ def _backward(spectra: Array) -> Array:
 
 
 @kernel
-def _fit_unit(wanted: Array, paths: Array, doubts: Array, noises: Array, tally: Array) -> None:
+def _fit_unit(wanted: Array, paths: Array, variances: Array, noises: Array, tally: Array) -> None:
     """Put x in a unit that single precision can square. Beside a far louder x, what was learnt is as good as zero."""
     peak = 1e-300
     for i in range(len(wanted)):
         peak = max(peak, abs(wanted[i]))
     if peak > 1e5 * tally[_UNIT]:
         paths.fill(0)
-        doubts.fill(0)
+        variances.fill(0)
         noises.fill(0)
         tally.fill(0)
         tally[_UNIT] = peak
@@ -187,7 +213,10 @@ def _blend(errors: Array, blocks: Array, tally: Array) -> None:
             careful[i] = quick[i] = 0
         crossed += careful[i] * (careful[i] - quick[i])
         apart += (careful[i] - quick[i]) ** 2
-    tally[_CROSSED], tally[_APART] = 0.98 * tally[_CROSSED] + crossed, 0.98 * tally[_APART] + apart + 1e-30
+    tally[_CROSSED], tally[_APART] = (
+        _MIX_MEMORY * tally[_CROSSED] + crossed,
+        _MIX_MEMORY * tally[_APART] + apart + 1e-30,
+    )
     before, share = tally[_SHARE], min(max(tally[_CROSSED] / tally[_APART], 0.0), 1.0)
     heard = matched = estimated = 0.0
     for i in range(size):
@@ -196,10 +225,10 @@ def _blend(errors: Array, blocks: Array, tally: Array) -> None:
         matched += wanted[i] * ready[i]
         estimated += ready[i] ** 2
     for k, term in enumerate((0.0, 0.0, heard, matched, estimated)):
-        tally[k] = 0.85 * tally[k] + term + 1e-30
+        tally[k] = _ERROR_MEMORY * tally[k] + term + 1e-30
     # A near talker can hide the echo in one block by chance, so one block alone must be much louder.
     gain = max(matched / estimated, 0.0) if estimated - 2 * matched > heard else 1.0
-    if tally[_ESTIMATED] - 2 * tally[_MATCHED] > 0.1 * tally[_HEARD]:
+    if tally[_ESTIMATED] - 2 * tally[_MATCHED] > _LOUDER * tally[_HEARD]:
         gain = min(gain, max(tally[_MATCHED] / tally[_ESTIMATED], 0.0))
     before, unit = min(tally[_GAIN], gain), tally[_UNIT]
     for i in range(size):
@@ -219,13 +248,13 @@ def _weigh(errors: Array, learning: Array, tally: Array) -> bool:
             kept += error[i] ** 2
         tally[k] += total
     if kept:
-        tally[_MISSED] = 0.9 * tally[_MISSED] + kept
+        tally[_MISSED] = _EXCITATION_MEMORY * tally[_MISSED] + kept
     return kept > 0
 
 
 @kernel
 def _learn(
-    paths: Array, doubts: Array, spectra: Array, newest: int, noises: Array, errors: Array, tally: Array
+    paths: Array, variances: Array, spectra: Array, newest: int, noises: Array, errors: Array, tally: Array
 ) -> None:
     """One Kalman step for each frequency and partition, which are taken as independent."""
     parts, bins = len(spectra), spectra.shape[2]
@@ -241,31 +270,34 @@ def _learn(
             heard += power
         sizes[p] = np.sqrt(size)
         whole, far, loud = whole + sizes[p], far + float(heard), loud + sizes[p] * heard
-    # The quick filter always doubts its path enough to explain its recent error, and most where the path is large.
-    tally[_FAR] = 0.9 * tally[_FAR] + (0.7 * loud / whole + 0.3 * far / parts) / bins
-    least = min(1.7 * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)
-    # No path is much stronger than x over the reference. Doubts from a quiet start would otherwise linger.
-    tally[_LONG_HEARD] = 0.995 * tally[_LONG_HEARD] + 0.15 * tally[_HEARD]
-    tally[_LONG_FAR] = 0.995 * tally[_LONG_FAR] + 0.1 * tally[_FAR]
-    most = min(40 * tally[_LONG_HEARD] / (tally[_LONG_FAR] + 1e-30), 1e20)
+    # The quick filter always keeps enough variance to explain its recent error, and most where the path is large.
+    tally[_FAR] = (
+        _EXCITATION_MEMORY * tally[_FAR] + (_PROPORTIONATE * loud / whole + (1 - _PROPORTIONATE) * far / parts) / bins
+    )
+    least = min(_QUICK_VARIANCE * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)
+    # No path is much stronger than x over the reference. Variances from a quiet start would otherwise linger.
+    tally[_LONG_HEARD] = _LONG_MEMORY * tally[_LONG_HEARD] + (1 - _ERROR_MEMORY) * tally[_HEARD]
+    tally[_LONG_FAR] = _LONG_MEMORY * tally[_LONG_FAR] + (1 - _EXCITATION_MEMORY) * tally[_FAR]
+    most = min(_STRONGEST_PATH * tally[_LONG_HEARD] / (tally[_LONG_FAR] + 1e-30), 1e20)
     for k in range(2):
         spread = np.zeros(bins, np.float32)
         for p in range(parts):
-            share = 0.7 * sizes[p] / whole + 0.3 / parts
-            floor, ceiling = np.float32(least * share * (1 if k == _QUICK else 5e-4) + 1e-22), np.float32(most * share)
+            share = _PROPORTIONATE * sizes[p] / whole + (1 - _PROPORTIONATE) / parts
+            floor = np.float32(least * share * (1 if k == _QUICK else _CAREFUL_VARIANCE) + 1e-22)
+            ceiling = np.float32(most * share)
             for f in range(bins):
-                doubt = doubts[p, k, f] if doubts[p, k, f] < ceiling else ceiling
-                doubt = doubts[p, k, f] = doubt if doubt > floor else floor
-                spread[f] += doubt * powers[p, f]
+                variance = variances[p, k, f] if variances[p, k, f] < ceiling else ceiling
+                variance = variances[p, k, f] = variance if variance > floor else floor
+                spread[f] += variance * powers[p, f]
         for f in range(bins):
-            noises[k, f] += np.float32(0.17) * (misses[k, 0, f] ** 2 + misses[k, 1, f] ** 2 - noises[k, f])
+            noises[k, f] += _NOISE_RATE * (misses[k, 0, f] ** 2 + misses[k, 1, f] ** 2 - noises[k, f])
             spread[f] = _STRIDE / (spread[f] + noises[k, f] + noises[k, f] + np.float32(1e-14))
         for p in range(parts):
             q = np.uint64((newest + p) % parts)
             _step(
                 paths[p, k, 0],
                 paths[p, k, 1],
-                doubts[p, k],
+                variances[p, k],
                 spectra[q, 0],
                 spectra[q, 1],
                 misses[k, 0],
@@ -275,15 +307,15 @@ def _learn(
 
 
 @kernel
-def _step(a: Array, b: Array, doubt: Array, c: Array, d: Array, g: Array, h: Array, share: Array) -> None:
+def _step(a: Array, b: Array, variance: Array, c: Array, d: Array, g: Array, h: Array, share: Array) -> None:
     """The path is a + ib, the reference c + id and the error g + ih. Loops with one store each are vectorised."""
     for f in range(len(a)):
-        a[f] += doubt[f] * share[f] * (c[f] * g[f] + d[f] * h[f])
+        a[f] += variance[f] * share[f] * (c[f] * g[f] + d[f] * h[f])
     for f in range(len(a)):
-        b[f] += doubt[f] * share[f] * (c[f] * h[f] - d[f] * g[f])
+        b[f] += variance[f] * share[f] * (c[f] * h[f] - d[f] * g[f])
     for f in range(len(a)):
-        learnt = _LEARNT * doubt[f] * share[f] * (c[f] * c[f] + d[f] * d[f])
-        doubt[f] += _DRIFT * (a[f] * a[f] + b[f] * b[f]) - learnt * doubt[f]
+        learnt = _LEARNT * variance[f] * share[f] * (c[f] * c[f] + d[f] * d[f])
+        variance[f] += _DRIFT * (a[f] * a[f] + b[f] * b[f]) - learnt * variance[f]
 
 
 @kernel
@@ -296,13 +328,13 @@ def _trim(spectra: Array) -> None:
 
 
 @kernel
-def _exchange(paths: Array, doubts: Array, tally: Array) -> None:
+def _exchange(paths: Array, variances: Array, tally: Array) -> None:
     careful, quick, heard = tally[_CAREFUL], tally[_QUICK], tally[_HEARD]
-    if quick < 0.6 * min(careful, heard):
+    if quick < _QUICK_WINS * min(careful, heard):
         source, target, kept, tally[_CAREFUL] = _QUICK, _CAREFUL, 1.0, quick
-    elif quick > 3 * careful:
+    elif quick > _QUICK_LOST * careful:
         source, target, kept, tally[_QUICK] = _CAREFUL, _QUICK, 1.0, careful
-    elif min(careful, quick) > 1.8 * heard:  # the path has moved, and the old one does harm
+    elif min(careful, quick) > _BOTH_HARM * heard:  # the path has moved, and the old one does harm
         source, target, kept, tally[_QUICK] = _CAREFUL, _QUICK, max(tally[_MATCHED] / tally[_ESTIMATED], 0.0), heard
     else:
         return
@@ -311,5 +343,5 @@ def _exchange(paths: Array, doubts: Array, tally: Array) -> None:
         for j in range(len(new)):
             new[j] = np.float32(min(kept, 1.0)) * old[j]
         if target == _CAREFUL:
-            for f in range(doubts.shape[2]):
-                doubts[p, _CAREFUL, f] = max(doubts[p, _CAREFUL, f], doubts[p, _QUICK, f])
+            for f in range(variances.shape[2]):
+                variances[p, _CAREFUL, f] = max(variances[p, _CAREFUL, f], variances[p, _QUICK, f])

@@ -1,8 +1,8 @@
 """What all streaming filters share: the checks on a block, freezing, and saved state."""
 
-import os
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+import inspect
+from abc import abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,23 +12,26 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.state import State
+from stillwave.core.stream import Stream
 
 MOST_REFERENCES = 64
 _LARGEST = 1e100
-_KIND = "adaptive filter"
+_SUBCLASSES: dict[str, type["Filter"]] = {}
 
 
-class Filter(ABC):
+class Filter(Stream):
     """Learns the path from a reference to `x`, and takes out what came along it.
 
     The first block fixes the number of references and whether the data are complex. Set `frozen` to stop adapting.
     """
 
+    kind = "adaptive filter"
     most_weights: ClassVar[int] = 2**20
     """The limit on taps times references."""
     linear: ClassVar[bool] = True
-    latency = 0
-    """How many samples the output is late."""
+
+    def __init_subclass__(cls) -> None:
+        _SUBCLASSES[cls.__name__] = cls
 
     def __init__(self, taps: int) -> None:
         self.taps = check_count("taps", taps, 1, self.most_weights)
@@ -36,7 +39,20 @@ class Filter(ABC):
         self.reset()
 
     def process(self, x: ArrayLike, reference: ArrayLike) -> Array:
-        """The next block of `x`, cleaned. `reference` is as long as `x`, or has one such row per reference."""
+        """Clean the next block.
+
+        Parameters
+        ----------
+        x : array
+            One row of samples. NaN is a gap.
+        reference : array
+            As long as `x`, or one such row for each reference.
+
+        Returns
+        -------
+        array
+            As many samples as `x` has, late by `latency`.
+        """
         if not (type(x) is type(reference) is np.ndarray and self._is_routine(x, reference)):
             x, reference = self._admit(x, reference)
         return self._clean(x, reference).astype(self._given, copy=False)
@@ -65,11 +81,13 @@ class Filter(ABC):
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments that build this filter, in plain values."""
-        values = {name: getattr(self, name) for name in FILTERS.defaults(FILTERS.name_of(self))}
+        # A subclass may pass its arguments on as *args and **kwargs, so its bases are asked too.
+        signatures = (inspect.signature(cls).parameters for cls in type(self).__mro__)
+        names = next(names for names in signatures if all(hasattr(self, name) for name in names))
+        values = {name: getattr(self, name) for name in names}
         return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the settings and the state, so that a loaded copy goes on exactly as this one would."""
+    def _state(self) -> State:
         header = {
             "method": FILTERS.name_of(self),
             "settings": self.settings,
@@ -77,21 +95,17 @@ class Filter(ABC):
             "layout": self._layout,
             "dtypes": [self._dtype.char, self._given.char],
         }
-        State(_KIND, header, self._arrays() if self.started else {}).save(path)
+        return State(self.kind, header, self._arrays() if self.started else {})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open a filter that `save` stored."""
-        state = State.load(path, _KIND)
-        try:
-            loaded = FILTERS.build(state.settings["method"], **state.settings["settings"])
-            loaded.frozen = bool(state.settings["frozen"])
-            if state.settings["layout"] is not None:
-                loaded._restore(state)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} holds a damaged filter ({error}); save it again") from None
-        if not isinstance(loaded, cls):
-            raise InputError(f"{path} holds a {type(loaded).__name__}, not a {cls.__name__}; use adaptive.load")
+    def _from_state(cls, state: State) -> "Filter":
+        name = state.settings["method"]
+        if name not in FILTERS and name not in _SUBCLASSES:
+            raise ValueError(f"its class {name} is not one of Stillwave's, and has not been imported")
+        loaded = (FILTERS[name] if name in FILTERS else _SUBCLASSES[name])(**state.settings["settings"])
+        loaded.frozen = bool(state.settings["frozen"])
+        if state.settings["layout"] is not None:
+            loaded._restore(state)
         return loaded
 
     def __repr__(self) -> str:
@@ -170,8 +184,3 @@ class Filter(ABC):
     @abstractmethod
     def _arrays(self) -> dict[str, Array]:
         """All of the state, as views that can be written to."""
-
-
-def load(path: str | os.PathLike[str]) -> Filter:
-    """Open any saved filter."""
-    return Filter.load(path)

@@ -19,9 +19,23 @@ _LONGEST_PATH = 65536
 class FilteredXLMS(TappedFilter):
     """Filtered-x LMS: the output passes a `secondary` path, such as a loudspeaker, before it meets x.
 
-    `process` returns what the error sensor would hear. The update sees the reference through `estimate`, the
-    controller's model of that path, which is the path itself by default. `step` and `leak` are as in `LMS`.
-    `weights` is the controller alone.
+    `process` returns what the error sensor would hear. `weights` is the controller alone.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step, leak, textbook
+        As in `LMS`.
+    secondary : array
+        The taps of the secondary path.
+    estimate : array, optional
+        The controller's model of that path, through which the update sees the reference. By default, the path.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.FilteredXLMS(8, secondary=[0.9, 0.2]).process(0.5 * reference, reference)
     """
 
     remedy = "lower the step, check that the estimate's phase is within 90 degrees of the secondary path's"

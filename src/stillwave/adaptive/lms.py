@@ -24,8 +24,23 @@ def check_step(step: object, textbook: bool = False) -> float:
 class LMS(TappedFilter):
     """Least mean squares, with leaky and sign forms.
 
-    `step` is a share of the usual power in the taps; with `textbook` it is μ itself. Each update first shrinks the
-    weights by `step * leak`. `sign` keeps only the sign of the "error", of the "data", or of "both".
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step : float
+        A share of the usual power in the taps.
+    leak : float
+        Each update first shrinks the weights by `step * leak`.
+    sign : {"error", "data", "both"}, optional
+        Of which only the sign is kept.
+    textbook : bool
+        Run the plain rule, with no scaling and no guard against divergence. `step` is then μ itself.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.LMS(8).process(0.5 * reference, reference)
     """
 
     keeps_single = True
@@ -51,7 +66,21 @@ class LMS(TappedFilter):
 class NLMS(TappedFilter):
     """Normalised least mean squares: the step is divided by the power in the taps.
 
-    `floor` is added to that power, as a share of its usual value; with `textbook` it is added as it stands.
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step : float
+        The share of the error that an update corrects. More is quicker, and leaves more noise.
+    floor : float
+        Added to the power in the taps, as a share of its usual value.
+    textbook : bool
+        Run the plain rule, with no scaling and no guard against divergence. `floor` is then added as it stands.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.NLMS(8).process(0.5 * reference, reference)
     """
 
     keeps_single = True
@@ -72,7 +101,23 @@ class NLMS(TappedFilter):
 class VSSLMS(TappedFilter):
     """Kwong and Johnston's variable step: μ ← alpha μ + gamma e², kept from `least` to `most`, starting at `step`.
 
-    By default μ is a normalised step and e² a share of the power of x; with `textbook` both are taken as they stand.
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step : float
+        Where μ starts. It is a normalised step.
+    alpha, gamma : float
+        The memory of μ, and the weight of e², which is a share of the power of x.
+    least, most : float
+        The bounds on μ.
+    textbook : bool
+        Run the plain rule, with no scaling and no guard against divergence. μ and e² are then taken as they stand.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.VSSLMS(8).process(0.5 * reference, reference)
     """
 
     keeps_single = True
@@ -105,7 +150,21 @@ class VSSLMS(TappedFilter):
 class PNLMS(TappedFilter):
     """Proportionate NLMS, which is quick on sparse paths: large taps get large steps.
 
-    This is Benesty and Gay's improved form. The share `sparsity` of the step goes by size, and the rest evenly.
+    This is Benesty and Gay's improved form.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step, floor, textbook
+        As in `NLMS`.
+    sparsity : float
+        The share of the step that goes by size. The rest goes evenly.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.PNLMS(8).process(0.5 * reference, reference)
     """
 
     keeps_single = True

@@ -17,9 +17,9 @@ WEIGHTS = Path(__file__).parents[1] / "nets" / "weights" / "step_controller.npz"
 KIND = "step controller"
 FEATURES = 26
 # The rows of `means`, which has one column for the last hop and four for ever longer memories: the whitened error's
-# power; the output's; their product; the taps' power; the step; the error that the step put down to the weights,
-# per unit of that power; the plain error's power; and the squared length of the mean gradient under pure chance.
-_ERROR, _OUTPUT, _PRODUCT, _POWER, _STEP, _BLAME, _PLAIN, _CHANCE = range(8)
+# power; the output's; their product; the taps' power; the step; the misalignment that the step implies;
+# the plain error's power; and the squared length of the mean gradient under pure chance.
+_ERROR, _OUTPUT, _PRODUCT, _POWER, _STEP, _MISALIGNMENT, _PLAIN, _CHANCE = range(8)
 SEEN, _HOPS, _NOW, _BOUND, _FLOOR, _ENERGY = range(6)
 _LEFT, _LAST, _NEIGHBOURS, POLE = range(4)
 _TINY = 1e-300
@@ -37,6 +37,16 @@ class NeuralNLMS(TappedFilter):
 
     The network sees only ratios, so it serves any units. The update is whitened to first order, for coloured
     references, and leans towards the large taps, for sparse paths.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.NeuralNLMS(8).process(0.5 * reference, reference)
     """
 
     _spare = 1
@@ -71,7 +81,7 @@ class NeuralNLMS(TappedFilter):
         super()._rescale(factors)
         growth = np.mean(factors**2)
         self._memory["means"][_POWER] *= growth
-        self._memory["means"][_BLAME] /= growth
+        self._memory["means"][_MISALIGNMENT] /= growth
         self._memory["counts"][_ENERGY] *= growth
         self._memory["carried"][_NEIGHBOURS] *= growth
 
@@ -97,8 +107,9 @@ def steer(
         now, before = np.uint64(first + n * width), np.uint64(first + (n - 1) * width)
         pole, y, overlap, power = carried[POLE], w.dtype.type(0), w.dtype.type(0), 0.0
         for j in range(np.uint64(size)):
-            newer = line[now + j]
-            z = whitened[j] = newer - pole * line[before + j]
+            whitened[j] = line[now + j] - pole * line[before + j]
+        for j in range(np.uint64(size)):
+            newer, z = line[now + j], whitened[j]
             y += w[j] * newer
             overlap += shares[j] * np.conj(z) * newer
             power += shares[j] * (z * np.conj(z)).real
@@ -161,8 +172,9 @@ def _describe(gradients: Array, means: Array, counts: Array, features: Array, ho
             means[row, k] += rate * (means[row, 0] / hop - means[row, k])
         means[_CHANCE, k] = (1 - rate) ** 2 * means[_CHANCE, k] + rate**2 * means[_CHANCE, 0]
         for j in range(size):
-            mean = gradients[k, j] = (1 - rate) * gradients[k, j] + rate * gradients[0, j]
-            length += shares[j] * (mean * np.conj(mean)).real
+            gradients[k, j] = (1 - rate) * gradients[k, j] + rate * gradients[0, j]
+        for j in range(size):
+            length += shares[j] * (gradients[k, j] * np.conj(gradients[k, j])).real
         features[k - 1] = 4 * _ratio(length, means[_CHANCE, k])
         features[k + 3] = _ratio(error[k - 1] / hop + 0.1 * error[1] if k == 1 else error[k - 1], error[k])
         if k < 4:
@@ -176,7 +188,7 @@ def _describe(gradients: Array, means: Array, counts: Array, features: Array, ho
     features[16], features[17] = _ratio(error[1], output[1]), _ratio(means[_PLAIN, 2], error[2])
     features[18], features[19] = _ratio(power[0] / hop, power[4]), 2 * _ratio(power[0] / hop, power[2])
     for k in range(2, 5):  # the step that would be right if the weights were as far off as they have lately been
-        features[18 + k] = _ratio(means[_BLAME, k] * power[0] / hop, 0.1 * error[1])
+        features[18 + k] = _ratio(means[_MISALIGNMENT, k] * power[0] / hop, 0.1 * error[1])
     features[23], features[24] = np.log(min(max(size, 4), 256) / 32) / 2, 1 / (1 + age / 4)
 
 
@@ -191,11 +203,11 @@ def _decide(
         odds += hidden[1, i] * outer[i, 0]
     step = counts[_NOW] = 1 / (1 + np.exp(-min(max(odds, -10.0), 10.0)))
     counts[_BOUND] = 9 * max(means[_ERROR, 0] / hop_for(size), means[_ERROR, 1])
-    blame = step * means[_ERROR, 0] / means[_POWER, 0]
+    misalignment = step * means[_ERROR, 0] / means[_POWER, 0]
     for k in range(2, 5):
         rate = _rate(counts, size, k)
         means[_STEP, k] += rate * (step - means[_STEP, k])
-        means[_BLAME, k] += rate * (blame - means[_BLAME, k])
+        means[_MISALIGNMENT, k] += rate * (misalignment - means[_MISALIGNMENT, k])
     for row in range(len(means)):
         means[row, 0] = 0
 

@@ -15,7 +15,19 @@ from stillwave.core.errors import check_count, check_positive
 class AffineProjection(TappedFilter):
     """Affine projection: each update fits the last `order` samples at once, which is quick on coloured references.
 
-    `floor` regularises as in `NLMS`, which is the case of order 1.
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step, floor, textbook
+        As in `NLMS`, which is the case of order 1.
+    order : int
+        The samples that each update fits.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.AffineProjection(8).process(0.5 * reference, reference)
     """
 
     def __init__(

@@ -15,10 +15,28 @@ from stillwave.core.errors import check_count, check_number, check_positive
 class KernelLMS(TappedFilter):
     """A linear filter plus Gaussian (RBF) units, for nonlinear paths of a few taps.
 
-    The units follow Richard, Bermudez and Honeine's kernel NLMS: an input becomes a centre if no unit answers it with
-    more than `coherence`. Past `centres` of them, it replaces the one that matters least. `width` is a share of the
-    usual size of the input. With `textbook` it is in the reference's units, and there is no linear part.
-    `weights` holds the linear part.
+    The units follow Richard, Bermudez and Honeine's kernel NLMS. `weights` holds the linear part.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    step : float
+        The share of the error that an update corrects. More is quicker, and leaves more noise.
+    width : float
+        Of a unit, as a share of the usual size of the input.
+    coherence : float
+        An input becomes a centre if no unit answers it with more.
+    centres : int
+        Past this many, a new centre replaces the one that matters least.
+    textbook : bool
+        Run the plain rule, with no scaling and no guard against divergence. `width` is then in the reference's
+        units, and there is no linear part.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.KernelLMS(4).process(0.5 * reference, reference)
     """
 
     most_weights = 1024

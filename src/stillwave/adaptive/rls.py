@@ -14,9 +14,22 @@ from stillwave.core.errors import check_number, check_positive
 class RLS(TappedFilter):
     """Recursive least squares: the quickest to converge, at a cost that grows with the square of the taps.
 
-    Past samples fade by `forgetting` each step; the default remembers 1000 samples, or 30 per tap if that is more.
-    The inverse correlation matrix starts at 1/`floor`. By default it is also held below that, so that silence and
-    tones, which leave some directions unexcited, cannot blow it up.
+    Parameters
+    ----------
+    taps : int
+        The length of the path, in samples.
+    forgetting : float, optional
+        By which past samples fade each step. The default remembers 1000 samples, or 30 per tap if that is more.
+    floor : float
+        The inverse correlation matrix starts at 1/`floor`. It is also held below that, so that silence and tones,
+        which leave some directions unexcited, cannot blow it up.
+    textbook : bool
+        Run the plain rule, with no scaling and no guard against divergence.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(1000)
+    >>> cleaned = sw.adaptive.RLS(8).process(0.5 * reference, reference)
     """
 
     most_weights = 4096

@@ -1,7 +1,4 @@
-"""Follows the skew between the clocks of a loudspeaker and a microphone, which makes the echo's delay creep.
-
-The kernel in echo.py compiles these in, and its cache notices a change here only once that file changes too.
-"""
+"""Follows the skew between the clocks of a loudspeaker and a microphone, which makes the echo's delay creep."""
 
 import numpy as np
 

@@ -12,7 +12,7 @@ from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.lags import Lags
 from stillwave.cancelling.motion import find_motion, steepest_change
 from stillwave.cancelling.pieces import Piece, cost, joined, settle_end
-from stillwave.cancelling.problem import Outcome, Problem
+from stillwave.cancelling.problem import CancelMethod, Problem, Solution
 from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import in_threads
@@ -24,10 +24,19 @@ _MOST_STAGES = 5
 
 
 @dataclass(frozen=True)
-class Auto:
+class Auto(CancelMethod):
     """Finds the delay, the length and the motion of the path, and solves on the whole record.
 
-    With `moving=False` one fixed path is fitted, as system identification wants.
+    Parameters
+    ----------
+    moving : bool
+        With False one fixed path is fitted, as system identification wants.
+
+    Examples
+    --------
+    >>> reference = sw.signals.noise(2000)
+    >>> sw.cancel(0.5 * reference, reference, method=sw.cancelling.Auto(moving=False)).ok
+    True
     """
 
     moving: bool = True
@@ -36,7 +45,11 @@ class Auto:
         if not isinstance(self.moving, bool):
             raise InputError(f"moving is {self.moving!r}; give True or False")
 
-    def solve(self, problem: Problem) -> Outcome:
+    def estimate(self, problem: Problem) -> Solution:
+        return self.solve(problem).in_units(problem.measured)
+
+    def solve(self, problem: Problem) -> Solution:
+        """The solution on the problem's own scale."""
         samples, notes = len(problem.x), []
         if skew := find_skew(problem) if self.moving else 0.0:
             problem = without_skew(problem, skew)
@@ -53,7 +66,7 @@ class Auto:
         pieces = [piece for found in in_threads(stretch, pairwise(edges)) for piece in found]
         main = max(pieces, key=lambda piece: piece.evidence)
         if not main.evidence:
-            return Outcome.nothing(problem)
+            return Solution.nothing(problem)
         interference = np.concatenate([piece.interference for piece in pieces])
         settle_end(problem, interference, pieces[0], at_start=True)
         settle_end(problem, interference, pieces[-1], at_start=False)
@@ -67,7 +80,7 @@ class Auto:
         if functions > 1 or len(pieces) > 1:
             notes.append(f"The response is the mean path from sample {main.start} to {main.stop}.")
         settings = {"jumps": jumps, "time_functions": functions, "skew_ppm": round(1e6 * skew, 2)}
-        return Outcome(interference, main.path[1], main.span.first, settings, tuple(notes))
+        return Solution(interference, main.path[1], main.span.first, settings, tuple(notes))
 
     def _pieces(self, problem: Problem, start: int, stop: int, depth: int) -> list[Piece]:
         fit = Fit(problem.x[start:stop], problem.known[start:stop], problem.references.after(start))

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from stillwave.cancelling.convolution import Convolution, References, Span
-from stillwave.cancelling.frames import Fourier, power, single
+from stillwave.cancelling.frames import single
 from stillwave.cancelling.problem import Problem
 from stillwave.cancelling.search import find_span, flattened, own_span
 from stillwave.core.arrays import Array
+from stillwave.core.stft import Fourier, power
 
 _LONGEST = 2**18  # samples in which the skew is looked for
 _LARGEST = 1e-3
@@ -30,12 +31,12 @@ def find_skew(problem: Problem) -> float:
     spectra = fourier.forward(convolution.block_correlations(flattened(x, 0)) * np.hanning(span.taps) ** 0.25)
     spectra /= np.abs(spectra) + 0.3 * np.abs(spectra).mean(1, keepdims=True) + 1e-30
     turns = 2j * np.pi * np.fft.fftfreq(span.taps)[: spectra.shape[-1]]
-    skew, doubt, apart = 0.0, _LARGEST, 1
+    skew, uncertainty, apart = 0.0, _LARGEST, 1
     while apart < 0.7 * convolution.blocks:  # blocks that lie ever further apart pin the skew ever more closely
         products, time = (spectra[:, apart:] * spectra[:, :-apart].conj()).sum((0, 1)), apart * convolution.hop
-        tried = skew + np.linspace(-doubt, doubt, 2 * _FINE + 1)
+        tried = skew + np.linspace(-uncertainty, uncertainty, 2 * _FINE + 1)
         skew = float(tried[(np.exp(np.outer(tried * time, turns)) @ products).real.argmax()])
-        doubt, apart = min(doubt, 0.5 / time), 2 * apart
+        uncertainty, apart = min(uncertainty, 0.5 / time), 2 * apart
     times = np.arange(convolution.blocks) * convolution.hop
     plain, lined_up = (power((spectra * np.exp(np.outer(s * times, turns))).sum(1)).sum() for s in (0, skew))
     # A path that really creeps is as like itself over the whole record, once lined up, as from block to block.

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from stillwave.cancelling.frames import Fourier, excerpt, single
+from stillwave.cancelling.frames import excerpt, single
 from stillwave.core.arrays import Array
+from stillwave.core.stft import Fourier
 
 _MOST_BLOCKS = 512
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from stillwave.cancelling.convolution import Convolution
-from stillwave.cancelling.frames import Frames, power, single
+from stillwave.cancelling.frames import framing, single
 from stillwave.core.arrays import Array
+from stillwave.core.stft import power
 
 _LEVELS = 4
 _EFFORT = 400_000  # iterations times coefficients in one solve
@@ -16,12 +17,12 @@ class Curvature:
     def __init__(self, weighted: Array, convolution: Convolution) -> None:
         self.taps = convolution.span.taps
         size = 2 ** int(np.ceil(np.log2(max(2 * self.taps, min(256, convolution.hop), 16))))
-        frames = Frames(size, convolution.samples, weighted.dtype.kind != "c")
+        frames = framing(size, weighted)
         self.fourier = frames.fourier
-        cells = frames.split(weighted)
+        cells = frames.forward(weighted)
         # A frame is shared out among the blocks that its middle half covers.
         edges = np.arange(convolution.blocks + 1) * convolution.hop / frames.hop + 0.5
-        edges[0], edges[-1] = 0, frames.count
+        edges[0], edges[-1] = 0, cells.shape[-2]
         self.own = _pool(power(cells), edges)
         """(references, blocks, frequencies): the precision that each block gives."""
         middles, count = convolution.middles, len(cells)

@@ -12,14 +12,15 @@ from scipy.ndimage import convolve1d, uniform_filter1d
 
 from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.curvature import Curvature
-from stillwave.cancelling.frames import excerpt, power
+from stillwave.cancelling.frames import excerpt, local_variance
 from stillwave.cancelling.problem import PREDICTED
 from stillwave.cancelling.search import best_run
-from stillwave.cancelling.weighting import Plane, centred, surprise
+from stillwave.cancelling.weighting import Plane, centred, deviance
 from stillwave.core.arrays import Array
+from stillwave.core.stft import power
 
 PRICE = 2.5
-"""What a degree of freedom must take off the surprise. Pure chance takes off a little over 1."""
+"""What a degree of freedom must take off the deviance. Pure chance takes off a little over 1."""
 _CONVINCING = 40.0
 
 
@@ -92,7 +93,7 @@ class Fit:
     def measure_curvature(self) -> None:
         middle = self.span.first + int(np.average(np.arange(self.span.taps), weights=self._envelope.sum(0)))
         cells = self.plane.cells(self.references.between(-middle, len(self.x) - middle))
-        weighted = self.plane.frames.join(cells * np.sqrt(self._weights))
+        weighted = self.plane.frames.inverse(cells * np.sqrt(self._weights), len(self.x))
         self.curvature = Curvature(weighted, self.convolution)
 
     @property
@@ -104,7 +105,7 @@ class Fit:
 
     def beats(self, other: "Fit") -> bool:
         """Whether this fit is the likelier, once each degree of freedom is paid for."""
-        gain = surprise(other.residual(), self.known) - surprise(self.residual(), self.known)
+        gain = deviance(other.residual(), self.known) - deviance(self.residual(), self.known)
         return gain > PRICE * (10 + max(self.freedom - other.freedom, 0))
 
     @property
@@ -173,7 +174,7 @@ class Fit:
         """Each variance leans on its frequency's mean. It does so at first, since sharp weights from a poor fit would
         hold on to that fit, and for good where the variances differ no more than those of steady noise.
         """
-        variance = self.plane.frames.variance(self._cells)
+        variance = local_variance(self._cells, self.plane.frames.hop)
         usual = variance.mean(0)
         some = variance[1 : -1 : 1 + len(variance) // 256]
         unsteady = uniform_filter1d(np.log(some.mean(0)) - np.log(some).mean(0), 9)

@@ -1,32 +1,11 @@
-"""Fourier transforms of real or complex signals, whole and in frames."""
-
-from dataclasses import dataclass
+"""The frames in which the solver looks at a signal, and the precision that it works in."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.stft import STFT, hann, power
 
 _DEPTH = 2e-4  # how far below the average a variance may go; a wider range defeats the modelled curvature
-
-
-@dataclass(frozen=True)
-class Fourier:
-    """A transform of one size along the last axis. Real signals keep half of the spectrum."""
-
-    size: int
-    real: bool
-
-    def forward(self, values: Array) -> Array:
-        return (fft.rfft if self.real else fft.fft)(values, self.size)
-
-    def inverse(self, spectrum: Array) -> Array:
-        return (fft.irfft if self.real else fft.ifft)(spectrum, self.size)
-
-
-def power(values: Array) -> Array:
-    return np.square(np.abs(values))
 
 
 def single(values: Array) -> Array:
@@ -43,35 +22,21 @@ def excerpt(values: Array, start: int, stop: int) -> Array:
     return cut
 
 
-class Frames:
-    """Half-overlapping frames under the Vorbis window, so that `join` undoes `split` and is its adjoint."""
+def framing(size: int, like: Array) -> STFT:
+    """Half-overlapping frames under the Vorbis window, for which the inverse is also the adjoint."""
+    return STFT(np.sin(np.pi / 2 * hann(size)), size // 2, like.dtype.kind != "c")
 
-    def __init__(self, size: int, samples: int, real: bool) -> None:
-        self.fourier, self.hop, self.samples = Fourier(size, real), size // 2, samples
-        self.count = -(-samples // self.hop) + 1
-        self._window = single(np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2))
 
-    def split(self, values: Array) -> Array:
-        padded = excerpt(values, -self.hop, self.count * self.hop)
-        frames = sliding_window_view(padded, 2 * self.hop, axis=-1)[..., :: self.hop, :]
-        return self.fourier.forward(frames * self._window)
-
-    def join(self, cells: Array) -> Array:
-        frames = self.fourier.inverse(cells)
-        frames *= self._window
-        halves = frames[..., :-1, self.hop :] + frames[..., 1:, : self.hop]
-        return halves.reshape(*cells.shape[:-2], -1)[..., : self.samples]
-
-    def variance(self, cells: Array) -> Array:
-        """The variance per sample that each cell's neighbourhood shows."""
-        local = power(cells)
-        for _ in range(2):
-            total = 2 * local
-            total[1:] += local[:-1]
-            total[:-1] += local[1:]
-            total[0] += local[0]
-            total[-1] += local[-1]
-            local = total.T
-        local *= 1 / (16 * self.hop)
-        local += _DEPTH * local.mean() + 1e-11
-        return local
+def local_variance(cells: Array, hop: int) -> Array:
+    """The variance per sample that each cell's neighbourhood shows."""
+    local = power(cells)
+    for _ in range(2):
+        total = 2 * local
+        total[1:] += local[:-1]
+        total[:-1] += local[1:]
+        total[0] += local[0]
+        total[-1] += local[-1]
+        local = total.T
+    local *= 1 / (16 * hop)
+    local += _DEPTH * local.mean() + 1e-11
+    return local

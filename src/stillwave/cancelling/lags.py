@@ -4,9 +4,9 @@ import numpy as np
 
 from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
-from stillwave.cancelling.frames import power
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Problem
 from stillwave.cancelling.search import find_span, own_span
+from stillwave.core.stft import power
 
 
 class Lags:

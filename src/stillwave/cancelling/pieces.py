@@ -7,7 +7,7 @@ import numpy as np
 from stillwave.cancelling.convolution import References, Span, convolve
 from stillwave.cancelling.fit import PRICE, Fit
 from stillwave.cancelling.problem import Problem
-from stillwave.cancelling.weighting import likeliest, surprise
+from stillwave.cancelling.weighting import deviance, likeliest
 from stillwave.core.arrays import Array
 
 _CONTEXT = 256
@@ -40,10 +40,10 @@ class Piece:
 
 
 def cost(problem: Problem, pieces: list[Piece]) -> float:
-    """The surprise that an account of a stretch leaves, each degree of freedom being paid for."""
+    """The deviance that an account of a stretch leaves, each degree of freedom being paid for."""
     within = slice(pieces[0].start, pieces[-1].stop)
     residual = problem.x[within] - np.concatenate([piece.interference for piece in pieces])
-    return surprise(residual, problem.known[within]) + PRICE * sum(piece.freedom + 20 for piece in pieces)
+    return deviance(residual, problem.known[within]) + PRICE * sum(piece.freedom + 20 for piece in pieces)
 
 
 def joined(problem: Problem, before: Piece, after: Piece) -> tuple[Piece, Piece]:

@@ -1,7 +1,7 @@
 """What a method of `cancel` is given, and what it hands back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,32 @@ import numpy as np
 from stillwave.cancelling.convolution import References
 from stillwave.cancelling.frames import single
 from stillwave.core.arrays import Array
+from stillwave.core.events import Spans
+from stillwave.core.methods import ChannelMethod
+from stillwave.core.prediction import forecast
 from stillwave.core.scaling import Scale, bridge
 
 MOST_TAPS = 32768
 MOST_CURVATURE = 2**22
 """The limit on taps times the square of the number of references."""
 _DITHER = 2e-5
-_ORDER = 16
+_ORDER = 16  # of the prediction: enough for mains with its harmonics
+_PREDICTED_FROM = 4096  # samples at each end; more would blur a wandering tone
 PREDICTED = 1024
 """Samples by which the references are carried on past each end."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One channel and its references in the user's units, at one rate, with NaN in the gaps."""
+
+    x: Array
+    references: Array
+    fs: float | None
+    unit: float
+    """The unit of the problem's x."""
+    unmixing: Array
+    """Turns the problem's paths into those of these references."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +48,11 @@ class Problem:
     """How many samples the references really have."""
     taps: int | None
     delay: int | None
+    measured: Measured
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Solution:
     """The interference, and the path as (references, taps) from lag `delay` on. No taps mean that none was found."""
 
     interference: Array
@@ -42,23 +60,36 @@ class Outcome:
     delay: int
     settings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    events: Spans = field(default_factory=dict)
 
     @classmethod
-    def nothing(cls, problem: Problem) -> "Outcome":
-        return cls(np.zeros_like(problem.x), np.zeros((len(problem.references.rows), 0), problem.x.dtype), 0)
+    def nothing(cls, problem: Problem, *notes: str) -> "Solution":
+        return cls(np.zeros_like(problem.measured.x), problem.measured.references[:, :0], 0, notes=notes)
 
     @property
     def ok(self) -> bool:
         return bool(self.response.size)
 
+    def in_units(self, measured: Measured) -> "Solution":
+        """A solution on the problem's own scale, brought to the user's units."""
+        if not self.ok:
+            return self
+        interference = np.multiply(self.interference, measured.unit, dtype=np.promote_types(measured.x.dtype, float))
+        return replace(self, interference=interference, response=measured.unmixing @ self.response)
 
-def pose(x: Array, references: Array, taps: int | None, delay: int | None) -> tuple[Problem, float, Array]:
-    """The problem, the unit of its x, and the matrix that turns its paths into those of the given references."""
-    scale, known = Scale.of(x), ~np.isnan(x)
-    scaled = single(np.where(known, scale.apply(x), 0))
-    # Rounding errors follow the reference, and would be fitted where nothing else is left. Dither hides them.
-    scaled += _DITHER * np.random.default_rng(0).standard_normal(len(x), np.float32) * known
-    rows, spreads = np.empty(references.shape, scaled.dtype), np.empty(len(references))
+
+class CancelMethod(ChannelMethod[Problem, Solution]):
+    """The base of the methods of `cancel`. Their solutions are in the user's units."""
+
+    verb = "cancel"
+    side_by_side = True
+
+
+def pose(
+    channels: Sequence[Array], references: Array, fs: float | None, taps: int | None, delay: int | None
+) -> list[Problem]:
+    """A problem for each of the channels, which have one length and are all real or all complex."""
+    rows, spreads = np.empty(references.shape, single(channels[0][:1]).dtype), np.empty(len(references))
     for r, row in enumerate(references):
         own = Scale.of(row)
         # A mean within chance of zero is part of the interference, not an offset.
@@ -66,8 +97,17 @@ def pose(x: Array, references: Array, taps: int | None, delay: int | None) -> tu
             own = Scale(0.0, own.spread)
         rows[r], spreads[r] = bridge(own.apply(row)), own.spread or np.inf
     mixing = _decorrelation(rows)
-    problem = Problem(scaled, known, _extended(single(mixing) @ rows), len(rows[0]), taps, delay)
-    return problem, scale.spread, mixing.T * (scale.spread / spreads)[:, None]
+    extended = _extended(single(mixing) @ rows)
+    # Rounding errors follow the reference, and would be fitted where nothing else is left. Dither hides them.
+    dither = _DITHER * np.random.default_rng(0).standard_normal(len(channels[0]), np.float32)
+
+    def problem(x: Array) -> Problem:
+        scale, known = Scale.of(x), ~np.isnan(x)
+        measured = Measured(x, references, fs, scale.spread, mixing.T * (scale.spread / spreads)[:, None])
+        scaled = single(np.where(known, scale.apply(x), 0)) + dither * known
+        return Problem(scaled, known, extended, len(rows[0]), taps, delay, measured)
+
+    return list(map(problem, channels))
 
 
 def _decorrelation(rows: Array) -> Array:
@@ -88,18 +128,5 @@ def _extended(rows: Array) -> References:
 
 
 def _predicted(row: Array) -> Array:
-    """Burg's method, whose predictions cannot grow without bound."""
-    recent = row[-4096:].astype(np.promote_types(row.dtype, float))
-    forward, backward, polynomial = recent[1:], recent[:-1], np.ones(1)
-    for _ in range(min(_ORDER, len(recent) // 4)):
-        energy = np.vdot(forward, forward).real + np.vdot(backward, backward).real
-        if energy < 1e-10 * len(recent):
-            break
-        reflection = -2 * np.vdot(backward, forward) / energy
-        polynomial = np.r_[polynomial, 0] + reflection * np.r_[0, polynomial[::-1].conj()]
-        forward, backward = (forward + reflection * backward)[1:], (backward + np.conj(reflection) * forward)[:-1]
-    order, taps = len(polynomial) - 1, -polynomial[:0:-1]
-    values = np.r_[recent[len(recent) - order :], np.zeros(PREDICTED)]
-    for n in range(PREDICTED):
-        values[order + n] = taps @ values[n : n + order]
-    return values[order:].astype(row.dtype)
+    recent = row[-_PREDICTED_FROM:].astype(np.promote_types(row.dtype, float))
+    return forecast(recent, min(_ORDER, len(recent) // 4), PREDICTED).astype(row.dtype)

@@ -5,8 +5,9 @@ from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from stillwave.cancelling.convolution import References, Span
-from stillwave.cancelling.frames import Fourier, Frames, power
+from stillwave.cancelling.frames import framing, local_variance
 from stillwave.core.arrays import Array
+from stillwave.core.stft import Fourier, power
 
 _CHANCE = 3.0  # a lag must score this much to add to a run
 _CLEAR = 45.0  # and the best few lags this much together
@@ -89,7 +90,7 @@ def flattened(values: Array, floor: float) -> Array:
 
     Cells below `floor` times their frequency's mean power stay quiet.
     """
-    frames = Frames(2 ** int(np.log2(np.clip(len(values) // 16, 4, 1024))), len(values), values.dtype.kind != "c")
-    cells = frames.split(values)
-    variance = frames.variance(cells)
-    return frames.join(cells / np.sqrt(variance + floor * variance.mean(0)))
+    frames = framing(2 ** int(np.log2(np.clip(len(values) // 16, 4, 1024))), values)
+    cells = frames.forward(values)
+    variance = local_variance(cells, frames.hop)
+    return frames.inverse(cells / np.sqrt(variance + floor * variance.mean(0)), len(values))

@@ -1,61 +1,64 @@
 """Runs a streaming filter over a whole record."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 
 import numpy as np
 
-from stillwave.adaptive import FILTERS, Filter
+from stillwave.adaptive import Filter
 from stillwave.cancelling.auto import STRETCH, Auto
-from stillwave.cancelling.frames import excerpt, power
-from stillwave.cancelling.problem import Outcome, Problem
+from stillwave.cancelling.frames import excerpt
+from stillwave.cancelling.problem import CancelMethod, Problem, Solution
 from stillwave.core import progress
-from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.core.stft import power
 
 _BLOCK = 2**16
 
 
-def cancel_with(method: str | Filter, problem: Problem, x: Array, references: Array, fs: float | None) -> Outcome:
-    """The solver finds what the user left open. `x` and `references` are in the user's own units, in which a textbook
-    step and saved weights are meant.
-    """
-    taps, delay = problem.taps, problem.delay
-    live = deepcopy(method) if isinstance(method, Filter) else FILTERS.build(method)
-    if isinstance(method, Filter):
-        if taps not in (None, live.taps):
-            raise InputError(f"taps is {taps}, but the filter given as method has {live.taps}; leave taps out")
-        taps = live.taps
-        if live.started:  # its weights belong to the lags at which it has run so far
-            delay = delay or 0
-    if taps is None or delay is None:
-        found = _first_path(problem)
-        if not found.ok and live.linear:  # a quick filter would follow the wanted signal itself
-            return _nothing(x, references, "With both taps and delay given, the filter runs regardless.")
-        taps, delay = _cover(found, taps, delay)
-    if isinstance(method, str):
-        settings = {"fs": fs} if fs and "fs" in live.settings else {}
-        taps = problem.taps or min(taps or live.taps, live.most_weights // len(references))
-        live = FILTERS.build(method, taps=taps, **settings)
-    return _run(live, delay, x, references)
+@dataclass(frozen=True)
+class Streamed(CancelMethod):
+    """The solver finds what the user left open. The filter runs in the user's units, as a textbook step is meant."""
+
+    prototype: Filter
+    by_name: bool
+    """Whether the filter's length and rate are still to be chosen."""
+
+    def estimate(self, problem: Problem) -> Solution:
+        taps, delay, given, measured = problem.taps, problem.delay, self.prototype, problem.measured
+        if not self.by_name:
+            if taps not in (None, given.taps):
+                raise InputError(f"taps is {taps}, but the filter given as method has {given.taps}; leave taps out")
+            taps = given.taps
+            if given.started:  # its weights belong to the lags at which it has run so far
+                delay = delay or 0
+        if taps is None or delay is None:
+            found = _first_path(problem)
+            if not found.ok and given.linear:  # a quick filter would follow the wanted signal itself
+                return Solution.nothing(problem, "With both taps and delay given, the filter runs regardless.")
+            taps, delay = _cover(found, taps, delay)
+        if not self.by_name:
+            return _run(deepcopy(given), delay, problem)
+        taps = problem.taps or min(taps or given.taps, given.most_weights // len(measured.references))
+        rate = {"fs": measured.fs} if measured.fs and "fs" in given.settings else {}
+        return _run(type(given)(taps, **rate), delay, problem)
 
 
-def _first_path(problem: Problem) -> Outcome:
+def adopt(given: object, by_name: bool) -> Streamed | None:
+    return Streamed(given, by_name) if isinstance(given, Filter) else None
+
+
+def _first_path(problem: Problem) -> Solution:
     for start in range(0, len(problem.x), STRETCH):
         start = max(min(start, len(problem.x) - STRETCH), 0)
         within, references = slice(start, start + STRETCH), problem.references.after(start)
-        stretch = Problem(
-            problem.x[within], problem.known[within], references, problem.recorded - start, None, problem.delay
-        )
-        if (found := Auto().solve(stretch)).ok:
+        x, known, recorded = problem.x[within], problem.known[within], problem.recorded - start
+        if (found := Auto().solve(Problem(x, known, references, recorded, None, problem.delay, problem.measured))).ok:
             break
     return found
 
 
-def _nothing(x: Array, references: Array, *notes: str) -> Outcome:
-    return Outcome(np.zeros_like(x), references[:, :0], 0, notes=notes)
-
-
-def _cover(found: Outcome, taps: int | None, delay: int | None) -> tuple[int | None, int]:
+def _cover(found: Solution, taps: int | None, delay: int | None) -> tuple[int | None, int]:
     if not found.ok:
         return taps, delay or 0
     energy = np.cumsum(power(found.response).sum(0))
@@ -69,7 +72,8 @@ def _cover(found: Outcome, taps: int | None, delay: int | None) -> tuple[int | N
     return taps, int(good[np.abs(good).argmin()])
 
 
-def _run(live: Filter, delay: int, x: Array, references: Array) -> Outcome:
+def _run(live: Filter, delay: int, problem: Problem) -> Solution:
+    x, references = problem.measured.x, problem.measured.references
     heard = excerpt(references, -delay, len(x) - delay)
     heard[:, : max(delay, 0)] = heard[:, max(references.shape[1] + delay, 0) :] = np.nan
     heard = heard.reshape(-1) if live.weights.ndim == 1 == len(heard) else heard
@@ -80,6 +84,6 @@ def _run(live: Filter, delay: int, x: Array, references: Array) -> Outcome:
     response = np.atleast_2d(live.weights)
     cleaned = np.concatenate([*blocks, live.flush()])[live.latency :]
     if not np.nanvar(cleaned) < 0.99 * np.nanvar(x):
-        return _nothing(x, references)
+        return Solution.nothing(problem)
     settings = {name: value for name, value in live.settings.items() if not isinstance(value, dict)}
-    return Outcome(x - cleaned, response, delay, settings, ("The response is the filter's last state.",))
+    return Solution(x - cleaned, response, delay, settings, ("The response is the filter's last state.",))

@@ -1,5 +1,6 @@
 """The `cancel` verb."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,22 +8,20 @@ import numpy as np
 
 from stillwave.adaptive import Filter
 from stillwave.adaptive.filter import MOST_REFERENCES
-from stillwave.cancelling import streamed
-from stillwave.cancelling.auto import Auto
 from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.matching import match
-from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Outcome, pose
+from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, CancelMethod, Problem, Solution, pose
 from stillwave.cancelling.table import METHODS
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
-from stillwave.core.parallel import in_threads
 from stillwave.core.recording import Recording
-from stillwave.core.results import Cleaned
+from stillwave.core.results import Cleaned, Removal, merge
 from stillwave.core.scaling import Scale
 
 _FEWEST_SAMPLES = 16
+_UNEXPLAINED = "The reference explains nothing of x, which is returned unchanged."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,18 +42,45 @@ def cancel(
     reference: Any,
     fs: float | None = None,
     *,
-    method: str | Auto | Filter = "auto",
+    method: str | CancelMethod | Filter = "auto",
     taps: int | None = None,
     delay: int | None = None,
+    channels: Iterable[str | int] | None = None,
     axis: int = -1,
 ) -> Cancelled:
     """Take out of each channel of `x` what reached it from the channels of `reference`.
 
-    Both may be arrays, pandas objects or Recordings. The path's `delay` and its length in `taps`, both in samples,
-    are found unless given. `method` is "auto", the name of a streaming filter, or a configured one, which is left
-    unchanged. Where the reference explains nothing, the input comes back with `ok` false.
+    Parameters
+    ----------
+    x : array, list, pandas object or Recording
+        The signal with the interference. NaN is a gap, and stays one.
+    reference : like `x`
+        One or more channels that hear the interference, but not the signal.
+    fs : float, optional
+        The sampling rate in hertz.
+    method : str or method object
+        "auto", the name of a streaming filter, or a configured one, which is left unchanged.
+    taps, delay : int, optional
+        The length of the path, and by how many samples the reference comes first. They are found unless given.
+    channels : list of str or int, optional
+        The channels of `x` to clean. The others pass unchanged. By default, all that measure something.
+    axis : int
+        The axis of an array along which time runs.
+
+    Returns
+    -------
+    Cancelled
+        `signal` and `removed` add up to `x`. Where the reference explains nothing, `ok` is False and `signal` is `x`.
+
+    Examples
+    --------
+    >>> clean = sw.signals.ecg()
+    >>> reference = sw.signals.noise(len(clean))
+    >>> result = sw.cancel(clean + np.roll(reference, 3), reference)
+    >>> result.ok, sw.metrics.snr(clean, result.signal) > 20
+    (True, True)
     """
-    signals = unpack(x, fs, axis)
+    signals = unpack(x, fs, axis).chosen(channels)
     heard = unpack(
         reference, None if isinstance(reference, Recording) else fs, _time_axis(reference, axis), "reference"
     )
@@ -66,18 +92,17 @@ def cancel(
         taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, MOST_CURVATURE // len(heard.rows) ** 2))
     if delay is not None:
         delay = check_count("delay", delay, 1 - shortest, shortest - 1)
-    if not isinstance(method, str | Auto | Filter):
-        raise InputError(f"method is {method!r}; give an adaptive filter, or one of {', '.join(METHODS)}")
-    built = METHODS.build(method) if isinstance(method, str) else method
-    chosen = built if isinstance(built, Auto) else method
+    name, chosen = METHODS.resolve(method)
     if any(row.dtype.kind == "c" for row in heard.rows) and any(row.dtype.kind != "c" for row in signals.rows):
         raise InputError("reference is complex but x is real; give its real and imaginary parts as two references")
 
-    def channel(index: int) -> Outcome:
-        with progress.part(index, len(signals.rows)):
-            return _cancel_channel(signals.rows[index], signals.rates[index], heard, chosen, taps, delay)
-
-    return _result(signals, in_threads(channel, range(len(signals.rows))), METHODS.name_of(built))
+    found, groups = dict[int, Solution](), signals.groups()
+    for done, members in enumerate(groups):
+        rows, rate = [signals.rows[i] for i in members], signals.rates[members[0]]
+        references, notes = match(heard, len(rows[0]), rate)
+        with progress.part(done, len(groups)):
+            found.update(zip(members, _solved(pose(rows, references, rate, taps, delay), chosen, notes), strict=True))
+    return _result(signals, [found[i] for i in range(len(found))], name)
 
 
 def _time_axis(reference: Any, axis: int) -> int:
@@ -86,54 +111,43 @@ def _time_axis(reference: Any, axis: int) -> int:
     return -1 if flat else axis
 
 
-def _cancel_channel(
-    x: Array, fs: float | None, heard: Signals, method: str | Auto | Filter, taps: int | None, delay: int | None
-) -> Outcome:
-    references, notes = match(heard, len(x), fs)
-    problem, unit, unmixing = pose(x, references, taps, delay)
-    if not unmixing.any():
-        notes.append(f"{'The reference' if unit else 'x'} is constant, so there is nothing to cancel.")
-        return Outcome(np.zeros_like(x), unmixing[:, :0], 0, notes=tuple(notes))
-    if isinstance(method, Auto):
-        found = method.solve(problem)
-        interference = np.multiply(found.interference, unit, dtype=np.promote_types(x.dtype, float))
-        outcome = replace(found, interference=interference, response=unmixing @ found.response)
-    else:
-        outcome = streamed.cancel_with(method, problem, x, references, fs)
-    if not outcome.ok:
-        notes.append("The reference explains nothing of x, which is returned unchanged.")
-    elif gaps := int(np.isnan(references).any(0).sum()):
-        notes.append(f"The reference has {gaps} missing samples, near which less is cancelled.")
-    return replace(outcome, notes=(*notes, *outcome.notes))
+def _solved(problems: list[Problem], method: CancelMethod, notes: list[str]) -> list[Solution]:
+    varying = [problem for problem in problems if problem.measured.unmixing.any()]
+    found, solutions = iter(method.run(varying) if varying else []), []
+    gaps = int(np.isnan(problems[0].measured.references).any(0).sum())
+    for problem in problems:
+        if not problem.measured.unmixing.any():
+            solution = Solution.nothing(problem)
+            said = [f"{'The reference' if problem.measured.unit else 'x'} is constant, so there is nothing to cancel."]
+        elif (solution := next(found)).ok:
+            said = [f"The reference has {gaps} missing samples, near which less is cancelled."] * bool(gaps)
+        else:
+            said = [_UNEXPLAINED]
+        solutions.append(replace(solution, notes=(*notes, *said, *solution.notes)))
+    return solutions
 
 
-def _result(signals: Signals, outcomes: list[Outcome], method: str) -> Cancelled:
-    cleaned = [(row - o.interference).astype(row.dtype) for row, o in zip(signals.rows, outcomes, strict=True)]
-    found = [outcome for outcome in outcomes if outcome.ok]
-    delay = min((outcome.delay for outcome in found), default=0)
-    stop = max((outcome.delay + outcome.response.shape[1] for outcome in found), default=1)
-    response = np.stack([excerpt(o.response, delay - o.delay, stop - o.delay) for o in outcomes])
-    described = [
-        {**o.settings, "taps": o.response.shape[1], "delay": o.delay, "reduction_db": _reduction(before, after)}
-        for o, before, after in zip(outcomes, signals.rows, cleaned, strict=True)
-    ]
-    notes, settings = outcomes[0].notes, described[0]
-    if len(outcomes) > 1:
-        shared = [note for note in notes if all(note in outcome.notes for outcome in outcomes)]
-        named = zip(signals.names, outcomes, strict=True)
-        notes = (*shared, *(f"{name}: {note}" for name, o in named for note in o.notes if note not in shared))
-        channels = [{"name": name, **values} for name, values in zip(signals.names, described, strict=True)]
-        settings = {"taps": stop - delay, "delay": delay, "channels": channels}
+def _result(signals: Signals, solutions: list[Solution], method: str) -> Cancelled:
+    found = [solution for solution in solutions if solution.ok]
+    delay = min((solution.delay for solution in found), default=0)
+    stop = max((solution.delay + solution.response.shape[1] for solution in found), default=1)
+    response = np.stack([excerpt(each.response, delay - each.delay, stop - each.delay) for each in solutions])
+    removals = []
+    for row, each in zip(signals.rows, solutions, strict=True):
+        removed = each.interference.astype(row.dtype)
+        figures = {"taps": each.response.shape[1], "delay": each.delay, "reduction_db": _reduction(row, row - removed)}
+        removals.append(Removal(removed, {**each.settings, **figures}, each.notes, each.ok, each.events))
+    fields = merge(signals, removals)
+    if len(removals) > 1:
+        channels = [{"name": name, **values} for name, values in fields["settings"]["channels"].items()]
+        fields["settings"] = {"taps": stop - delay, "delay": delay, "channels": channels}
+    fall = np.mean([removal.settings["reduction_db"] for removal in removals])
     return Cancelled(
-        signal=signals.pack(cleaned),
-        removed=signals.pack([before - after for before, after in zip(signals.rows, cleaned, strict=True)]),
         response=response.reshape(*(size for size in response.shape[:2] if size > 1), -1),
         delay=delay,
-        ok=bool(found),
-        notes=notes,
         method=method,
-        settings=settings,
-        fs=signals.rates[0],
+        summary=f"Cancelling lowered the level by {fall:.1f} dB." if found else _UNEXPLAINED,
+        **fields,
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from stillwave.cancelling.frames import Frames
+from stillwave.cancelling.frames import framing, local_variance
 from stillwave.core.arrays import Array
 
 _SIZES = (32, 128, 512, 2048, 8192)
@@ -13,7 +13,7 @@ _PIECE = 16384
 
 
 class Plane:
-    """Pre-emphasis, then frames of the size in which `residual` is least surprising. Gaps and ends are left out.
+    """Pre-emphasis, then frames of the size in which `residual` is likeliest. Gaps and ends are left out.
 
     Without the pre-emphasis a wandering baseline would leak into every cell of a short frame. Given the `taps` of a
     long path, the size is that in which the fit should leave the least error, which the loudest bands decide.
@@ -31,19 +31,19 @@ class Plane:
             sample = np.concatenate([sample[start : start + _PIECE] for start in starts])
         # The modelled curvature takes the path as steady over a frame.
         sizes = [size for size in _SIZES if max(8, 4 * functions) * size <= samples]
-        judge = partial(self._error, taps=taps) if taps >= 64 else _surprise
+        judge = partial(self._error, taps=taps) if taps >= 64 else _deviance
         self.size = min(sizes, key=partial(judge, sample), default=16)
-        self.frames = Frames(self.size, samples, residual.dtype.kind != "c")
+        self.frames = framing(self.size, residual)
         # An abrupt end would spread over all frequencies, and count once in each.
         ramp = np.sin(np.linspace(0, np.pi / 2, min(self.size, 64, samples // 16) + 2)[1:-1]) ** 2
         self._mask[: len(ramp)] *= ramp
         self._mask[samples - len(ramp) :] *= ramp[::-1]
 
     def cells(self, values: Array) -> Array:
-        return self.frames.split(self._emphasised(values))
+        return self.frames.forward(self._emphasised(values))
 
     def adjoint(self, cells: Array) -> Array:
-        values = self.frames.join(cells) * self._mask
+        values = self.frames.inverse(cells, len(self._mask)) * self._mask
         values[:-1] -= np.conj(self._pole) * values[1:]
         return values
 
@@ -54,12 +54,11 @@ class Plane:
             total = 2 * total - float(np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real)
         return total / self.size
 
-    def surprise(self, residual: Array) -> float:
-        return _surprise(self._emphasised(residual), self.size)
+    def deviance(self, residual: Array) -> float:
+        return _deviance(self._emphasised(residual), self.size)
 
     def _error(self, sample: Array, size: int, taps: int) -> float:
-        frames = Frames(size, len(sample), sample.dtype.kind != "c")
-        weights = (1 / frames.variance(frames.split(sample))[1:-1]).mean(0)
+        weights = (1 / _inner_variances(sample, size)).mean(0)
         turns = np.exp(-2j * np.pi * np.arange(len(weights)) / size)
         precision = weights * (np.abs(1 - self._pole * turns) ** 2 + size**-2.0)
         return float(np.mean(1 / uniform_filter1d(precision, 1 + size // taps)))
@@ -71,18 +70,18 @@ class Plane:
         return emphasised
 
 
-def surprise(residual: Array, known: Array) -> float:
+def deviance(residual: Array, known: Array) -> float:
     """How unlikely a residual is in its own best plane. A better fit leaves less."""
     residual = centred(residual, known)
-    return Plane(residual, known).surprise(residual)
+    return Plane(residual, known).deviance(residual)
 
 
 def likeliest(rivals: Array, known: Array) -> int:
-    """The row of residuals that is least surprising. They are mirrored first, since a plane leaves out its ends."""
+    """The row of residuals that is likeliest. They are mirrored first, since a plane leaves out its ends."""
     margin = len(known) // 4
     rivals, known = np.pad(rivals * known, ((0, 0), (margin, margin)), "reflect"), np.pad(known, margin, "reflect")
     plane = Plane(rivals[np.linalg.norm(rivals, axis=1).argmin()], known)
-    return int(np.argmin([plane.surprise(rival) for rival in rivals]))
+    return int(np.argmin([plane.deviance(rival) for rival in rivals]))
 
 
 def centred(values: Array, known: Array) -> Array:
@@ -91,7 +90,10 @@ def centred(values: Array, known: Array) -> Array:
     return (masked - masked.sum(-1, keepdims=True) / max(int(known.sum()), 1)) * known
 
 
-def _surprise(values: Array, size: int) -> float:
+def _deviance(values: Array, size: int) -> float:
     """Twice the negative log likelihood of `values` as Gaussian cells of differing variance, but for a constant."""
-    frames = Frames(size, len(values), values.dtype.kind != "c")
-    return len(values) * float(np.log(frames.variance(frames.split(values))[1:-1]).mean(dtype=float))
+    return len(values) * float(np.log(_inner_variances(values, size)).mean(dtype=float))
+
+
+def _inner_variances(values: Array, size: int) -> Array:
+    return local_variance(framing(size, values).forward(values), size // 2)[1:-1]

@@ -95,7 +95,14 @@ class Cancel:
         if not positions or set(positions) & set(inside):
             raise InputError("a channel cannot be its own reference; name different ones in --reference and --channels")
         noisy = recording.select(*positions)
-        result = cancel(noisy, Recording(heard), method=self._method(noisy[0].fs), taps=self.taps, delay=self.delay)
+        result = cancel(
+            noisy,
+            Recording(heard),
+            method=self._method(noisy[0].fs),
+            taps=self.taps,
+            delay=self.delay,
+            channels=range(len(positions)),
+        )
         cleaned = choices.merged(recording, positions, result.signal)
         return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
 

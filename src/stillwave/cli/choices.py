@@ -1,23 +1,17 @@
 """Turns the words of an option into a method, a list of channels or a recording."""
 
 import ast
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from stillwave.core.defects import find_signals
 from stillwave.core.errors import InputError
 from stillwave.core.methods import MethodTable
-from stillwave.core.recording import Channel, Recording
+from stillwave.core.recording import Recording
 from stillwave.io import read
-from stillwave.io.description import quoted
 from stillwave.io.formats import Hints
-from stillwave.io.steps import sample_of
-
-_CODE = re.compile(r"(?i)mark|trig|status|event|label|annot|digital|stim|class|flag|stage|\bid\b")
 
 
 def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
@@ -59,18 +53,8 @@ def chosen(recording: Recording, listed: str | None, besides: Sequence[int] = ()
     if listed:
         return named(recording, listed), []
     free = [i for i in range(len(recording.channels)) if i not in besides]
-    codes = [i for i in free if _holds_codes(recording[i])]
-    if len(codes) in (0, len(free)):
-        return free, []
-    note = f"Left as they are, since they hold codes and not signals: {quoted(recording[i].name for i in codes)}."
-    return [i for i in free if i not in codes], [note]
-
-
-def _holds_codes(channel: Channel) -> bool:
-    if not _CODE.search(channel.name):
-        return False
-    some = sample_of(channel.samples.real)
-    return bool((some % 1 == 0).all()) or len(np.unique(some)) <= min(32, len(some) / 20)
+    signals, notes = find_signals([recording[i].name for i in free], [recording[i].samples for i in free])
+    return [free[i] for i in signals], notes
 
 
 def merged(recording: Recording, positions: Sequence[int], treated: Recording) -> Recording:

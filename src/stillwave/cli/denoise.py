@@ -10,6 +10,7 @@ import typer
 from stillwave.cli import options as o
 from stillwave.cli.job import Job, Treated, cleaning_figures
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option, parts_of
 
 if TYPE_CHECKING:
     from stillwave.core.recording import Recording
@@ -93,7 +94,9 @@ class Denoise:
         self._check_rate(noisy)
         if recording.rate_assumed and self.keywords["kind"] == "spectrum":  # that column was no time after all
             noisy = choices.at_rate(noisy, None)
-            recording = replace(recording, notes=[note for note in recording.notes if "as seconds" not in note])
+            recording = replace(
+                recording, notes=[note for note in recording.notes if Option("fs") not in parts_of(note)]
+            )
         noise, sources = None, []
         if self.noise and (span := _SPAN.fullmatch(self.noise)):
             noise = _stretch(noisy, span)
@@ -102,7 +105,7 @@ class Denoise:
             sources, names = noise.details["sources"], [channel.name for channel in noisy.channels]
             if set(names) <= {channel.name for channel in noise.channels}:
                 noise = noise.select(*names)
-        result = denoise(noisy, method=self._method(), noise=noise, **self.keywords)
+        result = denoise(noisy, method=self._method(), noise=noise, channels=range(len(positions)), **self.keywords)
         cleaned = choices.merged(recording, positions, result.signal)
         return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
 
@@ -111,9 +114,9 @@ class Denoise:
         from stillwave.denoising import METHODS
 
         if self.model:
-            from stillwave.denoising.trained import load
+            from stillwave.denoising.trained import Model
 
-            return load(self.model)
+            return Model.load(self.model)
         built = build(METHODS, self.method, self.settings)
         return built if self.settings else self.method
 

@@ -8,6 +8,7 @@ from typing import Any
 from stillwave.cli import options as o
 from stillwave.cli import terminal
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 
 _FINDINGS = ("noise", "colour", "snr", "hum", "drift", "spikes", "gaps", "clipped")
 
@@ -51,10 +52,13 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
     positions, notes = choices.chosen(recording, listed)
     chosen = recording.select(*positions)
     units = {channel.name: channel.unit for channel in chosen.channels}
-    measured = [{**asdict(found), "unit": units.get(found.name, "")} for found in inspect(chosen).channels]
+    measured = [
+        {**asdict(found), "unit": units.get(found.name, "")}
+        for found in inspect(chosen, channels=range(len(positions))).channels
+    ]
     # One command writes one file, so it takes all that any channel needs.
     wanted = {key: value for channel in measured for key, value in channel["options"].items()}
-    flags = [terminal.flag(key, value) for key, value in {**given, **wanted}.items() if value is not None]
+    flags = [terminal.flag(Option(key, value)) for key, value in {**given, **wanted}.items() if value is not None]
     command = shlex.join(["stillwave", "denoise", str(source), *(["--channels", listed] if listed else [])])
     return {
         "input": str(source),

@@ -56,7 +56,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     """What happened to one file. `status` is "done", "unchanged" (the verb could not help), "skipped" or "failed"."""
 
     input: str
@@ -65,6 +65,7 @@ class Outcome:
     report: str | None = None
     error: str | None = None
     ok: bool | None = None
+    summary: str | None = None
     method: str | None = None
     notes: list[str] = field(default_factory=list)
     figures: list[dict[str, Any]] = field(default_factory=list)
@@ -74,7 +75,7 @@ class Outcome:
     """Every file that the result depends on."""
 
 
-def run(job: Job) -> Outcome:
+def run(job: Job) -> FileOutcome:
     from stillwave.core.atomic import atomic_write
     from stillwave.io import read
     from stillwave.io.files import store
@@ -87,7 +88,13 @@ def run(job: Job) -> Outcome:
     output, result = treated.recording, treated.result
     notes = [terminal.in_flags(note) for note in (*output.notes, *treated.notes, *result.notes)]
     sources = [*recording.details["sources"], *treated.sources, *job.task.files()]
-    summary = {"ok": result.ok, "method": result.method, "settings": result.settings, "figures": treated.figures}
+    summary = {
+        "ok": result.ok,
+        "summary": terminal.in_flags(result.summary),
+        "method": result.method,
+        "settings": result.settings,
+        "figures": treated.figures,
+    }
     page = None
     if job.page:
         from stillwave.report import render
@@ -103,7 +110,7 @@ def run(job: Job) -> Outcome:
             notes += store(job.target, output, overwrite=job.overwrite, protected=sources)
     else:
         notes += store(job.target, output, overwrite=job.overwrite, protected=sources)
-    return Outcome(
+    return FileOutcome(
         str(job.source),
         "done" if summary["ok"] or job.task.verb == "separate" else "unchanged",
         str(job.target),
@@ -115,7 +122,7 @@ def run(job: Job) -> Outcome:
     )
 
 
-def attempt(job: Job, threads: int | None = None) -> Outcome:
+def attempt(job: Job, threads: int | None = None) -> FileOutcome:
     """`run` as one file of many: a failure is its outcome, and stops no other."""
     from stillwave.core.parallel import limit_threads, thread_count
 
@@ -126,8 +133,8 @@ def attempt(job: Job, threads: int | None = None) -> Outcome:
         return failure(job.source, terminal.explain(error).removeprefix(f"{job.source}: "))
 
 
-def failure(source: Path, message: str) -> Outcome:
-    return Outcome(str(source), "failed", error=message)
+def failure(source: Path, message: str) -> FileOutcome:
+    return FileOutcome(str(source), "failed", error=message)
 
 
 def cleaning_figures(before: "Recording", removed: "Recording") -> list[dict[str, Any]]:

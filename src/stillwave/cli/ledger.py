@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stillwave.cli import terminal
-from stillwave.cli.job import Job, Outcome
+from stillwave.cli.job import FileOutcome, Job
 
 NAME = ".stillwave.jsonl"
 
@@ -57,7 +57,7 @@ class Ledger:
         """Note the input's state before it is read, in case an instrument is still adding to it."""
         self._before[job.source] = _stamp(job.source)
 
-    def record(self, job: Job, outcome: Outcome) -> None:
+    def record(self, job: Job, outcome: FileOutcome) -> None:
         if outcome.error:
             return
         source = str(job.source.resolve())

@@ -42,7 +42,7 @@ def warn(message: str) -> None:
     logging.getLogger("stillwave").warning(message)
 
 
-class Frames:
+class PCMPipe:
     """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
 
     may_hold_axis = False
@@ -91,8 +91,8 @@ class Frames:
             raise InputError(f"the input ends {len(self._rest)} bytes into a frame; check --pcm and --width")
 
 
-class Lines:
-    """Delimited text. Lines that are no rows of the table, and cells that are not cleaned, pass as they are."""
+class TextPipe:
+    """Delimited text. TextPipe that are no rows of the table, and cells that are not cleaned, pass as they are."""
 
     may_hold_axis = True
     needed: Sequence[int] = ()

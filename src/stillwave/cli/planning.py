@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from stillwave.cli.job import Outcome, failure
+from stillwave.cli.job import FileOutcome, failure
 from stillwave.cli.ledger import Ledger
 from stillwave.core.errors import InputError
 from stillwave.io.formats import FORMATS, header_for, output_suffix
@@ -72,7 +72,7 @@ def _lines_after_first(header: Path) -> list[str]:
 
 def place_outputs(
     sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger, others: Sequence[Path]
-) -> tuple[dict[Path, Path], dict[Path, Outcome]]:
+) -> tuple[dict[Path, Path], dict[Path, FileOutcome]]:
     """The output of each input that can have one, and the outcome of those that cannot.
 
     Outputs of earlier runs, and `others` (a reference, a noise sample), are not inputs.
@@ -91,7 +91,7 @@ def place_outputs(
         target = (folder / within if folder else source.parent) / default_name(source)
         key = target.resolve()
         if source in originals:
-            outcomes[source] = Outcome(
+            outcomes[source] = FileOutcome(
                 str(source), "skipped", error=f"it is named as the output of {originals[source]}"
             )
         elif key in protected:

@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive import FILTERS, Filter
 from stillwave.cli import choices
 from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Channel, Recording
 from stillwave.core.scaling import bridge
+from stillwave.core.stream import Stream
 from stillwave.io.axes import Series, roles
+from stillwave.loading import load
 
 _ROWS_TO_KNOW_AN_AXIS = 32
 
@@ -37,18 +40,17 @@ class Plan:
     def prototype(self) -> Any:
         """The stream that each channel gets a copy of, or None for a denoiser, which must learn its channel first."""
         if self.reference:
-            from stillwave.adaptive import FILTERS, load
-
             if self.model:
-                return load(self.model)
+                return Filter.load(self.model)
             return choices.build(FILTERS, self.method or "nlms", self.settings, fs=self.fs, taps=self.taps)
         from stillwave.denoising import METHODS
-        from stillwave.denoising.trained import load
 
         if not self.model and self.method in (None, "auto"):
             return None
         chosen = load(self.model) if self.model else choices.build(METHODS, str(self.method), self.settings)
-        if hasattr(chosen, "process"):
+        if isinstance(chosen, Filter):
+            raise InputError(f"{self.model} holds an adaptive filter, which cancels; name what it hears in --reference")
+        if isinstance(chosen, Stream):
             return chosen
         if not hasattr(chosen, "stream"):
             able = ["auto", *(name for name in METHODS if hasattr(METHODS[name], "stream"))]
@@ -91,10 +93,7 @@ def pump(pipe: Pipe, plan: Plan, save: str | None) -> None:
 def _learnt(stretch: Array, plan: Plan) -> Any:
     from stillwave.denoising.live import Denoiser
 
-    try:
-        return Denoiser.fit(stretch, plan.fs)
-    except InputError as error:
-        raise InputError(str(error).replace("first_stretch", "the stretch to --learn from")) from None
+    return Denoiser.fit(stretch, plan.fs)
 
 
 def _gathered(blocks: Iterator[Array], rows: int) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from stillwave.cli import terminal
-from stillwave.cli.job import Job, Outcome, Task, failure, run
+from stillwave.cli.job import FileOutcome, Job, Task, failure, run
 from stillwave.cli.ledger import Ledger
 from stillwave.cli.planning import default_name, find_inputs, is_folder, is_many, place_outputs
 from stillwave.core import progress
@@ -77,7 +77,7 @@ def _single_job(template: Job, request: Request) -> Job:
     return replace(template, source=source, target=target)
 
 
-def _remote(job: Job, scheduler: str) -> Outcome:
+def _remote(job: Job, scheduler: str) -> FileOutcome:
     from stillwave.cli.workers import on_cluster
 
     [(_, outcome)] = on_cluster([job], scheduler)
@@ -99,7 +99,7 @@ def _run_many(template: Job, request: Request) -> int:
     for source, target in placed.items():
         job = replace(template, source=source, target=target, page=template.page and Path(f"{target}.html"))
         if not request.force and ledger.is_current(job):
-            outcomes[source] = Outcome(str(source), "skipped", str(target), str(job.page) if job.page else None)
+            outcomes[source] = FileOutcome(str(source), "skipped", str(target), str(job.page) if job.page else None)
             continue
         job = replace(job, overwrite=request.force or ledger.may_replace(job))
         try:
@@ -108,7 +108,7 @@ def _run_many(template: Job, request: Request) -> int:
             ledger.expect(job)
             jobs.append(job)
         except InputError as error:
-            outcomes[source] = failure(source, str(error))
+            outcomes[source] = failure(source, terminal.explain(error))
     if jobs and not request.scheduler and request.jobs == 1:
         template.task.check()
     with terminal.showing_progress():
@@ -120,7 +120,7 @@ def _run_many(template: Job, request: Request) -> int:
     return _conclude([outcomes[source] for source in sources if source in outcomes], template, request.json)
 
 
-def _conclude(outcomes: list[Outcome], template: Job, as_json: bool) -> int:
+def _conclude(outcomes: list[FileOutcome], template: Job, as_json: bool) -> int:
     rows = [(o.input, o.status, o.error or o.output or "") for o in outcomes]
     if template.page:
         from stillwave.report.page import save_index
@@ -137,7 +137,7 @@ def _conclude(outcomes: list[Outcome], template: Job, as_json: bool) -> int:
     return terminal.fail(f"{counts['failed']} of {len(outcomes)} files failed", 2) if counts["failed"] else 0
 
 
-def _print_one(outcome: Outcome) -> None:
+def _print_one(outcome: FileOutcome) -> None:
     verdict = "" if outcome.ok else " (it could not help; see the notes)"
     print(terminal.printable(f"{outcome.input} -> {outcome.output}, by {outcome.method}{verdict}"))
     rows = [_row(figures) for figures in outcome.figures]

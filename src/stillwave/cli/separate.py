@@ -70,7 +70,7 @@ class Separate:
 
         positions, notes = choices.chosen(recording, self.channels)
         mixed = recording.select(*positions)
-        result = separate(mixed, method=self._method(), sources=self.sources)
+        result = separate(mixed, method=self._method(), sources=self.sources, channels=range(len(positions)))
         if self.remove:
             output = choices.merged(recording, positions, result.without(self.remove))
         else:

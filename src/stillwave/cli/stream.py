@@ -34,9 +34,9 @@ def stream(
     plan = pump.Plan(reference, channels, method, choices.parse_settings(settings), taps, model, fs, learn)
     check_count("--learn", learn, 1, 10**7)
     if pcm:
-        pipe: pipes.Pipe = pipes.Frames(
+        pipe: pipes.Pipe = pipes.PCMPipe(
             sys.stdin.buffer, sys.stdout.buffer, pcm, plan.least_width() if width is None else width
         )
     else:
-        pipe = pipes.Lines(sys.stdin.buffer, sys.stdout.buffer, decimal)
+        pipe = pipes.TextPipe(sys.stdin.buffer, sys.stdout.buffer, decimal)
     pump.pump(pipe, plan, save)

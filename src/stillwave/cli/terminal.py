@@ -17,11 +17,9 @@ from typing import Any
 
 from stillwave.core import progress
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option, spelled
 
-_KEYWORD = re.compile(
-    r"(?<![\w(.-])(fs|kind|noise|hum|drift|spikes|strength|method|taps|delay|sources|snr|decimal|encoding)"
-    r"=(?:['\"]([^'\"]*)['\"]|(\w+(?:\.\d+)?))?"
-)
+_FLAGS = {"overwrite": "--force", "first_stretch": "the stretch to --learn from"}
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
 
@@ -37,19 +35,19 @@ def spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
-def flag(keyword: str, value: object = "") -> str:
+def flag(option: Option) -> str:
     """A keyword of the Python functions as the option that stands for it."""
-    if str(value) in ("True", "False"):
-        return f"--{keyword}" if str(value) == "True" else f"--no-{keyword}"
-    if keyword in ("hum", "drift") and value != "":
-        return f"--{keyword}-hz {value}"
-    return f"--{keyword} {value}".strip()
+    keyword, value = option.keyword, option.value
+    if keyword in _FLAGS:
+        return _FLAGS[keyword]
+    if value is None or isinstance(value, bool):
+        return f"--no-{keyword}" if value is False else f"--{keyword}"
+    return f"--{keyword}-hz {value}" if keyword in ("hum", "drift") else f"--{keyword} {value}"
 
 
 def in_flags(text: str) -> str:
-    """A message of the library, with options in place of keywords. Some give both, as in "fs (--fs)"."""
-    text = re.sub(r"\w+(?:=\w*)? \((--[\w-]+)\)", r"\1", text)
-    return _KEYWORD.sub(lambda found: flag(found[1], found[2] or found[3] or ""), text)
+    """A message of the library, with options in place of keywords."""
+    return spelled(text, flag)
 
 
 def printable(text: object) -> str:
@@ -59,7 +57,7 @@ def printable(text: object) -> str:
 
 def explain(error: BaseException) -> str:
     if isinstance(error, InputError):
-        return in_flags(str(error))
+        return in_flags(error.message)
     if isinstance(error, MemoryError):
         return "there is not enough memory for this job; split the recording, or use a larger machine"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

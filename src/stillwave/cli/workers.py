@@ -10,11 +10,11 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 
 from stillwave.cli import terminal
-from stillwave.cli.job import Job, Outcome, attempt, failure
+from stillwave.cli.job import FileOutcome, Job, attempt, failure
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import thread_count
 
-Finished = Iterator[tuple[Job, Outcome]]
+Finished = Iterator[tuple[Job, FileOutcome]]
 
 _DIED = "the process that worked on it died, probably for lack of memory; run it on its own, or on a larger machine"
 _CONNECT_SECONDS = 10
@@ -59,7 +59,7 @@ def _prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and then terminates its processes
 
 
-def _in_process(job: Job, threads: int) -> Outcome:
+def _in_process(job: Job, threads: int) -> FileOutcome:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file is cleared away
     try:
         return attempt(job, threads)
@@ -101,5 +101,5 @@ def _portable(job: Job) -> Job:
     return replace(job, overwrite=True, **paths)
 
 
-def _on_worker(job: Job) -> Outcome:
+def _on_worker(job: Job) -> FileOutcome:
     return attempt(job, threads=1)  # a worker runs one job on each of its threads

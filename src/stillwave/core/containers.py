@@ -2,15 +2,16 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.defects import find_signals
 from stillwave.core.errors import InputError, check_count, check_positive
-from stillwave.core.recording import Recording
+from stillwave.core.recording import Channel, Recording
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,47 @@ class Signals:
     rows: Sequence[Array]
     rates: Sequence[float | None]
     names: Sequence[str]
-    _rebuild: Callable[[list[Array]], Any]
+    _rebuild: Callable[[dict[int, Array]], Any]
+    """Puts new rows in the place of the channels at these positions."""
+    _passed: Mapping[int, Array] = field(default_factory=dict)
+    """The channels that are left as they are, by position."""
+    notes: Sequence[str] = ()
 
-    def pack(self, rows: Sequence[Array]) -> Any:
-        """`rows` in the container, shape and precision that the user gave."""
-        return self._rebuild([new.astype(old.dtype, copy=False) for new, old in zip(rows, self.rows, strict=True)])
+    def chosen(self, channels: Iterable[str | int] | str | int | None) -> "Signals":
+        """Only the `channels` with these names or positions; by default, those that measure something."""
+        if channels is None:
+            positions, notes = find_signals(self.names, self.rows)
+        else:
+            named = Recording([Channel(name, row) for name, row in zip(self.names, self.rows, strict=True)])
+            keys = [channels] if isinstance(channels, str | int) else channels
+            positions, notes = sorted(set(map(named.position, keys))), []
+        if not positions:
+            raise InputError("channels is empty; name at least one, or leave it out")
+        passed = {i: self.rows[i] for i in set(range(len(self.rows))).difference(positions)}
+        rows, rates, names = zip(*((self.rows[i], self.rates[i], self.names[i]) for i in positions), strict=True)
+        return Signals(rows, rates, names, self._rebuild, passed, notes)
+
+    @property
+    def positions(self) -> list[int]:
+        """Where the rows lie among all of the user's channels."""
+        return [i for i in range(len(self.rows) + len(self._passed)) if i not in self._passed]
+
+    def groups(self) -> list[list[int]]:
+        """The positions of the channels that share a rate and a length."""
+        found: dict[object, list[int]] = {}
+        for i, (row, fs) in enumerate(zip(self.rows, self.rates, strict=True)):
+            found.setdefault((fs, len(row), row.dtype.kind), []).append(i)
+        return list(found.values())
+
+    def pack(self, rows: Sequence[Array], removed: bool = False) -> Any:
+        """`rows` in the container, shape and precision that the user gave.
+
+        The channels that were not chosen are as they came, or zero if `rows` are what was `removed`.
+        """
+        new = {
+            i: row.astype(old.dtype, copy=False) for i, row, old in zip(self.positions, rows, self.rows, strict=True)
+        }
+        return self._rebuild(new | {i: 0 * row for i, row in self._passed.items() if removed})
 
     def matrix(self) -> tuple[Array, float | None]:
         """The channels as one (channels, samples) array, and their common rate."""
@@ -91,10 +128,14 @@ def _from_array(x: Any, fs: float | None, axis: int, name: str) -> Signals:
             f"if time runs along the longest axis, pass axis={np.argmax(values.shape)}"
         )
 
-    def rebuild(rows: list[Array]) -> Array:
-        return rows[0] if values.ndim == 1 else np.moveaxis(np.stack(rows).reshape(timed.shape), -1, axis)
+    rows = list(timed.reshape(channels, samples))
 
-    return Signals(list(timed.reshape(channels, samples)), [fs] * channels, [str(i) for i in range(channels)], rebuild)
+    def rebuild(new: dict[int, Array]) -> Array:
+        if values.ndim == 1:
+            return new[0]
+        return np.moveaxis(np.stack([new.get(i, row) for i, row in enumerate(rows)]).reshape(timed.shape), -1, axis)
+
+    return Signals(rows, [fs] * channels, [str(i) for i in range(channels)], rebuild)
 
 
 def _from_pandas(x: Any, fs: float | None, name: str) -> Signals:
@@ -110,12 +151,12 @@ def _from_pandas(x: Any, fs: float | None, name: str) -> Signals:
         plain = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
         rows.append(_checked(plain, f"column {label!r} of {name}"))
 
-    def rebuild(new_rows: list[Array]) -> Any:
+    def rebuild(new: dict[int, Array]) -> Any:
         if x.ndim == 1:
-            return type(x)(new_rows[0], index=x.index, name=x.name)
+            return type(x)(new[0], index=x.index, name=x.name)
         rebuilt = table.copy()
-        for i, row in zip(numeric, new_rows, strict=True):
-            rebuilt.isetitem(i, row)
+        for i, row in new.items():
+            rebuilt.isetitem(numeric[i], row)
         return rebuilt
 
     return Signals(rows, [fs] * len(rows), names, rebuild)
@@ -129,4 +170,8 @@ def _from_recording(x: Recording, fs: float | None, name: str) -> Signals:
     if fs is not None and len(set(own_rates) - {None}) > 1:
         raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
     rows = [_checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
-    return Signals(rows, [fs or own for own in own_rates], [channel.name for channel in x.channels], x.with_samples)
+
+    def rebuild(new: dict[int, Array]) -> Recording:
+        return x.with_samples([new.get(i, channel.samples) for i, channel in enumerate(x.channels)])
+
+    return Signals(rows, [fs or own for own in own_rates], [channel.name for channel in x.channels], rebuild)

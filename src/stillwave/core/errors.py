@@ -3,9 +3,29 @@
 import math
 from numbers import Integral, Real
 
+from stillwave.core.notes import Note, Option
+
 
 class InputError(ValueError):
-    """Input that cannot be used. The message gives the value, what was expected and the remedy."""
+    """Input that cannot be used. The message gives the value, what was expected and the remedy.
+
+    Parameters
+    ----------
+    *parts : str or Option
+        The pieces of the message.
+
+    Examples
+    --------
+    >>> try:
+    ...     sw.denoise([1, 2, 3])
+    ... except sw.InputError as error:
+    ...     print(error)
+    x has 3 samples, too few to tell noise from signal; give at least 16
+    """
+
+    def __init__(self, *parts: str | Option) -> None:
+        self.message = Note(*parts)
+        super().__init__(self.message)
 
 
 def check_number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:

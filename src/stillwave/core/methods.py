@@ -1,19 +1,55 @@
-"""A verb's table of methods, which drives `method=`, the command line and the contract tests."""
+"""What a method is, and a verb's table of them, which drives `method=`, the command line and the contract tests."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
+from stillwave.core import progress
 from stillwave.core.errors import InputError
+from stillwave.core.parallel import in_threads
+
+Given = TypeVar("Given")
+Found = TypeVar("Found")
+
+
+class Method(ABC, Generic[Given, Found]):
+    """A frozen dataclass whose fields are its settings. The first line of its docstring is its summary."""
+
+    verb: ClassVar[str]
+
+    @abstractmethod
+    def run(self, group: Given) -> Found:
+        """Work on all channels that share a rate and a length."""
+
+
+class ChannelMethod(Method[Sequence[Given], list[Found]]):
+    """A method that takes the channels one at a time. One that lets them help each other overrides `run`."""
+
+    side_by_side: ClassVar[bool] = False
+    """Whether each channel gets a core, for a method that does not spread one channel over them itself."""
+
+    @abstractmethod
+    def estimate(self, channel: Given, /) -> Found:
+        """Work on one channel."""
+
+    def run(self, group: Sequence[Given]) -> list[Found]:
+        def one(index: int) -> Found:
+            with progress.part(index, len(group)):
+                return self.estimate(group[index])
+
+        return in_threads(one, range(len(group))) if self.side_by_side else list(map(one, range(len(group))))
 
 
 class MethodTable(Mapping[str, Callable[..., Any]]):
-    """Maps names to method classes, each given as "module:Class" and imported on first use."""
+    """Maps names to method classes, each given as "module:Class" and imported on first use.
 
-    def __init__(self, verb: str, homes: Mapping[str, str]) -> None:
-        self.verb = verb
-        self._homes = homes
+    `adopt` makes a method of an object that can serve as one, given whether it was chosen by name.
+    """
+
+    def __init__(self, verb: str, homes: Mapping[str, str], adopt: Callable[[Any, bool], Any] | None = None) -> None:
+        self.verb, self._homes, self._adopt = verb, homes, adopt
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         module, _, attribute = self._homes[name].partition(":")
@@ -39,6 +75,16 @@ class MethodTable(Mapping[str, Callable[..., Any]]):
         for setting in settings.keys() - known.keys():
             raise InputError(f"method {key} has no setting {setting!r}; it has {', '.join(known) or 'none'}")
         return self[key](**settings)
+
+    def resolve(self, method: object) -> tuple[str, Any]:
+        """The name and the `Method` that a user's `method=` stands for."""
+        given = self.build(method) if isinstance(method, str) else method
+        chosen = (
+            given if isinstance(given, Method | type) or not self._adopt else self._adopt(given, given is not method)
+        )
+        if not isinstance(chosen, Method) or chosen.verb != self.verb:
+            raise InputError(f"method is {method!r}; give one of {', '.join(self)}, or an object of such a method")
+        return self.name_of(given), chosen
 
     def class_named(self, attribute: str) -> Callable[..., Any]:
         """A method class by its own name, for a package's `__getattr__`."""

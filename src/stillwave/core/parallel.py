@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Piece = TypeVar("Piece")
-Outcome = TypeVar("Outcome")
+Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -32,23 +32,27 @@ def limit_threads(count: int) -> Iterator[None]:
         _thread_limit.reset(token)
 
 
-def in_threads(work: Callable[[Piece], Outcome], pieces: Iterable[Piece]) -> list[Outcome]:
+def in_threads(work: Callable[[Item], Output], pieces: Iterable[Item]) -> list[Output]:
+    """`on_cores`, for work that may call BLAS."""
+    with serial_blas:
+        return on_cores(work, pieces)
+
+
+def on_cores(work: Callable[[Item], Output], pieces: Iterable[Item], threads_a_core: int = 1) -> list[Output]:
     """`work` on each piece, in order. Calls made from inside `work` stay on their own thread."""
     pieces = list(pieces)
-    workers = min(thread_count(), len(pieces))
+    if min(thread_count(), len(pieces)) <= 1:
+        return [work(piece) for piece in pieces]
 
-    def alone(piece: Piece) -> Outcome:
+    def alone(piece: Item) -> Output:
         with limit_threads(1):
             return work(piece)
 
-    with serial_blas:
-        if workers <= 1:
-            return [work(piece) for piece in pieces]
-        pool = ThreadPoolExecutor(workers)
-        try:
-            return [job.result() for job in [pool.submit(copy_context().run, alone, piece) for piece in pieces]]
-        finally:
-            pool.shutdown(cancel_futures=True)
+    pool = ThreadPoolExecutor(threads_a_core * thread_count())
+    try:
+        return [job.result() for job in [pool.submit(copy_context().run, alone, piece) for piece in pieces]]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @cache

@@ -13,14 +13,32 @@ from stillwave.core.errors import InputError, check_positive
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """One signal in physical units. NaN marks a gap."""
+    """One signal in physical units. NaN marks a gap.
+
+    Parameters
+    ----------
+    name : str
+        As the file has it.
+    samples : array
+        One row.
+    fs : float, optional
+        The sampling rate in hertz.
+    unit : str
+        Of the samples.
+    details : mapping
+        What a file format needs to write this channel back as it was.
+
+    Examples
+    --------
+    >>> sw.Channel("II", [0.1, 0.3], 360, "mV").samples
+    array([0.1, 0.3])
+    """
 
     name: str
     samples: Array
     fs: float | None = None
     unit: str = ""
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """What a file format needs to write this channel back as it was."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "samples", np.asarray(self.samples))
@@ -50,18 +68,39 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Channels that were recorded together. They may differ in rate and length."""
+    """Channels that were recorded together. They may differ in rate and length.
+
+    Parameters
+    ----------
+    channels : list of Channel
+        Index the recording by name or number to get one.
+    start : datetime, optional
+        Of the first sample.
+    annotations : list of Annotation
+        Labels in time.
+    notes : list of str
+        What had to be assumed to read the file.
+    details : mapping
+        What a file format needs to write this recording back as it was.
+    axis : Axis, optional
+        Where each sample lies.
+    rate_assumed : bool
+        True where the rate rests on time stamps whose unit the file does not state.
+
+    Examples
+    --------
+    >>> recording = sw.Recording([sw.Channel("II", sw.signals.ecg(10), 360, "mV")])
+    >>> recording["ii"].unit
+    'mV'
+    """
 
     channels: Sequence[Channel]
     start: datetime | None = None
     annotations: Sequence[Annotation] = field(default=(), repr=False)
     notes: Sequence[str] = ()
-    """What had to be assumed to read the file."""
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """What a file format needs to write this recording back as it was."""
     axis: Axis | None = None
     rate_assumed: bool = False
-    """True where the rate rests on time stamps whose unit the file does not state."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "channels", tuple(self.channels))
@@ -71,6 +110,8 @@ class Recording:
 
     def position(self, key: str | int) -> int:
         """Where a channel is, given its name (in any case, with or without its unit) or its number from 0."""
+        if not isinstance(key, str) and key in range(len(self.channels)):
+            return int(key)
         names = [channel.name for channel in self.channels]
         if isinstance(key, str):
             if key in names:

@@ -4,10 +4,11 @@ import json
 import os
 import zipfile
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from stillwave.core.arrays import Array
 from stillwave.core.atomic import atomic_write
 from stillwave.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "stillwave"
 _MOST_BYTES = 2**31
+_RENAMED_IN_2 = {"doubts": "variances", "memory.lesson": "memory.training", "memory.taught": "memory.training_length"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class State:
                 arrays = dict(archive)
             header = json.loads(str(arrays.pop(_HEADER)))
             version = int(header["version"])
+            if version < 2:
+                arrays = {_RENAMED_IN_2.get(name, name): array for name, array in arrays.items()}
             if version <= FORMAT_VERSION:
                 state = cls(str(header["kind"]), dict(header["settings"]), arrays)
         except (
@@ -68,3 +72,50 @@ class State:
         if kind is not None and state.kind != kind:
             raise InputError(f"{path} holds a saved {state.kind}, not a {kind}; choose another file")
         return state
+
+
+class Saveable(ABC):
+    """A model or a stream that can be stored."""
+
+    kind: ClassVar[str]
+    """What a saved file calls this class."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Store the settings and the state, so that a loaded copy goes on as this one would.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace, usually ending in .npz.
+        """
+        self._state().save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open what `save` stored, which must be of this class. `stillwave.load` opens any class.
+
+        Parameters
+        ----------
+        path : str or path
+            The saved file.
+
+        Returns
+        -------
+        object
+            A copy of what was saved.
+        """
+        state = State.load(path, cls.kind)
+        try:
+            loaded = cls._from_state(state)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged ({type(error).__name__}: {error}); save it again") from None
+        if not isinstance(loaded, cls):
+            raise InputError(f"{path} holds a {type(loaded).__name__}, not a {cls.__name__}; use stillwave.load")
+        return loaded
+
+    @abstractmethod
+    def _state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def _from_state(cls, state: State) -> "Saveable": ...

@@ -1,27 +1,46 @@
-"""The interface of everything that cleans a signal block by block."""
+"""The base of everything that cleans a signal block by block."""
 
-import os
-from typing import Protocol, runtime_checkable
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.state import Saveable
 
 
-@runtime_checkable
-class Stream(Protocol):
-    """Besides these, a stream has `process(block)`, or `process(block, reference)` if it cancels, and `load(path)`.
+class Stream(Saveable):
+    """Has `process(block)`, or `process(block, reference)` if it cancels.
 
-    `process` returns as many samples as it gets, late by `latency`. How the input is cut never changes the output.
+    That returns as many samples as it gets, late by `latency`. How the input is cut never changes the output.
     """
+
+    process: Callable[..., Array]
 
     @property
     def latency(self) -> int:
         """How many samples the output is late."""
+        return 0
 
+    @abstractmethod
     def flush(self) -> Array:
         """The last `latency` samples, once the input has ended."""
 
+    @abstractmethod
     def reset(self) -> None:
         """Forget the input so far."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the settings and the state, so that a loaded copy goes on exactly as this one would."""
+    def whole(self, *record: Array) -> Array:
+        """Process and flush a record, and take the delay off.
+
+        Parameters
+        ----------
+        *record : array
+            What `process` takes.
+
+        Returns
+        -------
+        array
+            The cleaned record, in step with the input.
+        """
+        return np.concatenate([self.process(*record), self.flush()])[self.latency :]

@@ -23,7 +23,13 @@ _MOST_CONTEXT = 130_000  # the longest records that the blender was trained on
 
 @dataclass(frozen=True)
 class Auto(WhiteNoiseMethod):
-    """RBF networks learned from the record at four scales, and spectral filters, blended by a pretrained network."""
+    """RBF networks learned from the record at four scales, and spectral filters, blended by a pretrained network.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.Auto())
+    """
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
         signal, settings = _by_network(y)

@@ -81,7 +81,7 @@ def noise_examples(noise: Any, snr: float | None, clean: Examples, rng: np.rando
     return Examples([level * given.apply(stretch) for stretch in found.stretches], found.fs, found.name)
 
 
-def lessons(
+def training_pairs(
     clean: Examples, noise: Examples, span: int, lookahead: int, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """About `size` noisy samples, and the clean target of each whole span of them.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,15 @@ class Kind:
     """The signal is itself a steady continuum, so only white noise is taken from it."""
     advise: bool = True
     """Whether to point out hum and drift that were kept."""
+    method: str = "auto"
+    """What runs unless the user names another method."""
 
 
 ANY = Kind("random noise and isolated spikes")
 KINDS = {
-    "ecg": Kind("uses the beats; removes hum, wander, muscle and electrode noise", 80, hum=True, drift=0.5),
+    "ecg": Kind(
+        "uses the beats; removes hum, wander, muscle and electrode noise", 80, hum=True, drift=0.5, method="ecg"
+    ),
     "ppg": Kind("removes hum, and drift below 0.3 Hz", 10, hum=True, drift=0.3),
     "eeg": Kind(
         "removes hum, and drift below 0.2 Hz; keeps the coloured background", 50, hum=True, drift=0.2, flat_floor=True
@@ -41,10 +46,11 @@ def kind_named(name: object, fs: float | None) -> Kind:
     if (kind := KINDS.get(str(name).lower())) is None:
         raise InputError(f"kind is {name!r}; choose one of {', '.join(KINDS)}, or leave it out")
     if kind.least_rate and fs is None:
-        raise InputError(f"kind {name!r} works in hertz, but the sampling rate is not known; give fs (--fs)")
+        raise InputError(f"kind {name!r} works in hertz, but the sampling rate is not known; give ", Option("fs"))
     if kind.least_rate and fs and fs < kind.least_rate:
         raise InputError(
-            f"the rate is {fs:g} Hz, but kind {name!r} needs at least {kind.least_rate:g} Hz; "
-            "check fs (--fs), choose other channels, or leave kind out"
+            f"the rate is {fs:g} Hz, but kind {name!r} needs at least {kind.least_rate:g} Hz; check ",
+            Option("fs"),
+            ", choose other channels, or leave kind out",
         )
     return kind

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, ClassVar
 
 from stillwave.core.arrays import Array
+from stillwave.core.events import Spans
+from stillwave.core.methods import ChannelMethod
 from stillwave.core.scaling import Scale
 
 
@@ -22,6 +24,8 @@ class Trace:
     """A sample of the noise alone, on the same scale."""
     flat_floor: bool = False
     """True where the signal is known to be a steady continuum, so that only white noise is noise."""
+    drift: float | None = None
+    """The cut-off in hertz below which the user wants drift removed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,28 @@ class Estimate:
     settings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     ok: bool = True
+    events: Spans = field(default_factory=dict)
 
 
-@runtime_checkable
-class Method(Protocol):
-    """A frozen dataclass whose fields are its settings. The first line of its docstring is its summary."""
+class DenoiseMethod(ChannelMethod[Trace, Estimate]):
+    """The base of the methods of `denoise`."""
 
-    def estimate(self, trace: Trace) -> Estimate: ...
+    verb = "denoise"
+    handles_spikes: ClassVar[bool] = False
+    """Whether spikes are left to the method, unless the user asks for their repair."""
+    handles_drift: ClassVar[bool] = False
+    """Whether the method removes what lies below `Trace.drift` itself."""
+    takes_noise_sample: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class _Adopted(DenoiseMethod):
+    given: Any
+
+    def estimate(self, trace: Trace) -> Estimate:
+        return self.given.estimate(trace)
+
+
+def adopt(given: object, by_name: bool) -> DenoiseMethod | None:
+    """Any object with an `estimate(trace)` is a method."""
+    return _Adopted(given) if hasattr(given, "estimate") else None

@@ -18,7 +18,17 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 class RBF(WhiteNoiseMethod):
     """Gaussian units with Wiener outputs, learned from the record's own windows: for signals that repeat themselves.
 
-    Without a `window`, four lengths are blended. `units` is the most for each length.
+    Parameters
+    ----------
+    window : int, optional
+        The samples that a unit sees. By default four lengths are blended.
+    units : int, optional
+        The most units for each length.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.RBF(window=96))
     """
 
     window: int | None = None

@@ -7,7 +7,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_number
+from stillwave.core.notes import Note, Option
+from stillwave.core.scaling import runs
 from stillwave.denoising.kinds import Kind
+from stillwave.denoising.method import DenoiseMethod
 from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import find_hum, hum_wave
 from stillwave.noise.spikes import repair_spikes
@@ -24,14 +27,17 @@ class Repairs:
     drift: float | None
     """The cut-off in hertz."""
     advise: bool = True
+    drift_by_method: bool = False
 
     @classmethod
-    def resolve(cls, kind: Kind, fs: float | None, hum: Any, drift: Any, spikes: Any) -> "Repairs":
+    def resolve(
+        cls, kind: Kind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
+    ) -> "Repairs":
         if spikes not in (None, True, False):
             raise InputError(f"spikes is {spikes!r}; give True, False or None")
         for name, value in (("hum", hum), ("drift", drift)):
             if value and fs is None:
-                raise InputError(f"{name} is found in hertz, but the sampling rate is not known; give fs (--fs)")
+                raise InputError(f"{name} is found in hertz, but the sampling rate is not known; give ", Option("fs"))
         mains = check_number("hum, the mains frequency in Hz,", hum, 10, 1000) if _is_value(hum) else None
         cutoff = kind.drift if drift is None else None
         if drift and fs:
@@ -41,11 +47,12 @@ class Repairs:
                 else kind.drift or usual_drift_cutoff(fs)
             )
         return cls(
-            kind.spikes if spikes is None else bool(spikes),
+            kind.spikes and not method.handles_spikes if spikes is None else bool(spikes),
             kind.hum if hum is None else bool(hum),
             mains,
             cutoff,
             kind.advise,
+            method.handles_drift,
         )
 
 
@@ -58,6 +65,7 @@ class Repaired:
     samples: Array
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    events: dict[str, Array] = field(default_factory=dict)
     changed: bool = False
 
     def take(self, samples: Array, note: str) -> None:
@@ -74,8 +82,13 @@ def repair(x: Array, fs: float | None, asked: Repairs) -> Repaired:
         if len(places):
             done.take(
                 mended,
-                f"Repaired {len(places):,} spike{'s' * (len(places) > 1)}; spikes=False (--no-spikes) keeps them.",
+                Note(
+                    f"Repaired {len(places):,} spike{'s' * (len(places) > 1)}; ",
+                    Option("spikes", False),
+                    " keeps them.",
+                ),
             )
+            done.events["spike"] = runs(np.isin(np.arange(len(x)), places))
     if fs:
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)
@@ -88,16 +101,18 @@ def _treat_hum(done: Repaired, fs: float, asked: Repairs) -> None:
         done.take(done.samples - hum_wave(done.samples, fs, found), f"Removed {found.mains:g} Hz hum.")
         done.settings["hum"] = float(found.frequency)
     elif found:
-        done.notes.append(f"A tone at {found.mains:g} Hz was kept. If it is mains hum, hum=True (--hum) removes it.")
+        done.notes.append(
+            Note(f"A tone at {found.mains:g} Hz was kept. If it is mains hum, ", Option("hum", True), " removes it.")
+        )
 
 
 def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
+    if asked.drift and asked.drift_by_method:
+        return
     if asked.drift:
         wave = drift_wave(done.samples, fs, asked.drift)
         done.take(done.samples - (wave - wave.mean()), f"Removed drift below {asked.drift:g} Hz.")
         done.settings["drift"] = asked.drift
     elif asked.advise and (share := drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
-        done.notes.append(
-            f"{share:.0%} of the variance is slower than {usual_drift_cutoff(fs):g} Hz and was kept. "
-            "If it is drift, drift=True (--drift) removes it."
-        )
+        kept = f"{share:.0%} of the variance is slower than {usual_drift_cutoff(fs):g} Hz and was kept."
+        done.notes.append(Note(kept, " If it is drift, ", Option("drift", True), " removes it."))

@@ -16,7 +16,17 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 class Smooth(WhiteNoiseMethod):
     """A zero-phase low-pass filter: for slow signals with nothing sharp in them.
 
-    Its gain is 1 / (1 + (f / cutoff)^(2 · order)), with `cutoff` in cycles per sample. Stein's risk chooses both.
+    Parameters
+    ----------
+    cutoff : float, optional
+        In cycles per sample. By default Stein's risk chooses it.
+    order : int, optional
+        The gain is 1 / (1 + (f / cutoff)^(2 · order)). It is chosen likewise.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.Smooth(cutoff=0.1))
     """
 
     cutoff: float | None = None

@@ -1,9 +1,8 @@
 """What every one-channel denoising stream shares: checks, gaps, the delay, and saved state."""
 
 import copy
-import os
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,26 +11,30 @@ from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import serial_blas
 from stillwave.core.state import State
+from stillwave.core.stream import Stream
 
 _MEMORY = "memory."
 
 
-class BlockStream(ABC):
+class BlockStream(Stream):
     """Cleans one channel block by block. All that changes as it runs lies in the arrays of `_memory`."""
-
-    kind: ClassVar[str]
-    """What a saved file calls this class."""
 
     def __init__(self) -> None:
         self.reset()
 
-    @property
-    @abstractmethod
-    def latency(self) -> int:
-        """How many samples the output is late."""
-
     def process(self, block: Any) -> Array:
-        """As many cleaned samples as `block` has, late by `latency`. Zeros come first, and a gap stays a gap."""
+        """Clean the next block.
+
+        Parameters
+        ----------
+        block : array
+            One row of real samples. A gap stays a gap.
+
+        Returns
+        -------
+        array
+            As many samples as `block` has, late by `latency`. Zeros come first.
+        """
         samples = np.atleast_1d(as_samples(block, "block"))
         if samples.ndim != 1 or samples.dtype.kind == "c":
             raise InputError(
@@ -66,27 +69,18 @@ class BlockStream(ABC):
         marks = np.zeros(self.latency, np.float32)
         self._memory = {"last": np.full(1, np.nan), "single": np.zeros(1, bool), "marks": marks, **self._fresh()}
 
-    def whole(self, samples: Array) -> Array:
-        """Process and flush a record, and take the delay off."""
-        return np.concatenate([self.process(samples), self.flush()])[self.latency :]
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Store the settings and the state, so that a loaded copy goes on exactly as this one would."""
+    def _state(self) -> State:
         settings, arrays = self._definition()
-        State(self.kind, settings, arrays | {_MEMORY + name: part for name, part in self._memory.items()}).save(path)
+        return State(self.kind, settings, arrays | {_MEMORY + name: part for name, part in self._memory.items()})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        state = State.load(path, cls.kind)
-        try:
-            stream = cls._defined_by(state)
-            for name, fresh in stream._memory.items():
-                saved = state.arrays[_MEMORY + name]
-                if saved.shape != fresh.shape or not (name in ("last", "marks") or np.isfinite(saved).all()):
-                    raise ValueError(f"its {name} do not fit its settings")
-                np.copyto(fresh, saved)
-        except (KeyError, TypeError, ValueError) as error:
-            raise damaged(path, error) from None
+    def _from_state(cls, state: State) -> Self:
+        stream = cls._defined_by(state)
+        for name, fresh in stream._memory.items():
+            saved = state.arrays[_MEMORY + name]
+            if saved.shape != fresh.shape or not (name in ("last", "marks") or np.isfinite(saved).all()):
+                raise ValueError(f"its {name} do not fit its settings")
+            np.copyto(fresh, saved)
         return stream
 
     def _beyond_the_end(self) -> Array:
@@ -115,7 +109,3 @@ class BlockStream(ABC):
     @abstractmethod
     def _defined_by(cls, state: State) -> Self:
         """A fresh stream from a saved `_definition`."""
-
-
-def damaged(path: str | os.PathLike[str], cause: Exception) -> InputError:
-    return InputError(f"{path} is damaged ({type(cause).__name__}: {cause}); save it again")

@@ -1,11 +1,13 @@
 """The methods that `denoise` knows by name."""
 
 from stillwave.core.methods import MethodTable
+from stillwave.denoising.method import adopt
 
 METHODS = MethodTable(
     "denoise",
     {
         "auto": "stillwave.denoising.auto:Auto",
+        "ecg": "stillwave.denoising.ecg.method:ECG",
         "rbf": "stillwave.denoising.rbf:RBF",
         "wavelet": "stillwave.denoising.wavelet:Wavelet",
         "spectral": "stillwave.denoising.spectral:Spectral",
@@ -19,4 +21,5 @@ METHODS = MethodTable(
         "pcnn-steps": "stillwave.denoising.published.pcnn:PCNNSteps",
         "pcnn-spikes": "stillwave.denoising.published.pcnn:PCNNSpikes",
     },
+    adopt,
 )

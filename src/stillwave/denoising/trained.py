@@ -1,6 +1,5 @@
 """The four networks of Hernández Montero and Falcón Urquiaga (1999), trained on clean examples plus noise."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -12,10 +11,10 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
 from stillwave.core.parallel import serial_blas
 from stillwave.core.scaling import Scale
-from stillwave.core.state import State
-from stillwave.denoising.examples import Examples, lessons, noise_examples, rates_differ
-from stillwave.denoising.method import Estimate, Trace
-from stillwave.denoising.streaming import BlockStream, damaged
+from stillwave.core.state import Saveable, State
+from stillwave.denoising.examples import Examples, noise_examples, rates_differ, training_pairs
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
+from stillwave.denoising.streaming import BlockStream
 from stillwave.nets.fir import Network
 from stillwave.nets.training import fit, fit_lms
 
@@ -27,7 +26,7 @@ _MOST_WEIGHTS = 10**6
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(DenoiseMethod, Saveable):
     """A network from `train`. It knows the signal that it was trained on, and may invent it in any other."""
 
     network: Network = field(repr=False)
@@ -76,11 +75,14 @@ class Model:
         self._check_rate(fs)
         return ModelStream(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        State(self.kind, self._settings(), self.network.arrays()).save(path)
-
-    def _settings(self) -> dict[str, Any]:
-        return {"offset": self.scale.offset, "spread": self.scale.spread, "lookahead": self.lookahead, "fs": self.fs}
+    def _state(self) -> State:
+        settings = {
+            "offset": self.scale.offset,
+            "spread": self.scale.spread,
+            "lookahead": self.lookahead,
+            "fs": self.fs,
+        }
+        return State(self.kind, settings, self.network.arrays())
 
     @classmethod
     def _from_state(cls, state: State) -> "Model":
@@ -118,7 +120,8 @@ class ModelStream(BlockStream):
         return scale.undo(self.model.network(self._after("past", scale.apply(samples))[None])[0])
 
     def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return self.model._settings(), self.model.network.arrays()
+        state = self.model._state()
+        return dict(state.settings), dict(state.arrays)
 
     @classmethod
     def _defined_by(cls, state: State) -> Self:
@@ -159,6 +162,16 @@ def train(
         How many later samples an output may use. The default is half the span; 0 is for real time.
     epochs
         Steps of Adam, each on 4,096 samples with fresh noise. `lms` passes once over all that material.
+
+    Returns
+    -------
+    Model
+        A method for `denoise`, which can also `stream` and `save`.
+
+    Examples
+    --------
+    >>> model = sw.train(sw.signals.ecg(20), 0.1, 360, epochs=20)
+    >>> result = sw.denoise(sw.signals.add_noise(sw.signals.ecg(5), 5), 360, method=model)
     """
     if network not in NETWORKS:
         raise InputError(f"there is no network called {network!r}; choose one of {', '.join(NETWORKS)}")
@@ -177,7 +190,7 @@ def train(
 
     examples = Examples.of(clean, fs, "clean")
     batch = max(_BATCH, 8 * span)
-    noisy, target = lessons(
+    noisy, target = training_pairs(
         examples, noise_examples(noise, snr, examples, rng), span, lookahead, batch * min(epochs, 128), rng
     )
     scale = Scale.of(noisy)
@@ -203,24 +216,3 @@ def train(
             )
     # In double precision, how a stream is cut into blocks leaves no trace.
     return Model(fitted.on(fitted.parameters.astype(float)), scale, lookahead, examples.fs)
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a saved model, or a saved denoising stream, which goes on where it stopped."""
-    state = State.load(path)
-    if state.kind != Model.kind:
-        return _stream_class(state.kind, path).load(path)
-    try:
-        return Model._from_state(state)
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged(path, error) from None
-
-
-def _stream_class(kind: str, path: str | os.PathLike[str]) -> type[BlockStream]:
-    from stillwave.denoising.live import Denoiser
-    from stillwave.denoising.published.hos_rbf import EnhancerStream
-
-    for stream in (ModelStream, EnhancerStream, Denoiser):
-        if kind == stream.kind:
-            return stream
-    raise InputError(f"{path} holds a saved {kind}, not a model; open it with the load of its own class")

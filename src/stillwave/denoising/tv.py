@@ -15,7 +15,15 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 class TotalVariation(WhiteNoiseMethod):
     """The exact total-variation fit: for levels with sharp steps between them.
 
-    It minimises ½‖y − x‖² + weight · Σ|xᵢ₊₁ − xᵢ|, with `weight` in noise deviations. Stein's risk chooses it.
+    Parameters
+    ----------
+    weight : float, optional
+        In ½‖y − x‖² + weight · Σ|xᵢ₊₁ − xᵢ|, in noise deviations. By default Stein's risk chooses it.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.TotalVariation(weight=2))
     """
 
     weight: float | None = None

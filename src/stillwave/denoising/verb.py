@@ -1,7 +1,6 @@
 """The `denoise` verb."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_number
-from stillwave.core.results import Cleaned
+from stillwave.core.results import Cleaned, Removal, merge
 from stillwave.core.scaling import Scale
-from stillwave.denoising.channel import Job, Outcome, clean_together
-from stillwave.denoising.kinds import KINDS, kind_named
-from stillwave.denoising.method import Method
+from stillwave.denoising.channel import ChannelJob, clean_group
+from stillwave.denoising.kinds import kind_named
+from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.table import METHODS
-from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.noise.floor import SHORTEST, SHORTEST_SAMPLE
 
 
@@ -25,13 +23,14 @@ def denoise(
     x: Any,
     fs: float | None = None,
     *,
-    method: str | Method = "auto",
+    method: str | DenoiseMethod = "auto",
     kind: str | None = None,
     noise: Any = None,
     strength: float = 1.0,
     hum: bool | float | None = None,
     drift: bool | float | None = None,
     spikes: bool | None = None,
+    channels: Iterable[str | int] | None = None,
     axis: int = -1,
 ) -> Cleaned:
     """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
@@ -56,61 +55,65 @@ def denoise(
         Remove slow drift, but not the mean. A number is the cut-off in hertz.
     spikes : bool, optional
         Repair isolated spikes.
+    channels : list of str or int, optional
+        The channels to clean. The others pass unchanged. By default, all that measure something.
+    axis : int
+        The axis of an array along which time runs.
 
     Returns
     -------
     Cleaned
         `signal` and `removed` add up to `x`. Where no signal was found, `ok` is False and `signal` equals `x`.
+
+    Examples
+    --------
+    >>> clean = sw.signals.ecg()
+    >>> result = sw.denoise(sw.signals.add_noise(clean, 5))
+    >>> result.ok, sw.metrics.snr(clean, result.signal) > 15
+    (True, True)
     """
-    signals = unpack(x, fs, axis)
+    signals = unpack(x, fs, axis).chosen(channels)
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
-    chosen = _method(method)
-    jobs = []
-    for row, rate, sample in zip(
-        signals.rows, signals.rates, _noise_samples(noise, signals, chosen, axis), strict=True
-    ):
-        preset = kind_named(kind, rate)
-        repairs = Repairs.resolve(preset, rate, hum, drift, spikes)
-        if spikes is None and getattr(chosen, "handles_spikes", False):
-            repairs = replace(repairs, spikes=False)
-        jobs.append(Job(row, rate, sample, repairs, preset.flat_floor))
-    by_beats = preset is KINDS["ecg"] and METHODS.name_of(chosen) == "auto"
-    untouched = [Outcome(np.zeros_like(row), {}, (), True) for row in signals.rows] if not strength else None
-    outcomes = untouched or _outcomes(jobs, chosen, by_beats)
-    for outcome, row in zip(outcomes, signals.rows, strict=True):
-        np.multiply(outcome.removed, strength, out=outcome.removed)
-        outcome.removed[np.isnan(row)] = np.nan
-    notes, settings = _account(signals.names, outcomes)
-    return Cleaned(
-        signal=signals.pack([row - outcome.removed for row, outcome in zip(signals.rows, outcomes, strict=True)]),
-        removed=signals.pack([outcome.removed for outcome in outcomes]),
-        ok=any(outcome.ok for outcome in outcomes),
-        notes=notes,
-        method=METHODS.name_of(chosen),
-        settings={"kind": kind and kind.lower(), "strength": strength, **settings},
-        fs=signals.rates[0] if len(set(signals.rates)) == 1 else None,
-    )
+    preset = kind_named(kind, min(signals.rates, key=lambda rate: rate or 0))
+    name, chosen = METHODS.resolve(method)
+    if name == "auto" != preset.method:
+        name, chosen = METHODS.resolve(preset.method)
+    if noise is not None and not chosen.takes_noise_sample:
+        raise InputError(f"method {name} cannot use a noise sample; leave noise out, or use auto")
+    jobs = [
+        ChannelJob(row, rate, sample, Repairs.resolve(preset, chosen, rate, hum, drift, spikes), preset.flat_floor)
+        for row, rate, sample in zip(signals.rows, signals.rates, _noise_samples(noise, signals, axis), strict=True)
+    ]
+    found, groups = dict[int, Removal](), signals.groups() if strength else []
+    for done, members in enumerate(groups):
+        with progress.part(done, len(groups)):
+            found.update(zip(members, clean_group([jobs[i] for i in members], chosen), strict=True))
+    removals = [found.get(i) or Removal(np.zeros_like(row)) for i, row in enumerate(signals.rows)]
+    for removal in removals:
+        np.multiply(removal.removed, strength, out=removal.removed)
+    fields = merge(signals, removals)
+    fields["settings"] = {"kind": kind and kind.lower(), "strength": strength, **fields["settings"]}
+    return Cleaned(method=name, summary=_summary(signals, removals), **fields)
 
 
-def _method(method: object) -> Method:
-    if isinstance(method, str):
-        return METHODS.build(method)
-    if isinstance(method, type) or not isinstance(method, Method):
-        raise InputError(
-            f"method is {method!r}; give one of {', '.join(METHODS)}, or an object such as denoising.Wavelet()"
-        )
-    return method
+def _summary(signals: Signals, removals: Sequence[Removal]) -> str:
+    if not any(removal.ok for removal in removals):
+        return "No signal was found, so the input is returned unchanged."
+    sizes = [
+        (Scale.of(each.removed).spread, Scale.of(row).spread) for each, row in zip(removals, signals.rows, strict=True)
+    ]
+    share = np.mean([(taken / whole) ** 2 if whole else 0 for taken, whole in sizes])
+    return f"Removed {100 * share:.2g}% of the power." if share else "Nothing was removed."
 
 
-def _noise_samples(noise: Any, signals: Signals, method: Method, axis: int) -> Sequence[Array | None]:
+def _noise_samples(noise: Any, signals: Signals, axis: int) -> Sequence[Array | None]:
     count = len(signals.rows)
     if noise is None:
         return [None] * count
-    if not isinstance(method, WhiteNoiseMethod):
-        raise InputError(f"method {METHODS.name_of(method)} cannot use a noise sample; leave noise out, or use auto")
     given = unpack(noise, None, axis if getattr(noise, "ndim", 2) > 1 and not isinstance(noise, list) else -1, "noise")
+    given = given if len(given.rows) == count else given.chosen(None)
     if len(given.rows) not in (1, count):
         raise InputError(f"noise has {len(given.rows)} channels but x has {count}; give one for all, or one for each")
     samples = []
@@ -131,28 +134,3 @@ def _noise_samples(noise: Any, signals: Signals, method: Method, axis: int) -> S
             )
         samples.append(known)
     return samples
-
-
-def _outcomes(jobs: list[Job], method: Method, by_beats: bool) -> list[Outcome]:
-    """Channels are cleaned one by one, but for the leads of an ECG, which share their beats."""
-    groups: dict[object, list[int]] = {}
-    for i, job in enumerate(jobs):
-        groups.setdefault((job.fs, len(job.samples)) if by_beats else i, []).append(i)
-    outcomes: dict[int, Outcome] = {}
-    for done, members in enumerate(groups.values()):
-        with progress.part(done, len(groups)):
-            outcomes.update(zip(members, clean_together([jobs[i] for i in members], method, by_beats), strict=True))
-    return [outcomes[i] for i in range(len(jobs))]
-
-
-def _account(names: Sequence[str], outcomes: list[Outcome]) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The notes and settings of all channels."""
-    if len(outcomes) == 1:
-        return outcomes[0].notes, dict(outcomes[0].settings)
-    labels = [name if names.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(names)]
-    about: dict[str, list[str]] = {}
-    for label, outcome in zip(labels, outcomes, strict=True):
-        for note in outcome.notes:
-            about.setdefault(note, []).append(label)
-    notes = tuple(f"{', '.join(channels)}: {note}" for note, channels in about.items())
-    return notes, {"channels": {label: dict(outcome.settings) for label, outcome in zip(labels, outcomes, strict=True)}}

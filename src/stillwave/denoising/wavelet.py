@@ -24,7 +24,17 @@ _OVERLAP = 512
 class Wavelet(WhiteNoiseMethod):
     """Translation-invariant wavelet shrinkage: the quickest method that keeps sharp features.
 
-    `wavelet` is any orthogonal one of PyWavelets. Without one, the estimated risk chooses among Haar, sym4 and sym8.
+    Parameters
+    ----------
+    wavelet : str, optional
+        Any orthogonal one of PyWavelets. By default the estimated risk chooses among Haar, sym4 and sym8.
+    levels : int, optional
+        The number of scales. By default it follows from the length.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.Wavelet("db4"))
     """
 
     wavelet: str | None = None
@@ -59,8 +69,8 @@ def _shrunk(y: Array, name: str, levels: int) -> tuple[Array, float]:
     def shrink(detail: Array, gap: int) -> Array:
         gram, targets, small, quiet = _evidence(detail, gap)
         # Coarse levels have few independent coefficients, so their rule leans on plain shrinkage.
-        usual, doubt = np.array([1, -0.3, -0.7]), 4 * gap * np.eye(3)
-        rule = np.linalg.solve(gram + doubt, targets + doubt @ usual)
+        usual, ridge = np.array([1, -0.3, -0.7]), 4 * gap * np.eye(3)
+        rule = np.linalg.solve(gram + ridge, targets + ridge @ usual)
         risks.append((rule @ gram @ rule - 2 * rule @ targets + gram[0, 0]) / (2 * gap))
         return _applied(detail, small, quiet, rule.astype(np.float32))
 

@@ -1,6 +1,6 @@
 """Lets a method that is written for white noise of unit variance work under any noise floor."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,59 +9,51 @@ from scipy.fft import dct
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
+from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
-from stillwave.core.pieces import cut, join
-from stillwave.core.scaling import long_runs
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.core.pieces import join
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.noise.autoregression import fill_gaps
-from stillwave.noise.flicker import flicker_sample
-from stillwave.noise.floor import SECTION, SHORTEST, Floor, dead_samples
+from stillwave.noise.floor import SHORTEST, Floor
+from stillwave.noise.measurement import Noise
 
-_OVERLAP = 1024
-_LONGEST_FILL = 1024
 _NO_NOISE = "No noise was found, so the signal was left as it is."
 
 
 @dataclass(frozen=True, eq=False)
 class _Section:
     noise: Array
-    floor: Floor
     settings: dict[str, Any]
     has_signal: bool
 
 
-class WhiteNoiseMethod(ABC):
+class WhiteNoiseMethod(DenoiseMethod):
     """Measures the floor, whitens the record section by section, and leaves the rest to `filter`."""
+
+    takes_noise_sample = True
 
     @abstractmethod
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
         """The signal in `y`, which is float32 and has white noise of unit variance, and what was chosen."""
 
     def estimate(self, trace: Trace) -> Estimate:
-        x, flicker = trace.samples, flicker_sample(trace.samples)
-        dead = dead_samples(x, trace.missing, flat=flicker is None)
-        # Short dead stretches are filled in, to keep the signal's timing. Long ones are cut out.
-        kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
-        x, dead = x[kept], dead[kept]
+        noise = Noise.measure(trace.samples, trace.missing, trace.noise, trace.flat_floor)
+        x, pieces, sections = trace.samples[noise.kept], noise.sections, list[_Section]()
         if len(x) < SHORTEST:
             return Estimate(trace.samples, {"noise": 0.0}, (_NO_NOISE,))
-        sample = flicker if trace.noise is None else trace.noise
-        given = None if sample is None else Floor.from_sample(sample)
-        pieces, sections = cut(len(x), SECTION, _OVERLAP), list[_Section]()
-        while left := pieces[len(sections) :]:
+        while left := range(len(sections), len(pieces)):
             # A section for each core is the best balance. Those left over spread their own work over the cores.
             batch = left[: thread_count() if len(left) >= thread_count() else 1]
-            sections += in_threads(lambda p: self._section(x[p], dead[p], given, trace.flat_floor), batch)
+            sections += in_threads(lambda i: self._section(x[pieces[i]], noise.dead[pieces[i]], noise.floors[i]), batch)
             progress.report("Denoising", len(sections) / len(pieces))
         cleaned = trace.samples.copy()
-        cleaned[kept] -= join(pieces, [section.noise for section in sections])
-        return _verdict(cleaned, sections, trace)
+        cleaned[noise.kept] -= join(pieces, [section.noise for section in sections])
+        return _verdict(cleaned, sections, noise, trace)
 
-    def _section(self, x: Array, dead: Array, given: Floor | None, flat: bool) -> _Section:
+    def _section(self, x: Array, dead: Array, floor: Floor) -> _Section:
         live = x[~dead] if dead.any() else x
-        floor = given or Floor.measure(live, flat)
         if len(live) < SHORTEST or floor.deviation <= 1e-9 * np.ptp(x):  # below that, float32 sees no noise
-            return _Section(np.zeros(len(x), np.float32), floor, {}, True)
+            return _Section(np.zeros(len(x), np.float32), {}, True)
         if len(live) < len(x):
             floor = floor.placed_at(np.flatnonzero(~dead))
             # A filled stretch has no noise of its own, and would pass for perfectly known signal.
@@ -71,7 +63,7 @@ class WhiteNoiseMethod(ABC):
         signal, settings = self.filter(y)
         noise = floor.restore(y - signal).astype(np.float32, copy=False)
         noise[dead] = 0
-        return _Section(noise, floor, settings, _has_signal(y[~dead] if len(live) < len(x) else y))
+        return _Section(noise, settings, _has_signal(y[~dead] if len(live) < len(x) else y))
 
 
 def _has_signal(y: Array) -> bool:
@@ -92,16 +84,15 @@ def _has_signal(y: Array) -> bool:
     return any(in_threads(stands_out, [frame for frame in (1, 4, 16, 64, 256, 2048) if frame < len(y)] + [len(y)]))
 
 
-def _verdict(cleaned: Array, sections: list[_Section], trace: Trace) -> Estimate:
-    noise = float(np.sqrt(np.mean([section.floor.deviation**2 for section in sections])))
-    floor = Floor.typical([section.floor for section in sections])
+def _verdict(cleaned: Array, sections: list[_Section], measured: Noise, trace: Trace) -> Estimate:
+    noise, floor = measured.deviation, measured.typical
     settings = {
         "noise": noise * trace.scale.spread,
         "noise_colour": floor.colour,
-        "noise_steady": all(section.floor.steady for section in sections),
+        "noise_steady": measured.steady,
         "noise_from": "the record" if trace.noise is None else "the sample",
         "sections": len(sections),
-        **next(section.settings for section in sections if section.floor is floor),
+        **sections[measured.floors.index(floor)].settings,
     }
     ok, notes = any(section.has_signal for section in sections), []
     if not ok:
@@ -111,8 +102,6 @@ def _verdict(cleaned: Array, sections: list[_Section], trace: Trace) -> Estimate
     elif noise**2 < 1e-3 * trace.samples.var():
         notes.append("The record is already clean: its noise is over 30 dB below the signal, and little was removed.")
     if trace.noise is None and not trace.flat_floor and (floor.kept and noise if ok else floor.colour != "white"):
-        notes.append(
-            "A steady coloured floor was kept, as it may be the signal (EEG, vibration). "
-            "If it is noise, give a noise-only sample with noise= (--noise)."
-        )
+        kept = "A steady coloured floor was kept, as it may be the signal (EEG, vibration)."
+        notes.append(Note(kept, " If it is noise, give a noise-only sample in the option ", Option("noise"), "."))
     return Estimate(cleaned if ok and noise else trace.samples, settings, tuple(notes), ok)

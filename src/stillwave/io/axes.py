@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.notes import Note, Option
 from stillwave.core.recording import Axis
 from stillwave.io.clock import read_clock
 from stillwave.io.units import seconds_in
@@ -137,7 +138,7 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     elif stated:
         notes.append(f"The header says {stated:g} Hz but the time stamps say {fs:g} Hz; the time stamps are used.")
     if assumed and not given:
-        notes.append(f"{best.doubt}, which gives {fs:g} Hz; fs= overrides that.")
+        notes.append(Note(f"{best.doubt}, which gives {fs:g} Hz; ", Option("fs"), " overrides that."))
     if clock.places is not None:
         stamps = np.interp(np.arange(clock.places[-1] + 1), clock.places, stamps)
     axis = Axis(best.name or "first column", stamps * tick if tick != 1 else stamps, "s")

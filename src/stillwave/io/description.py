@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.core.recording import Annotation, Recording
 
 _TIMED = re.compile(r"(?s)(.*) \[at (-?[\d.]+(?:e[-+]\d+)?) s(?: for ([\d.]+(?:e[-+]\d+)?) s)?\]")
@@ -23,7 +24,7 @@ def describe(recording: Recording, annotations: bool = True) -> str:
         "axis": recording.axis and [recording.axis.name, recording.axis.unit],
     }
     if annotations:
-        described["annotations"] = [astuple(annotation) for annotation in recording.annotations]
+        described["annotations"] = [(a.onset, a.text, a.duration) for a in recording.annotations]
     return json.dumps(described, default=float)
 
 
@@ -72,7 +73,9 @@ def annotation_at(label: str, onset: float) -> Annotation:
 def known_rates(recording: Recording, suffix: str) -> list[float]:
     rates = [channel.fs for channel in recording.channels if channel.fs]
     if len(rates) < len(recording.channels):
-        raise InputError(f"{suffix} needs a sample rate, and none is known; give fs=, or write .csv or .npz")
+        raise InputError(
+            f"{suffix} needs a sample rate, and none is known; give ", Option("fs"), ", or write .csv or .npz"
+        )
     return rates
 
 

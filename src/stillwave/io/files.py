@@ -11,6 +11,7 @@ import numpy as np
 from stillwave.core.atomic import atomic_write
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_positive
+from stillwave.core.notes import Option
 from stillwave.core.recording import Recording
 from stillwave.io.formats import FORMATS, TEXT, Hints, header_for, writable
 from stillwave.io.limits import check_memory
@@ -19,9 +20,30 @@ from stillwave.io.limits import check_memory
 def read(
     path: str | os.PathLike[str], *, fs: float | None = None, decimal: str | None = None, encoding: str | None = None
 ) -> Recording:
-    """Open a recording. `notes` says what had to be assumed.
+    """Open a recording.
 
-    `fs` overrides the file's rate. `decimal` ("." or ",") and `encoding` settle a text file that leaves them in doubt.
+    Parameters
+    ----------
+    path : str or path
+        Its suffix names the format.
+    fs : float, optional
+        Overrides the rate that the file gives.
+    decimal : {".", ","}, optional
+        Settles a text file that leaves it in doubt.
+    encoding : str, optional
+        Likewise.
+
+    Returns
+    -------
+    Recording
+        Its `notes` say what had to be assumed.
+
+    Examples
+    --------
+    >>> recording = sw.Recording([sw.Channel("II", sw.signals.ecg(10), 360, "mV")])
+    >>> notes = sw.write("ecg.npz", recording)
+    >>> sw.read("ecg.npz")["II"].fs
+    360.0
     """
     source = header_for(Path(path))
     if not source.is_file():
@@ -40,7 +62,7 @@ def read(
         if hints.fs:
             recording = _at_rate(recording, hints.fs)
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source}: ", error.message) from None
     except MemoryError:
         raise InputError(f"{source} needs more memory than there is; split it, or check its header") from None
     except PermissionError:
@@ -57,7 +79,22 @@ def read(
 def write(path: str | os.PathLike[str], recording: Recording) -> tuple[str, ...]:
     """Write a recording whole or not at all, and never over a file that it was read from.
 
-    Whatever the format could not hold exactly is returned, and logged as a warning.
+    Parameters
+    ----------
+    path : str or path
+        Its suffix names the format.
+    recording : Recording
+        What to write.
+
+    Returns
+    -------
+    tuple of str
+        Whatever the format could not hold exactly. It is also logged as a warning.
+
+    Examples
+    --------
+    >>> recording = sw.Recording([sw.Channel("II", sw.signals.ecg(10), 360, "mV")])
+    >>> notes = sw.write("ecg.csv", recording)
     """
     notes = store(Path(path), recording, overwrite=True)
     for note in notes:
@@ -94,7 +131,7 @@ def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     if any(source.exists() and source.samefile(path) for source in inputs):
         raise InputError(f"{path} is an input, and inputs are never overwritten; choose another name")
     if not overwrite:
-        raise InputError(f"{path} exists; add --force to replace it, or choose another name")
+        raise InputError(f"{path} exists; add ", Option("overwrite"), " to replace it, or choose another name")
     if not path.is_file():
         raise InputError(f"{path} is not a regular file; choose another name")
 

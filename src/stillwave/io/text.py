@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.core.recording import Recording
 from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
@@ -61,7 +62,7 @@ def decode(path: Path, encoding: str | None) -> tuple[bytes, str]:
     # Letters that are valid UTF-8 are no accident, however odd they look among numbers. Otherwise the best match wins.
     found = max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0, default=None)
     if found is None:
-        raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its encoding=")
+        raise InputError(f"it is not {encoding or 'Unicode or Western'} text; give its ", Option("encoding"))
     if found.encoding != "utf_8" or found.bom:
         content = content.decode(found.encoding).removeprefix("\ufeff").encode()
     content = content.rstrip(b"\0\x1a")  # loggers pad their files

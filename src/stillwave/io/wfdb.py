@@ -40,7 +40,7 @@ def read(path: Path, hints: Hints) -> Recording:
         channels.append(Channel(record.sig_name[i] or f"ch{i}", samples, fs, record.units[i] or "", details))
     labelled = [file for suffix in ANNOTATORS if (file := path.with_suffix(f".{suffix}")).is_file()]
     annotations = _annotations(wfdb.rdann(name, labelled[0].suffix[1:]), record.fs) if labelled else ()
-    comments = record.comments or []
+    comments = [line.strip() for line in record.comments or ()]
     details = {
         "sources": [file.resolve() for file in sources + labelled],
         "comments": [line for line in comments if not is_description(line)],

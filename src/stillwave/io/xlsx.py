@@ -16,6 +16,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Note
 from stillwave.core.recording import Recording
 from stillwave.io import text
 from stillwave.io.formats import Hints
@@ -37,7 +38,7 @@ def read(path: Path, hints: Hints) -> Recording:
         try:
             found.append((sheet.title, *text.parse("\n".join([*rows, ""]).encode(), hints, "\t")))
         except InputError as error:
-            errors.append((len(rows), f"sheet {sheet.title!r}: {error}"))
+            errors.append((len(rows), Note(f"sheet {sheet.title!r}: ", error.message)))
     sizes = [sum(len(channel.samples) for channel in recording.channels) for _, recording, _ in found]
     if not found or (errors and max(errors)[0] > max(sizes) and "no table" not in max(errors)[1]):
         raise InputError(max(errors)[1])

@@ -1,6 +1,5 @@
 """The random noise in a record: a shape in frequency, times a level that may change in time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,22 +10,25 @@ from scipy import fft, ndimage
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut
-from stillwave.core.scaling import long_runs
+from stillwave.core.prediction import autocovariance, error_filter
 from stillwave.nets.floor_finder import FloorFinder
-from stillwave.noise.autoregression import covariances, error_taps
 from stillwave.noise.picture import BANDS, LONGEST, TIMES, Picture
 from stillwave.noise.trend import slow_part
 
 SHORTEST = 16
 SHORTEST_SAMPLE = 64
-SECTION = 2**19  # samples that share one noise colour and one learned model
-_FLAT = 64  # equal samples in a row: a dropout, a clipped stretch or digital silence
 _WIDTHS = np.gradient(BANDS) / np.gradient(BANDS).sum()
-_DOUBT = -1.0  # log odds: white and steady noise is the reading that harms least, so it wins close calls
+_LEAST_ODDS = -1.0  # log odds: white and steady noise is the reading that harms least, so it wins close calls
 _FINER = 16  # levels for each time of a picture
 _RIPPLE = 0.3  # in log power: a shape or a level that varies by less is taken as flat
 _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow up the signal in it.
 _NONE = 1e-6  # of the signal's power
+_MOSTLY_FLOOR = 0.65  # of the variance. A coloured floor that is more of the record may be the signal itself.
+_MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the floor
+_UPPER_BANDS = BANDS > 0.25  # where a falling floor shows its white part
+_CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
+_NOTABLE_POWER, _NOTABLE_WIDTH = 0.35, 0.1  # of the variance and of the band: a kept continuum that is worth a note
+_SKIRT = 0.003  # of a continuum's peak: lower parts are its leakage, and do not make it broad
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,43 +51,41 @@ class Floor:
         if len(x) < SHORTEST or not np.ptp(x):
             return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
         pieces, readings = _readings(x)
-        shapes, changes, continua, variances, brisk = map(np.array, zip(*readings, strict=True))
+        shapes, changes, continua, variances, fast_variance = map(np.array, zip(*readings, strict=True))
         totals = np.log(np.exp(shapes) @ _WIDTHS)[:, None]
         shape, change = np.median(shapes - totals, axis=0), (changes + totals).ravel()
         continuum = np.median(continua, axis=0)
-        # A coloured floor that is most of the record, or has only more of the same above it, may be the signal itself.
-        alone = np.exp(change).mean() > 0.65 * brisk.mean() or continuum @ _WIDTHS > 0.8 * variances.mean()
-        if white := np.ptp(shape) < _RIPPLE:
+        variance, white = variances.mean(), np.ptp(shape) < _RIPPLE
+        mostly_floor = np.exp(change).mean() > _MOSTLY_FLOOR * fast_variance.mean()
+        may_be_signal = not white and (mostly_floor or continuum @ _WIDTHS > _MOSTLY_CONTINUUM * variance)
+        if white:
             shape = np.zeros_like(shape)
-        elif flat or alone:
-            shape = np.minimum(shape, np.median(shape[BANDS > 0.25]))
+        elif flat or may_be_signal:
+            shape = np.minimum(shape, np.median(shape[_UPPER_BANDS]))
         if np.ptp(change) < _RIPPLE:
             change = np.full_like(change, np.median(change))
         mean = np.exp(change).mean()
         power = mean * np.exp(shape)
-        above = np.maximum(continuum - 1.5 * power, 0)
-        kept = above @ _WIDTHS > 0.35 * variances.mean() and (above > power + 0.003 * above.max()) @ _WIDTHS > 0.1
+        above = np.maximum(continuum - _CLEARLY_ABOVE * power, 0)
+        strong = above @ _WIDTHS > _NOTABLE_POWER * variance
+        broad = (above > power + _SKIRT * above.max()) @ _WIDTHS > _NOTABLE_WIDTH
         times = np.concatenate([piece.start + _times(piece.stop - piece.start) for piece in pieces])
-        power = np.maximum(power, _DEEPEST * (power @ _WIDTHS)) * (power @ _WIDTHS > _NONE * variances.mean())
-        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), bool(kept or (alone and not white)))
+        power = np.maximum(power, _DEEPEST * (power @ _WIDTHS)) * (power @ _WIDTHS > _NONE * variance)
+        return cls(BANDS, power, times, np.sqrt(np.exp(change) / mean), bool((strong and broad) or may_be_signal))
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
         """The steady floor of a noise-only sample: an autoregressive spectrum, of the order that BIC chooses."""
         n = len(noise)
-        lags = covariances(noise, min(n // 8, 256))
+        lags = autocovariance(noise, min(n // 8, 256))
         lags[0] *= 1 + _DEEPEST / 5
         fits = [(lags[0], np.ones(1))]
         for order in np.unique(np.geomspace(1, len(lags) - 1, 16).astype(int)):
-            taps = error_taps(lags[: order + 1])
+            taps = error_filter(lags[: order + 1])
             fits.append((taps @ lags[: order + 1], taps))
         innovation, taps = min(fits, key=lambda fit: n * np.log(fit[0]) + np.log(n) * len(fit[1]))
         frequencies, power = fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2
         return cls(frequencies, power * _slow_excess(noise, frequencies, power), np.zeros(1), np.ones(1))
-
-    @staticmethod
-    def typical(floors: Sequence["Floor"]) -> "Floor":
-        return sorted(floors, key=lambda floor: floor.deviation)[len(floors) // 2]
 
     @cached_property
     def deviation(self) -> float:
@@ -149,29 +149,22 @@ def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:
     return np.interp(frequencies, np.r_[edges[:-1] + edges[1:], 3 * edges[-1]] / (4 * len(noise)), np.r_[excess, 1])
 
 
-def dead_samples(x: Array, missing: Array | None, flat: bool = True) -> Array:
-    """True in gaps, and with `flat` in flat stretches. Those hold no noise, and would be taken for its level."""
-    same = long_runs((x[1:] == x[:-1]) & flat, _FLAT - 1)
-    dead = np.append(same, False) | np.append(False, same)
-    return dead if missing is None else dead | missing
-
-
 def _times(n: int, count: int = TIMES * _FINER) -> Array:
     return n * (np.arange(count) + 0.5) / count
 
 
-class _Piece(NamedTuple):
+class _Excerpt(NamedTuple):
     shape: Array
     """The floor's log power in each band."""
     change: Array
     """What is added to that at each time."""
     continuum: Array
     variance: float
-    brisk: float
+    fast_variance: float
     """The variance, with less weight on the trend."""
 
 
-def _readings(x: Array) -> tuple[list[slice], list[_Piece]]:
+def _readings(x: Array) -> tuple[list[slice], list[_Excerpt]]:
     """Pieces of `x`, and what was read in each.
 
     If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
@@ -189,22 +182,22 @@ def _readings(x: Array) -> tuple[list[slice], list[_Piece]]:
     return pieces, in_threads(lambda i: known.get(i) or _read(x[pieces[i]]), range(len(pieces)))
 
 
-def _read(x: Array) -> _Piece:
+def _read(x: Array) -> _Excerpt:
     fast = x - slow_part(x)
     x = fast if fast.var() < 0.01 * x.var() else x  # a huge drift would hide how much noise the rest has
     finder, picture = FloorFinder.shipped(), Picture(x)
     in_time, evened, change = finder.read("times", picture.along_time()[None]), picture, np.zeros(TIMES * _FINER)
-    if changing := in_time.odds[0] < _DOUBT:
+    if changing := in_time.odds[0] < _LEAST_ODDS:
         curve = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
         change = np.interp(_times(1), _times(1, TIMES), curve - np.log(np.exp(curve).mean()))
         evened = Picture(fast / np.exp(np.interp(np.arange(len(x)), _times(len(x)), change) / 2))
     features, reference = evened.along_frequency()
     in_bands = finder.read("bands", features[None])
-    shape = in_bands.curve[0] if in_bands.odds[0] < _DOUBT else np.full(len(BANDS), in_bands.constant[0])
+    shape = in_bands.curve[0] if in_bands.odds[0] < _LEAST_ODDS else np.full(len(BANDS), in_bands.constant[0])
     shape = shape.astype(float) + reference
     if changing:
         change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
-    return _Piece(shape, change, evened.continuum(), float(x.var()), float(max(fast.var(), 0.6 * x.var())))
+    return _Excerpt(shape, change, evened.continuum(), float(x.var()), float(max(fast.var(), 0.6 * x.var())))
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:

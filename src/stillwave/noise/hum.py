@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
+from stillwave.core.stft import hann, periodograms
 
 _MAINS = (50.0, 60.0)
 _TOLERANCE = 0.012  # of the nominal frequency: weak grids, tape speed and cheap clocks
@@ -65,13 +65,9 @@ class _Spectrum:
     def __init__(self, samples: Array, fs: float, mains: float) -> None:
         size = min(1 << max(round(np.log2(_SEGMENT_CYCLES * fs / mains)), 6), len(samples))
         count = int(np.clip(2 * len(samples) // size - 1, 1, max(min(_MOST_SEARCHED // size, 96), 2)))
-        segments = sliding_window_view(samples, size)[np.linspace(0, len(samples) - size, count).astype(int)]
-        segments -= segments.mean(axis=1, keepdims=True)
-        self.least_power = _FAINTEST**2 * np.vdot(segments, segments) / segments.size
-        window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
         padded = 1 << (size - 1).bit_length()
-        spectra = np.fft.rfft(segments * window, padded)
-        self.power = (spectra.real**2 + spectra.imag**2) * (2 / (padded * (window @ window)))
+        self.power = periodograms(samples, hann(size).astype(float), count, padded) * (2 / padded)
+        self.least_power = _FAINTEST**2 * self.power.sum(axis=1).mean()
         self.fs, self.bin, self.lobe = fs, fs / padded, 2 * fs / size
 
     def hum_at(self, mains: float) -> Hum | None:

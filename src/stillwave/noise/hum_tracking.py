@@ -10,9 +10,10 @@ import numpy as np
 from scipy import fft, ndimage
 
 from stillwave.core.arrays import Array
+from stillwave.core.defects import flat_stretches
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut, join
-from stillwave.core.scaling import runs
+from stillwave.core.stft import hann
 
 _HOP_CYCLES = 2.5
 _WIDTHS = np.array([2.0, 4, 8, 16, 32, 64, 160])  # of the envelope's smoothing, in frames
@@ -35,7 +36,7 @@ def track(samples: Array, cycles: float, multiples: Sequence[int], faint: Sequen
 
 
 def _track_piece(x: Array, cycles: float, multiples: Sequence[int], faint: Sequence[int], hop: int) -> Array:
-    frames, lead = _Frames(x, hop), multiples[0]
+    frames, lead = _Demodulator(x, hop), multiples[0]
     if not frames.usable.any():
         return np.zeros(len(x))
     x, phase = x - x.mean(), 2 * np.pi * cycles * np.arange(len(x))
@@ -65,17 +66,14 @@ def _phasor(phase: Array) -> Array:
     return phasor
 
 
-class _Frames:
+class _Demodulator:
     """Hann frames of two hops, each with a weight."""
 
     def __init__(self, x: Array, hop: int) -> None:
         self.hop, self.samples, self.count = hop, len(x), len(x) // hop - 1
-        self.window = (np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)) ** 2 / hop).astype(np.float32)
+        self.window = hann(2 * hop) / hop
         # A flat stretch or a bridged gap has no hum, and says nothing about the hum beside it.
-        self.live = np.ones(len(x), bool)
-        straight = runs(np.abs(np.diff(x, 2)) <= 1e-9 * x.std())
-        for start, stop in straight[np.diff(straight)[:, 0] >= hop // 2]:
-            self.live[start + 1 : stop + 1] = False
+        self.live = ~flat_stretches(x, hop // 2 + 2, sloping=True)
         self.usable = self.means(~self.live) == 0
         self._size = fft.next_fast_len(self.count + 4 * int(_WIDTHS[-1]))
         lags = np.abs(fft.fftfreq(self._size, 1 / self._size))

@@ -1,6 +1,6 @@
 """`inspect`: what spoils each channel, and the options of `denoise` that would treat it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +9,15 @@ import numpy as np
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
-from stillwave.core.pieces import cut
-from stillwave.core.scaling import Scale, bridge, runs
-from stillwave.noise.flicker import flicker_sample
-from stillwave.noise.floor import SECTION, SHORTEST, Floor, dead_samples
+from stillwave.core.defects import clipped_samples
+from stillwave.core.scaling import Scale, bridge
+from stillwave.noise.floor import SHORTEST
 from stillwave.noise.hum import find_hum
+from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
+
+_CLEARLY_MORE = 1.05  # times the power of the noise, which is itself known only to some per cent
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,29 @@ class Inspection:
         return "\n".join(map(_line, self.channels))
 
 
-def inspect(x: Any, fs: float | None = None, *, axis: int = -1) -> Inspection:
+def inspect(
+    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int = -1
+) -> Inspection:
     """Measure the noise level and colour, hum, drift, spikes, gaps and clipping of each channel of `x`.
 
     A complex channel is reported as its real and its imaginary part.
+
+    Parameters
+    ----------
+    x, fs, channels, axis
+        As in `denoise`. Hum and drift are measured only where the rate is known.
+
+    Returns
+    -------
+    Inspection
+        `channels` holds the findings. Printed, it gives a line for each, with the call that would treat it.
+
+    Examples
+    --------
+    >>> sw.inspect(sw.signals.add_noise(sw.signals.ecg(), 5), 360).channels[0].colour
+    'white'
     """
-    signals, found = unpack(x, fs, axis), []
+    signals, found = unpack(x, fs, axis).chosen(channels), []
     for i, (name, row, rate) in enumerate(zip(signals.names, signals.rows, signals.rates, strict=True)):
         parts = {f"{name} (real)": row.real, f"{name} (imaginary)": row.imag} if np.iscomplexobj(row) else {name: row}
         found += [_findings(label, part, rate) for label, part in parts.items()]
@@ -69,33 +88,18 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     if len(row) - gaps < SHORTEST or not scale.spread:
         return ChannelFindings(name, fs, len(row), gaps)
     x, spikes = repair_spikes(bridge(scale.apply(row)))
-    flicker = flicker_sample(x)
-    measured = x[~dead_samples(x, missing, flat=flicker is None)]
-    sections = [measured[piece] for piece in cut(len(measured), SECTION, 0)]
-    floors = list(map(Floor.measure, sections)) if flicker is None else [Floor.from_sample(flicker)]
-    power, colour, snr = float(np.mean([floor.deviation**2 for floor in floors])), "none", None
+    noise = Noise.measure(x, missing)
+    power, colour, snr = noise.deviation**2, "none", None
     if power:
-        colour = Floor.typical(floors).colour + ("" if all(floor.steady for floor in floors) else ", changing")
-        snr = float(10 * np.log10(measured.var() / power - 1)) if measured.var() > 1.05 * power else None
+        colour, variance = noise.typical.colour + ", changing" * (not noise.steady), x[noise.kept][~noise.dead].var()
+        snr = float(10 * np.log10(variance / power - 1)) if variance > _CLEARLY_MORE * power else None
     hum = find_hum(x, fs) if fs else None
     drift = drift_share(x, fs) if fs else None
     wanted = {"hum": hum is not None, "drift": (drift or 0) > NOTABLE_DRIFT}
     return ChannelFindings(
         name, fs, len(row), gaps, power**0.5 * scale.spread, colour, snr, float(hum.mains) if hum else None, drift,
-        len(spikes), _clipped(row), {option: True for option, needed in wanted.items() if needed},
+        len(spikes), int(clipped_samples(row).sum()), {option: True for option, needed in wanted.items() if needed},
     )  # fmt: skip
-
-
-def _clipped(row: Array) -> int:
-    """A rail is an extreme value that is held, and is far more common than the values just inside it."""
-    values, counts = np.unique(row[~np.isnan(row)], return_counts=True)
-    if len(values) < 16:  # a logic or marker channel
-        return 0
-    clipped = 0
-    for rail, inside in ((0, counts[1:4]), (-1, counts[-4:-1])):
-        held = np.diff(runs(row == values[rail])).max() >= 2
-        clipped += int(counts[rail]) if held and counts[rail] > 3 + 4 * inside.max() else 0
-    return clipped
 
 
 def _line(c: ChannelFindings) -> str:

@@ -7,10 +7,10 @@ quiet frames, and a tone hardly moves the mean of logs.
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage, special
 
 from stillwave.core.arrays import Array
+from stillwave.core.stft import hann, periodograms
 
 TIMES = 48
 LONGEST = 33_000  # samples in one picture
@@ -18,6 +18,9 @@ LONGEST = 33_000  # samples in one picture
 BANDS = np.r_[np.geomspace(0.001, 0.08, 9), np.linspace(0.112, 0.49, 13)]
 _FRAMES = (32, 128, 512, 4096)
 _QUANTILES = np.array([0.1, 0.3, 0.6])
+_USUAL_QUANTILE = 1  # the lowest is too noisy, and the highest catches signal
+_MIDDLE_BANDS = slice(5, 16)  # above most trends, and below most anti-alias filters
+_UPPER_BANDS = slice(7, None)  # where slow signals have little, so that a change is the noise's
 _GROUPS = [0, 7, 9, 11, 14, 18]  # the first band of each group
 
 
@@ -35,8 +38,10 @@ class Picture:
         means_of_logs = [s.mean_logs.mean(axis=0) for s in (*self._spectrograms, whole)]
         means = [np.log(s.means.mean(axis=0)) for s in self._spectrograms[1:]]
         estimates = np.array(quiet + means_of_logs + means)
-        usual = estimates[[4, 7, 14, 15]].mean(axis=0)
-        reference = np.median(usual[5:16])
+        # The two middle resolutions pass over brief signals, and the two long ones over tones.
+        between_events = [s.quiet[_USUAL_QUANTILE] for s in self._spectrograms[1:3]]
+        usual = np.mean([*between_events, *means_of_logs[2:4]], axis=0)
+        reference = np.median(usual[_MIDDLE_BANDS])
         about = [
             np.arcsinh(3 * np.diff(usual, prepend=usual[0])),
             np.arcsinh(3 * np.diff(usual, append=usual[-1])),
@@ -61,9 +66,11 @@ class Picture:
         changes = cells - cells.mean(axis=1, keepdims=True)
         widths = np.gradient(BANDS)
         grouped = np.add.reduceat(changes * widths, _GROUPS, axis=2) / np.add.reduceat(widths, _GROUPS)
-        overall = np.sort(changes[1, :, 7:], axis=1)[:, [3, 7]].T
+        overall = np.sort(changes[1, :, _UPPER_BANDS], axis=1)[:, [3, 7]].T
         loudness = np.log(middle.in_times(middle.means) @ widths * 2)
-        peakiness = np.log(middle.in_times(middle.means[:, 7:].mean(axis=1))) - cells[1, :, 7:].mean(axis=1)
+        peakiness = np.log(middle.in_times(middle.means[:, _UPPER_BANDS].mean(axis=1))) - cells[
+            1, :, _UPPER_BANDS
+        ].mean(axis=1)
         about = [np.arcsinh(loudness), np.arcsinh(peakiness), *(usual[1, [4, 8, 10, 13, 19]] / 4)]
         return self._features(np.concatenate([*grouped.transpose(0, 2, 1), overall]), about)
 
@@ -90,12 +97,8 @@ class _Spectrogram:
     """Power under Hann windows that overlap by half, on a scale where white noise gives its variance."""
 
     def __init__(self, x: Array, frame: int) -> None:
-        starts = np.linspace(0, len(x) - frame, -(-2 * (len(x) - frame) // frame) + 1).astype(int)
         window, self._to_bands = _window_and_bands(frame)
-        frames = sliding_window_view(x, frame)[starts]
-        frames -= (frames @ (window / window.sum()))[:, None]
-        frames *= window
-        self._power = np.square(np.abs(fft.rfft(frames, overwrite_x=True))) + np.float32(1e-12)
+        self._power = periodograms(x, window, -(-2 * (len(x) - frame) // frame) + 1) + np.float32(1e-12)
         self.means = self._power @ self._to_bands
         self.log_means = np.log(self.means)
 
@@ -103,7 +106,7 @@ class _Spectrogram:
     def mean_logs(self) -> Array:
         return np.log(self._power) @ self._to_bands + np.float32(np.euler_gamma)
 
-    @property
+    @cached_property
     def quiet(self) -> Array:
         """Quantiles over the frames, less what they are for unit noise, whose mean over a band has a gamma law."""
         count = len(self.means)
@@ -126,8 +129,7 @@ def _hats(points: Array, centres: Array) -> Array:
 @lru_cache(maxsize=16)
 def _window_and_bands(frame: int) -> tuple[Array, Array]:
     """The bin at zero frequency is in no band: each frame's mean is taken off."""
-    window = np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame) ** 2
-    return window / np.linalg.norm(window), np.pad(_hats(fft.rfftfreq(frame)[1:], BANDS).T, ((1, 0), (0, 0)))
+    return hann(frame), np.pad(_hats(fft.rfftfreq(frame)[1:], BANDS).T, ((1, 0), (0, 0)))
 
 
 @lru_cache(maxsize=16)

@@ -11,6 +11,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut
+from stillwave.core.prediction import error_filter
 from stillwave.noise.median import medians_at, replace_flagged, running_median
 
 _SECTION = 2**17
@@ -123,21 +124,14 @@ def _precision(x: Array) -> Array:
     tapered, mean = np.empty(n), x.mean()
     for i in range(n):
         tapered[i] = (x[i] - mean) * 4 * (i + 0.5) * (n - i - 0.5) / (n * n)
-    lags, taps, before = np.zeros(_ORDER + 1), np.zeros(_ORDER + 1), np.zeros(_ORDER + 1)
+    lags = np.zeros(_ORDER + 1)
     for k in range(_ORDER + 1):
         later, total = tapered[k:], 0.0
         for i in range(n - k):
             total += tapered[i] * later[i]
         lags[k] = total
-    taps[0], error = 1.0, lags[0] * (1 + 1e-7) + 1e-30
-    for order in range(1, _ORDER + 1):  # Levinson's recursion
-        reflection = 0.0
-        for k in range(order + 1):
-            before[k] = taps[k]
-            reflection -= taps[k] * lags[order - k] / error
-        for k in range(1, order + 1):
-            taps[k] += reflection * before[order - k]
-        error *= 1 - reflection**2
+    lags[0] = lags[0] * (1 + 1e-7) + 1e-30
+    taps = error_filter(lags)
     row = np.zeros(2 * _ORDER + 1)
     for j in range(_ORDER + 1):
         for k in range(_ORDER + 1):
@@ -157,51 +151,51 @@ def _pursue(x: Array, mended: Array, flagged: Array, least: float, evidence: flo
             padded = np.empty(high - low + 2 * _ORDER)
             for i in range(len(padded)):
                 padded[i] = mended[n - 1 - abs(n - 1 - abs(low - _ORDER + i))] - mean
-            surprise = np.zeros(high - low)  # each sample, less what its neighbours on both sides predict
+            residual = np.zeros(high - low)  # each sample, less what its neighbours on both sides predict
             for k in range(len(row)):
                 shifted = padded[k:]
-                for i in range(len(surprise)):
-                    surprise[i] += row[k] * shifted[i]
+                for i in range(len(residual)):
+                    residual[i] += row[k] * shifted[i]
             for _ in range(3):
-                _interpolate(mended[low:high], flagged[low:high], surprise, row)
-                _revise(x[low:high], mended[low:high], flagged[low:high], surprise, row, least, evidence)
-            _interpolate(mended[low:high], flagged[low:high], surprise, row)
+                _interpolate(mended[low:high], flagged[low:high], residual, row)
+                _revise(x[low:high], mended[low:high], flagged[low:high], residual, row, least, evidence)
+            _interpolate(mended[low:high], flagged[low:high], residual, row)
 
 
 @kernel
-def _move(mended: Array, surprise: Array, row: Array, at: int, by: float) -> None:
+def _move(mended: Array, residual: Array, row: Array, at: int, by: float) -> None:
     mended[at] += by
-    for i in range(max(at - _ORDER, 0), min(at + _ORDER + 1, len(surprise))):
-        surprise[i] += by * row[_ORDER + i - at]
+    for i in range(max(at - _ORDER, 0), min(at + _ORDER + 1, len(residual))):
+        residual[i] += by * row[_ORDER + i - at]
 
 
 @kernel
-def _interpolate(mended: Array, flagged: Array, surprise: Array, row: Array) -> None:
+def _interpolate(mended: Array, flagged: Array, residual: Array, row: Array) -> None:
     for _ in range(6):  # Gauss-Seidel sweeps, for flagged samples that lie close together
         for at in range(len(mended)):
             if flagged[at]:
-                _move(mended, surprise, row, at, -surprise[at])
+                _move(mended, residual, row, at, -residual[at])
 
 
 @kernel
 def _revise(
-    x: Array, mended: Array, flagged: Array, surprise: Array, row: Array, least: float, evidence: float
+    x: Array, mended: Array, flagged: Array, residual: Array, row: Array, least: float, evidence: float
 ) -> None:
     n = len(x)
     for at in range(n):
-        height = x[at] - mended[at] + surprise[at]
+        height = x[at] - mended[at] + residual[at]
         is_spike = abs(height) > least
         if is_spike:
             unrest, count, crowd = 0.0, 0, 0
             for i in range(max(at - 12, 0), min(at + 13, n)):
                 if i != at and not flagged[i]:
-                    unrest += (surprise[i] - surprise[at] * row[_ORDER + i - at]) ** 2
+                    unrest += (residual[i] - residual[at] * row[_ORDER + i - at]) ** 2
                     count += 1
-                    if not flagged[at] and abs(surprise[i]) > abs(surprise[at]):
+                    if not flagged[at] and abs(residual[i]) > abs(residual[at]):
                         is_spike = False
                 elif abs(i - at) == 1:
                     crowd += 1
             is_spike = is_spike and height**2 * count > evidence**2 * unrest * (1 + crowd)
         if is_spike != flagged[at]:
             flagged[at] = is_spike
-            _move(mended, surprise, row, at, -surprise[at] if is_spike else x[at] - mended[at])
+            _move(mended, residual, row, at, -residual[at] if is_spike else x[at] - mended[at])

@@ -97,6 +97,21 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
 
     `cancel` adds the path's response. `separate` shows the sources, and the channels `without` some of them.
     A long recording is drawn as its envelope, which keeps every peak.
+
+    Parameters
+    ----------
+    result : Result
+        Of any verb.
+    without : list of int
+        For `separate`: also draw the channels less these sources.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+
+    Examples
+    --------
+    >>> figure = sw.plot(sw.denoise(sw.signals.add_noise(sw.signals.ecg(10), 5), 360))
     """
     from plotly import graph_objects
 

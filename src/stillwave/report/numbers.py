@@ -6,6 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.scaling import Scale, bridge
+from stillwave.core.stft import hann, periodograms
 
 _MOST_FRAMES = 256
 
@@ -29,13 +30,11 @@ def envelope(samples: Array, width: int) -> Array:
 def spectrum(samples: Array, fs: float) -> tuple[Array, Array]:
     """Frequencies, and Welch's power density in dB, from frames all along the signal."""
     size = min(4096, max(len(samples) // 4, min(len(samples), 16)))
-    count = min(_MOST_FRAMES, 2 * len(samples) // size)
-    starts = np.linspace(0, len(samples) - size, count).astype(int)
-    frames = np.array([bridge(samples[start : start + size].real.astype(float)) for start in starts])
-    frames -= frames.mean(axis=1, keepdims=True)
-    peak, window = np.abs(frames).max(), np.hanning(size + 2)[1:-1]
+    known = bridge(samples.real)
+    peak = float(max(known.max(), -known.min())) if np.ptp(known) else 0.0
     frequencies = np.fft.rfftfreq(size, 1 / fs)[1:]
     if not peak:
         return frequencies, np.full(len(frequencies), np.nan)
-    power = (np.abs(np.fft.rfft(frames / peak * window)[:, 1:]) ** 2).mean(axis=0) * 2 / (fs * (window**2).sum())
+    count = min(_MOST_FRAMES, 2 * len(samples) // size)
+    power = periodograms(np.divide(known, peak, dtype=float), hann(size).astype(float), count).mean(axis=0)[1:] * 2 / fs
     return frequencies, 10 * np.log10(np.maximum(power, 1e-14 * power.max() + 1e-300)) + 20 * np.log10(peak)

@@ -6,10 +6,11 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.separation import nonlinear
+from stillwave.separation.convolutive import Convolutive
 from stillwave.separation.evidence import coherence, dependence, excerpts
 from stillwave.separation.heldout import Split
 from stillwave.separation.linear import Linear
-from stillwave.separation.method import Fit, Matrix, Mixture, inverse_root, unit_rows
+from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixing, inverse_root, unit_rows
 from stillwave.separation.sobi import Sobi
 from stillwave.separation.verdict import DEPENDENT
 
@@ -18,12 +19,18 @@ _FILTERED_FROM = 2000  # samples a source
 
 
 @dataclass(frozen=True)
-class Auto:
-    """Linear ICA, unless held-out samples show that sobi, nonlinear or convolutive does better."""
+class Auto(SeparateMethod):
+    """Linear ICA, unless held-out samples show that sobi, nonlinear or convolutive does better.
 
-    def fit(self, mixture: Mixture) -> Fit:
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.Auto())
+    """
+
+    def run(self, mixture: Mixture) -> Unmixing:
         white, (count, length) = mixture.white, mixture.white.shape
-        linear = replace(Linear().fit(mixture), method="linear")
+        linear = replace(Linear().run(mixture), method="linear")
         if length < nonlinear.SAMPLES_A_SOURCE * count:
             return linear
         fit = _by_spectra(linear, white) or linear
@@ -35,7 +42,7 @@ class Auto:
         return _by_filters(fit, mixture) or fit
 
 
-def _by_spectra(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
+def _by_spectra(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None:
     """SOBI on the sources that their densities left coherent or confused, if it does better on them."""
     if max(linear.leak.max(), linear.dependence.max()) <= _DOUBTFUL:
         return None
@@ -51,7 +58,7 @@ def _by_spectra(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
             rows[chosen], leak[np.ix_(chosen, chosen)] = rotation @ entry, part_leak
             note = f"{len(part)} of the {len(rows)} sources were told apart by their spectra."
             alike = "are Gaussian with the same spectrum, or the record is too short"
-            return Fit(Matrix(rows), leak, dependence(Matrix(rows), white), alike, notes=(note,), method="sobi")
+            return Unmixing(Matrix(rows), leak, dependence(Matrix(rows), white), alike, notes=(note,), method="sobi")
     return None
 
 
@@ -69,13 +76,13 @@ def _spectra_win(rows: Array, white: Array, must_decohere: bool) -> bool:
     return gain > (-chance if not must_decohere and leak.max() < _DOUBTFUL else chance)
 
 
-def _by_steps(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
+def _by_steps(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None:
     """ICA on the steps from sample to sample, which can be independent where drifts or locked rhythms are not."""
     if max(linear.leak.max(), linear.dependence.max()) < DEPENDENT:
         return None
     steps = np.diff(excerpts(white, 4096, 2**15))
     whitener = inverse_root((steps @ steps.T).astype(float) / steps.shape[1])
-    fit = Linear().fit(Mixture(Matrix(whitener).unmix(steps), whitener))
+    fit = Linear().run(Mixture(Matrix(whitener).unmix(steps), whitener))
     if fit.leak.max() >= DEPENDENT or fit.dependence.max() >= max(DEPENDENT, linear.dependence.max()):
         return None
     rows, split = unit_rows(fit.unmixer.rows @ whitener), Split.of(white)
@@ -87,17 +94,15 @@ def _by_steps(linear: Fit[Matrix], white: Array) -> Fit[Matrix] | None:
     return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
 
 
-def _by_filters(linear: Fit, mixture: Mixture) -> Fit | None:
+def _by_filters(linear: Unmixing, mixture: Mixture) -> Unmixing | None:
     """Filters, where the linear sources remain dependent and filters undo most of that."""
     white = mixture.white
     if linear.dependence.max() < DEPENDENT or len(white) > 8 or white.shape[1] < _FILTERED_FROM * len(white):
         return None
-    from stillwave.separation.convolutive import Convolutive  # SciPy's FFT is slow to import
-
     split = Split.of(white, block=2**15, most_held=8)
     filters, leak = Convolutive().filters(replace(mixture, white=split.training))
     before, after = (dependence(unmixer, split.unseen).sum() for unmixer in (linear.unmixer, filters))
     if after >= before / 2 or leak.max() > 0.1:
         return None
     note = "The channels hear the sources with delays or echoes, so they were separated by filters."
-    return replace(Convolutive().fit(mixture), method="convolutive", notes=(note,))
+    return replace(Convolutive().run(mixture), method="convolutive", notes=(note,))

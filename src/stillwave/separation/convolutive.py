@@ -9,8 +9,8 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.separation.evidence import dependence, off_diagonal
-from stillwave.separation.method import Fit, Mixture, thinned
-from stillwave.separation.spectra import Filters, frames, spectra
+from stillwave.separation.method import Mixture, SeparateMethod, Unmixing, thinned
+from stillwave.separation.spectra import Filters, framing
 
 MOST_SOURCES = 8
 _AUDIO = 4000  # Hz; at lower rates the echoes are not those of a room, and are shorter
@@ -20,12 +20,21 @@ _LAPLACE_STEPS = 3
 
 
 @dataclass(frozen=True)
-class Convolutive:
+class Convolutive(SeparateMethod):
     """Separates sound at microphones in a room, with its delays and echoes (AuxIVA).
 
-    `frame` is the length of the filters in samples. By default it is about a quarter of a second for sound, an
-    eighth below 4 kHz, 4096 where the rate is unknown, and less for a short record.
-    `steps` is the number of iterations.
+    Parameters
+    ----------
+    frame : int, optional
+        The length of the filters in samples. By default it is about a quarter of a second for sound, an eighth
+        below 4 kHz, 4096 where the rate is unknown, and less for a short record.
+    steps : int
+        The number of iterations.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.Convolutive(frame=64))
     """
 
     frame: int | None = None
@@ -36,18 +45,19 @@ class Convolutive:
             raise InputError(f"frame is {self.frame}; give an even number")
         check_count("steps", self.steps, 1, 10_000)
 
-    def fit(self, mixture: Mixture) -> Fit:
+    def run(self, mixture: Mixture) -> Unmixing:
         unmixer, leak = self.filters(mixture)
         alike = "do not swell and fade apart, as voices do, or the record is too short"
         settings = {"frame": 2 * (len(unmixer.gains) - 1)}
-        return Fit(unmixer, leak, dependence(unmixer, mixture.white), alike, settings)
+        return Unmixing(unmixer, leak, dependence(unmixer, mixture.white), alike, settings)
 
     def filters(self, mixture: Mixture) -> tuple[Filters, Array]:
         """The unmixer and its leak. A source sounds as in the first channel, or the loudest if it is faint there."""
         count, frame = len(mixture.white), self._frame(mixture)
-        framed = frames(mixture.white, frame)
+        stft = framing(frame)
+        framed = stft.frames(mixture.white)
         most = max(2 * _MOST_PRODUCTS // (count * count * frame), 2 * _FRAMES_A_SOURCE * count)
-        heard = spectra(framed[:, thinned(np.arange(framed.shape[1])[None], most)[0]])
+        heard = stft.spectra(framed[:, thinned(np.arange(framed.shape[1])[None], most)[0]])
         products = _Products(heard)
         w = np.repeat(np.eye(count, dtype=complex)[:, :, None], frame // 2 + 1, axis=2)
         for step in range(self.steps):

@@ -6,8 +6,9 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.stft import STFT, hann
 from stillwave.separation import scores
-from stillwave.separation.method import Fit, Unmixer, standardised, thinned
+from stillwave.separation.method import Unmixer, Unmixing, standardised, thinned
 
 SAMPLE = 8192
 """How many samples of a long record are weighed."""
@@ -64,10 +65,10 @@ def off_diagonal(pairs: Array) -> Array:
     return pairs * (1 - np.eye(len(pairs)))
 
 
-def by_shape(unmixer: _Kind, white: Array) -> Fit[_Kind]:
+def by_shape(unmixer: _Kind, white: Array) -> Unmixing[_Kind]:
     """The evidence on an unmixer that told the sources apart by their densities."""
     leak = _leak_by_shape(unmixer.unmix(thinned(white, SAMPLE)), white.shape[1])
-    return Fit(unmixer, leak, dependence(unmixer, white))
+    return Unmixing(unmixer, leak, dependence(unmixer, white))
 
 
 def dependence(unmixer: Unmixer, white: Array) -> Array:
@@ -150,7 +151,7 @@ def _short_spectra(sources: Array) -> Array:
     rows = excerpts(sources).astype(np.float32, copy=False)
     segment = int(np.clip(rows.shape[1] // 32, 2, _SEGMENT))
     cut = rows[:, : rows.shape[1] // (2 * segment) * 2 * segment].reshape(len(rows), -1, segment)
-    return np.fft.rfft(cut * np.hanning(segment + 2)[1:-1].astype(np.float32)).transpose(2, 0, 1)
+    return STFT(hann(segment), segment).spectra(cut).transpose(2, 0, 1)
 
 
 def _coherence(spectra: Array) -> Array:

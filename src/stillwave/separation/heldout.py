@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
+from stillwave.core.prediction import fitted_error_filter
 from stillwave.separation.method import thinned
 
 _SPACING = 3  # ranks to either side of a sample, whose distance gives its density
@@ -63,8 +64,7 @@ def _innovations(blocks: Array) -> Array:
         windows = sliding_window_view(source - source.mean(), memory + 1, axis=1).reshape(-1, memory + 1)
         weights = np.ones(len(windows))
         for _ in range(3):
-            moments = (windows.T * weights) @ windows
-            error = windows[:, -1] - windows[:, :-1] @ np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1])[0]
+            error = windows @ fitted_error_filter(windows, weights)[::-1]
             weights = 1 / np.maximum(np.abs(error), np.median(np.abs(error)) + 1e-9)
         errors.append(error)
     return np.array(errors)

@@ -11,17 +11,34 @@ from stillwave.core.errors import check_count
 from stillwave.core.parallel import in_threads
 from stillwave.separation import scores
 from stillwave.separation.evidence import by_shape
-from stillwave.separation.method import Fit, Matrix, Mixture, inverse_root, spans, thinned, unit_rows
+from stillwave.separation.method import (
+    Matrix,
+    Mixture,
+    SeparateMethod,
+    Unmixing,
+    inverse_root,
+    spans,
+    thinned,
+    unit_rows,
+)
 
 _MOST_VALUES = 2**24  # past this, more samples take time and add no useful accuracy
 _LEAST_CURVATURE = 0.05
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(SeparateMethod):
     """Fast ICA for instantaneous mixtures, with a density that adapts to each source.
 
-    `steps` limits the Newton steps on the first, small sample of the record. Larger samples get fewer.
+    Parameters
+    ----------
+    steps : int
+        The most Newton steps on the first, small sample of the record. Larger samples get fewer.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.Linear())
     """
 
     steps: int = 60
@@ -29,7 +46,7 @@ class Linear:
     def __post_init__(self) -> None:
         check_count("steps", self.steps, 1, 10_000)
 
-    def fit(self, mixture: Mixture) -> Fit[Matrix]:
+    def run(self, mixture: Mixture) -> Unmixing[Matrix]:
         return by_shape(Matrix(self.rows(mixture.white)), mixture.white)
 
     def rows(self, white: Array) -> Array:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.methods import Method
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ Kind = TypeVar("Kind", bound=Unmixer, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit(Generic[Kind]):
+class Unmixing(Generic[Kind]):
     """An unmixer, and how far its sources can be trusted."""
 
     unmixer: Kind
@@ -72,11 +73,10 @@ class Fit(Generic[Kind]):
     """The method that did the work, where it was chosen by another."""
 
 
-@runtime_checkable
-class Method(Protocol):
-    """A frozen dataclass whose fields are its settings. The first line of its docstring is its summary."""
+class SeparateMethod(Method[Mixture, Unmixing]):
+    """The base of the methods of `separate`."""
 
-    def fit(self, mixture: Mixture) -> Fit: ...
+    verb = "separate"
 
 
 def thinned(rows: Array, most: int) -> Array:

@@ -15,7 +15,7 @@ _TILE = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Stage:
     """A matrix, then an increasing perceptron on each row: Σ a f((u − c) / s), with s = floor + exp τ."""
 
     matrix: Array
@@ -28,7 +28,7 @@ class Layer:
     @classmethod
     def of(
         cls, matrix: Array, a: Array | float, widths: Array | float, c: Array, shapes: Sequence[int] | int = LOGISTIC
-    ) -> "Layer":
+    ) -> "Stage":
         """`a`, `widths` and `c` have a value for each unit, and may have a row of them for each row of the matrix."""
         size = (len(matrix), np.shape(c)[-1])
         units = np.stack([np.broadcast_to(part, size) for part in (np.log(a), np.log(widths), c)], axis=1)
@@ -58,20 +58,20 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Cascade:
     """The perceptrons of the last layer are the distribution functions ψ, so their weights are made to sum to 1."""
 
-    layers: tuple[Layer, ...]
+    layers: tuple[Stage, ...]
 
     @property
     def parameters(self) -> Array:
         return np.concatenate([self._matrices.ravel(), np.concatenate([a.units for a in self.layers], axis=2).ravel()])
 
-    def with_parameters(self, parameters: Array) -> "Network":
+    def with_parameters(self, parameters: Array) -> "Cascade":
         matrices = parameters[: self._matrices.size].reshape(self._matrices.shape)
         units = parameters[self._matrices.size :].reshape(len(matrices[0]), 3, -1)
         parts = zip(self.layers, matrices, self._bounds, self._bounds[1:], strict=False)
-        return Network(tuple(replace(layer, matrix=m, units=units[:, :, a:b]) for layer, m, a, b in parts))
+        return Cascade(tuple(replace(layer, matrix=m, units=units[:, :, a:b]) for layer, m, a, b in parts))
 
     def hidden(self, x: Array) -> Array:
         """r, the channels with their distortion undone."""
@@ -136,7 +136,7 @@ class Network:
 
 
 def tiled(x: Array) -> Array:
-    """`x` as the (tiles, rows, samples) that `Network.likelihood` takes, less the few samples that are left over."""
+    """`x` as the (tiles, rows, samples) that `Cascade.likelihood` takes, less the few samples that are left over."""
     tiles = -(-x.shape[1] // _TILE)
     whole = thinned(x, x.shape[1] // tiles * tiles)
     return np.ascontiguousarray(whole.reshape(len(x), tiles, -1).swapaxes(0, 1), float)
@@ -146,13 +146,13 @@ def tiled(x: Array) -> Array:
 class Bent:
     """The unmixer that a trained network gives."""
 
-    layers: tuple[Layer, ...]
+    layers: tuple[Stage, ...]
     centre: Array
     rows: Array
     instantaneous: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, network: Network, white: Array) -> "Bent":
+    def of(cls, network: Cascade, white: Array) -> "Bent":
         hidden, rows = network.hidden(white), network.layers[-1].matrix
         return cls(network.layers[:-1], hidden.mean(axis=1, keepdims=True), rows / (rows @ hidden).std(axis=1)[:, None])
 

@@ -9,8 +9,8 @@ from stillwave.core.errors import InputError
 from stillwave.separation.evidence import SAMPLE, by_shape, entanglement
 from stillwave.separation.heldout import Split
 from stillwave.separation.linear import Linear
-from stillwave.separation.method import Fit, Matrix, Mixture, thinned
-from stillwave.separation.network import Bent, Network
+from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixing, thinned
+from stillwave.separation.network import Bent, Cascade
 from stillwave.separation.saturation import polish, search, within_bounds
 from stillwave.separation.verdict import reliability
 
@@ -23,21 +23,31 @@ _LEAST_GAIN, _DECISIVE = 0.02, 0.5  # nats a source
 
 
 @dataclass(frozen=True)
-class Nonlinear:
+class Nonlinear(SeparateMethod):
     """Undoes saturation between two mixings, x = V F(U s), for 2 to 8 sources.
 
     On a linear mixture the network would distort the sources, so linear ICA is returned unless held-out samples
-    favour the network. `force` returns the network regardless.
+    favour the network.
+
+    Parameters
+    ----------
+    force : bool
+        Return the network regardless.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.Nonlinear())
     """
 
     force: bool = False
 
-    def fit(self, mixture: Mixture) -> Fit:
+    def run(self, mixture: Mixture) -> Unmixing:
         white = mixture.white
         check_size("nonlinear", white)
         if self.force:
             return _finished(search(within_bounds(white, _SEARCHED)), white, {})
-        fit = challenge(Linear().fit(mixture), white)
+        fit = challenge(Linear().run(mixture), white)
         if fit.settings["model"] == "nonlinear":
             return fit
         note = "No saturation was found, so this is linear ICA. The setting force overrules that."
@@ -58,7 +68,7 @@ def check_size(method: str, white: Array) -> None:
         )
 
 
-def challenge(linear: Fit[Matrix], white: Array) -> Fit:
+def challenge(linear: Unmixing[Matrix], white: Array) -> Unmixing:
     """The network, if it makes the sources less dependent on samples that it has not seen; or else `linear`."""
     rows, sample = linear.unmixer.rows, thinned(white, SAMPLE)
     before = entanglement(rows @ sample)
@@ -80,12 +90,12 @@ def challenge(linear: Fit[Matrix], white: Array) -> Fit:
     return replace(linear, settings={"model": "linear", **evidence})
 
 
-def _finished(network: Network, white: Array, evidence: dict[str, float]) -> Fit:
+def _finished(network: Cascade, white: Array, evidence: dict[str, float]) -> Unmixing:
     fit = assess(polish(network, within_bounds(white, _POLISHED)), white)
     return replace(fit, settings={"model": "nonlinear", **evidence}, notes=("Saturation was undone.", *fit.notes))
 
 
-def assess(network: Network, white: Array) -> Fit:
+def assess(network: Cascade, white: Array) -> Unmixing:
     """The evidence on a trained network. A source that has a sensor to itself cannot be told from its distortion."""
     unmixer, sample = Bent.of(network, thinned(white, 2**18)), thinned(white, SAMPLE)
     fit, count = by_shape(unmixer, white), len(white)

@@ -10,19 +10,32 @@ import numpy as np
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
-from stillwave.separation.method import Fit, Mixture, inverse_root, thinned
-from stillwave.separation.network import Layer, Network, tiled
+from stillwave.separation.method import Mixture, SeparateMethod, Unmixing, inverse_root, thinned
+from stillwave.separation.network import Cascade, Stage, tiled
 from stillwave.separation.nonlinear import assess, check_size
 
 _MOST_SAMPLES = 4096
 
 
 @dataclass(frozen=True)
-class EMISEP:
+class EMISEP(SeparateMethod):
     """The published network for x = V F(U s), by plain gradient ascent. Prefer nonlinear.
 
-    Each perceptron has `units` logistic units. Training takes up to `steps` steps of size `rate`, which is halved
-    whenever the objective falls, and stops once the objective changes by less than `tolerance`.
+    Parameters
+    ----------
+    units : int
+        The logistic units in each perceptron.
+    rate : float
+        The size of a step, which is halved whenever the objective falls.
+    steps : int
+        The most steps.
+    tolerance : float
+        Training stops once the objective changes by less.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.EMISEP(steps=20))
     """
 
     units: int = 6
@@ -38,12 +51,12 @@ class EMISEP:
         check_count("steps", self.steps, 1, 1_000_000)
         check_number("tolerance", self.tolerance, 0)
 
-    def fit(self, mixture: Mixture) -> Fit:
+    def run(self, mixture: Mixture) -> Unmixing:
         check_size(type(self).__name__.lower(), mixture.white)
         steps, network = deque(enumerate(self.train(mixture), 1), maxlen=1)[0]
         return replace(assess(network, mixture.white), settings={"steps": steps})
 
-    def train(self, mixture: Mixture) -> Iterator[Network]:
+    def train(self, mixture: Mixture) -> Iterator[Cascade]:
         """The network, as a map from `mixture.white`, after each step."""
         entry = self._entry(mixture.sensors)
         tiles = tiled(entry @ thinned(mixture.white, _MOST_SAMPLES))
@@ -58,17 +71,17 @@ class EMISEP:
             if not np.abs(parameters).max() < 100:
                 raise InputError(f"training diverged with rate {self.rate}; give a smaller rate")
             first, *rest = network.with_parameters(parameters).layers
-            yield Network((replace(first, matrix=first.matrix @ entry), *rest))
+            yield Cascade((replace(first, matrix=first.matrix @ entry), *rest))
             if abs(values.mean() - previous) < self.tolerance:
                 return
             previous = values.mean()
             progress.report("training", (step + 1) / self.steps)
 
-    def start(self, count: int) -> Network:
+    def start(self, count: int) -> Cascade:
         """Identity matrices, g close to a straight line, and a broad ψ."""
-        g = Layer.of(np.eye(count), 5.4 / self.units, 0.5, np.linspace(-2, 2, self.units))
-        psi = Layer.of(np.eye(count), 1.0, 0.5, np.linspace(-1.5, 1.5, self.units))
-        return Network((g, *[replace(g, learns_matrix=False)] * (self.depth - 1), psi))
+        g = Stage.of(np.eye(count), 5.4 / self.units, 0.5, np.linspace(-2, 2, self.units))
+        psi = Stage.of(np.eye(count), 1.0, 0.5, np.linspace(-1.5, 1.5, self.units))
+        return Cascade((g, *[replace(g, learns_matrix=False)] * (self.depth - 1), psi))
 
     def _entry(self, sensors: Array) -> Array:
         """From the white rows to the network's input: the white rows that lie closest to the channels."""
@@ -78,18 +91,40 @@ class EMISEP:
 
 @dataclass(frozen=True)
 class EMISEP2(EMISEP):
-    """EMISEP with two hidden layers, as Zhao and Cai published it. Prefer nonlinear."""
+    """EMISEP with two hidden layers, as Zhao and Cai published it. Prefer nonlinear.
+
+    Parameters
+    ----------
+    units, rate, steps, tolerance
+        As in `EMISEP`.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.EMISEP2(steps=20))
+    """
 
     depth: ClassVar[int] = 2
 
 
 @dataclass(frozen=True)
 class MISEP(EMISEP):
-    """The published network for x = F(U s), where each channel is distorted alone. Prefer nonlinear."""
+    """The published network for x = F(U s), where each channel is distorted alone. Prefer nonlinear.
 
-    def start(self, count: int) -> Network:
+    Parameters
+    ----------
+    units, rate, steps, tolerance
+        As in `EMISEP`.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.MISEP(steps=20))
+    """
+
+    def start(self, count: int) -> Cascade:
         g, psi = super().start(count).layers
-        return Network((replace(g, learns_matrix=False), psi))
+        return Cascade((replace(g, learns_matrix=False), psi))
 
     def _entry(self, sensors: Array) -> Array:
         if len(sensors) != sensors.shape[1]:

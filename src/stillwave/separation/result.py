@@ -63,6 +63,10 @@ class Held:
     x: Any
     axis: int
     names: tuple[str, ...]
+    positions: list[int]
+    """Of the named channels, among all `count`."""
+    count: int
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,11 +83,39 @@ class Separated(Result):
     _held: Held = field(repr=False)
 
     def transform(self, x: Any, *, axis: int = -1) -> Array:
-        """The same sources in new samples of the same channels."""
+        """The same sources in new samples.
+
+        Parameters
+        ----------
+        x : like the input
+            New samples of the same channels.
+        axis : int
+            The axis of `x` along which time runs.
+
+        Returns
+        -------
+        array
+            (sources, samples).
+        """
         return self._separator.sources(self._same_channels(x, axis)[1])
 
     def without(self, indices: int | Iterable[int], x: Any = None, *, axis: int = -1) -> Any:
-        """The channels, or new samples `x` of them, less the sources at `indices`, in their own container and units."""
+        """The channels less some of the sources.
+
+        Parameters
+        ----------
+        indices : int or list of int
+            The sources to take out.
+        x : like the input, optional
+            New samples of the same channels. By default, those that were separated.
+        axis : int
+            The axis of `x` along which time runs.
+
+        Returns
+        -------
+        like the input
+            In its own container and units.
+        """
         count = len(self.sources)
         listed = indices if isinstance(indices, Iterable) else [indices]
         chosen = np.array(sorted({check_count("a source's index", i, -count, count - 1) % count for i in listed}), int)
@@ -93,6 +125,8 @@ class Separated(Result):
 
     def _same_channels(self, x: Any, axis: int) -> tuple[Signals, Array]:
         signals, known = unpack(x, axis=axis), list(self._held.names)
+        if len(signals.rows) == self._held.count:
+            signals = signals.chosen(self._held.positions)
         if len(signals.rows) != len(known):
             raise InputError(f"x has {len(signals.rows)} channels; give the {len(known)} that were separated")
         if list(signals.names) != known and sorted(signals.names) == sorted(known):

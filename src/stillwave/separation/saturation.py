@@ -13,20 +13,20 @@ from stillwave.separation.box import boxes
 from stillwave.separation.likelihood import ARCSINH, LINEAR
 from stillwave.separation.linear import Linear
 from stillwave.separation.method import inverse_root, thinned
-from stillwave.separation.network import Layer, Network, tiled
+from stillwave.separation.network import Cascade, Stage, tiled
 
 _STARTS = 3
 _NARROWEST = 0.005  # of a unit of ψ; without a floor the likelihood has no maximum
 _WORTHWHILE = 0.005  # nats a source that further units must gain
 
 
-def search(white: Array) -> Network:
+def search(white: Array) -> Cascade:
     """The best of a few short runs from different boxes, trained further with a finer ψ."""
 
-    def attempt(faces: Array) -> tuple[float, Network]:
+    def attempt(faces: Array) -> tuple[float, Cascade]:
         return _train(_first_layer(faces, white), white, units=6, steps=40)
 
-    def pursue(network: Network) -> tuple[float, Network]:
+    def pursue(network: Cascade) -> tuple[float, Cascade]:
         return _train(network.layers[0], white, units=12, steps=60)
 
     attempts = sorted(in_threads(attempt, _starts(white)), key=lambda run: -run[0])
@@ -35,13 +35,13 @@ def search(white: Array) -> Network:
     return max(in_threads(pursue, close), key=lambda run: run[0])[1]
 
 
-def polish(network: Network, white: Array) -> Network:
+def polish(network: Cascade, white: Array) -> Cascade:
     """Trains on `white`, with a further unit at each end of g if that pays: not every sensor saturates like tanh."""
     progress.report("undoing saturation", 0.6)
     layer = network.layers[0]
     middle, half = _range(layer.matrix @ white)
     size = layer.apply(white).std(axis=1, keepdims=True)
-    ends = Layer.of(layer.matrix, size, 0.15 * half, middle + half * [-1, 1])
+    ends = Stage.of(layer.matrix, size, 0.15 * half, middle + half * [-1, 1])
     richer = replace(layer, units=np.dstack([layer.units, ends.units]), shapes=np.r_[layer.shapes, ends.shapes])
     plain, rich = in_threads(partial(_train, white=white, units=16, steps=100), [layer, richer])
     progress.report("undoing saturation", 1)
@@ -72,14 +72,14 @@ def _range(u: Array) -> tuple[Array, Array]:
     return (low + high) / 2, (high - low) / 2
 
 
-def _first_layer(faces: Array, white: Array) -> Layer:
+def _first_layer(faces: Array, white: Array) -> Stage:
     """g starts close to artanh. An arcsinh at each face is its logarithm, straightened where noise takes over."""
     middle, half = _range(faces @ white)
     widths, centres = half * [1, 0.02, 0.02], middle + half * [0, -1, 1]
-    return Layer.of(faces, np.array([0.3, 0.5, 0.5]), widths, centres, [LINEAR, ARCSINH, ARCSINH])
+    return Stage.of(faces, np.array([0.3, 0.5, 0.5]), widths, centres, [LINEAR, ARCSINH, ARCSINH])
 
 
-def _last_layer(r: Array, units: int) -> Layer:
+def _last_layer(r: Array, units: int) -> Stage:
     """D from linear ICA, and ψ from the quantiles. Without fine units at its ends, g would soften sharp edges."""
     centred = r - r.mean(axis=1, keepdims=True)
     whitener = inverse_root(centred @ centred.T / r.shape[1])
@@ -87,12 +87,12 @@ def _last_layer(r: Array, units: int) -> Layer:
     shares = np.sin(np.linspace(0, np.pi / 2, 2 * units + 1)) ** 2
     marks = np.quantile(rows @ r, shares, axis=1).T
     widths = np.clip(0.35 * np.diff(marks[:, ::2]), _NARROWEST / 2, 0.4)
-    return replace(Layer.of(rows, np.diff(shares[::2]), widths, marks[:, 1::2]), floor=_NARROWEST)
+    return replace(Stage.of(rows, np.diff(shares[::2]), widths, marks[:, 1::2]), floor=_NARROWEST)
 
 
-def _train(first: Layer, white: Array, units: int, steps: int) -> tuple[float, Network]:
+def _train(first: Stage, white: Array, units: int, steps: int) -> tuple[float, Cascade]:
     """Maximises the likelihood, with a weak pull towards the start, from a fresh D and ψ."""
-    network, tiles = Network((first, _last_layer(first.apply(white), units))), tiled(white)
+    network, tiles = Cascade((first, _last_layer(first.apply(white), units))), tiled(white)
     start = network.parameters
 
     def objective(parameters: Array) -> tuple[float, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.defects import clipped_samples
 from stillwave.separation.method import thinned
 
 _BLOCK = 64
@@ -78,18 +79,11 @@ def _sounding(swings: Array) -> Array:
 
 
 def _clipped(x: Array, low: Array, high: Array, usable: Array) -> Array:
-    """Samples where a channel sits on a rail: a limit that it reaches exactly, far more often than any other value.
-
-    Where that is much of the record, what is left would be too distorted a sample, and all is kept.
-    """
+    """Samples where a channel sits on a rail, unless leaving them out would distort what is left too much."""
     railed = np.zeros_like(usable)
     for row, limits in zip(x, np.stack([-low, high], axis=1), strict=True):
-        for sign, reach in zip((-1, 1), limits, strict=True):
-            if np.count_nonzero(reach == reach.max()) >= 3:
-                values, counts = np.unique(thinned(row[None, usable], 4096), return_counts=True)
-                on_rail = counts[values == sign * reach.max()].sum()
-                if len(values) > 40 and on_rail >= 4 + 2 * counts[::-sign][1:4].max():
-                    railed |= row == sign * reach.max()
+        if any(np.count_nonzero(reach == reach.max()) >= 3 for reach in limits):  # spares most channels a sort
+            railed[usable] |= clipped_samples(row[usable])
     return railed if np.count_nonzero(railed & usable) < 0.2 * np.count_nonzero(usable) else np.zeros_like(usable)
 
 

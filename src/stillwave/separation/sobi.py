@@ -9,17 +9,25 @@ from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_count
 from stillwave.core.parallel import in_threads
 from stillwave.separation.evidence import batches, dependence, off_diagonal
-from stillwave.separation.method import Fit, Matrix, Mixture
+from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixing
 
 _EVERY_LAG_TO, _MOST_LAGS = 12, 24
 _MOST_VALUES = 2**23
 
 
 @dataclass(frozen=True)
-class Sobi:
+class Sobi(SeparateMethod):
     """Tells sources apart by their spectra, even Gaussian ones.
 
-    Covariances at delays of up to `lags` samples are made as diagonal as one rotation can make them.
+    Parameters
+    ----------
+    lags : int
+        Covariances at delays of up to this many samples are made as diagonal as one rotation can make them.
+
+    Examples
+    --------
+    >>> x = [[1, 0.6], [0.4, 1]] @ np.random.default_rng(0).laplace(size=(2, 2000))
+    >>> result = sw.separate(x, method=sw.separation.Sobi(lags=50))
     """
 
     lags: int = 100
@@ -27,11 +35,11 @@ class Sobi:
     def __post_init__(self) -> None:
         check_count("lags", self.lags)
 
-    def fit(self, mixture: Mixture) -> Fit:
+    def run(self, mixture: Mixture) -> Unmixing:
         rows, leak = self.rotation(mixture.white)
         unmixer = Matrix(rows)
         alike = "have the same spectrum, or the record is too short"
-        return Fit(unmixer, leak, dependence(unmixer, mixture.white), alike, {"lags": self._delays(mixture.white)})
+        return Unmixing(unmixer, leak, dependence(unmixer, mixture.white), alike, {"lags": self._delays(mixture.white)})
 
     def rotation(self, white: Array) -> tuple[Array, Array]:
         """The unmixing rotation, and the leak between each pair of its sources."""

@@ -1,5 +1,6 @@
 """The `separate` verb."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import serial_blas
 from stillwave.separation.evidence import SAMPLE, excerpts
-from stillwave.separation.method import Method, Mixture, Unmixer, standardised, thinned
+from stillwave.separation.method import Mixture, SeparateMethod, Unmixer, standardised, thinned
 from stillwave.separation.result import Held, Separated, Separator, real_matrix
 from stillwave.separation.screening import Screen, screen
 from stillwave.separation.table import METHODS
@@ -21,7 +22,13 @@ _SURE = 0.99
 
 
 def separate(
-    x: Any, fs: float | None = None, *, method: str | Method = "auto", sources: int | None = None, axis: int = -1
+    x: Any,
+    fs: float | None = None,
+    *,
+    method: str | SeparateMethod = "auto",
+    sources: int | None = None,
+    channels: Iterable[str | int] | None = None,
+    axis: int = -1,
 ) -> Separated:
     """Split channels that each hear several sources into those sources.
 
@@ -35,35 +42,55 @@ def separate(
         A name in `stillwave.separation.METHODS`, or a configured method such as `separation.Sobi(lags=50)`.
     sources
         How many sources to find, among the strongest principal components. By default, as many as the channels hold.
+    channels
+        The names or positions of the channels to use. By default, all that measure something.
     axis
         The axis of an array along which time runs.
+
+    Returns
+    -------
+    Separated
+        The `sources`, strongest first, and `without`, which rebuilds the channels less some of them.
+
+    Examples
+    --------
+    >>> sources = np.random.default_rng(0).laplace(size=(2, 5000))
+    >>> result = sw.separate(np.array([[1, 0.6], [0.4, 1]]) @ sources)
+    >>> result.ok, result.sources.shape
+    (True, (2, 5000))
     """
-    chosen = METHODS.build(method) if isinstance(method, str) else method
-    if isinstance(chosen, type) or not isinstance(chosen, Method):
-        raise InputError(f"method is {method!r}; give one of {', '.join(METHODS)}, or an object such as Linear()")
-    signals = unpack(x, fs, axis)
+    name, chosen = METHODS.resolve(method)
+    given = unpack(x, fs, axis)
+    signals = given.chosen(channels)
     _check_channels(len(signals.rows))
     if sources is not None:
         sources = check_count("sources", sources, 2, len(signals.rows))
     matrix, fs = real_matrix(signals)
-    held = Held(_in_kind(matrix, x, signals, axis), axis, tuple(signals.names))
+    held = Held(
+        _in_kind(matrix, x, signals, axis),
+        axis,
+        tuple(signals.names),
+        signals.positions,
+        len(given.rows),
+        tuple(signals.notes),
+    )
     with serial_blas:
         screened = screen(matrix)
         _check_samples(matrix, signals, screened)
-        result = _separated(chosen, matrix, screened, sources, fs, held)
+        result = _separated(name, chosen, matrix, screened, sources, fs, held)
         if screened.spikes_are_shared and result.reliability.min() < _SURE:  # they may be all that the sources are
-            second = _separated(chosen, matrix, screened.with_spikes(), sources, fs, held)
+            second = _separated(name, chosen, matrix, screened.with_spikes(), sources, fs, held)
             if second.reliability.min() > max(result.reliability.min(), 0.9):
                 return second
     return result
 
 
 def _separated(
-    method: Method, x: Array, screened: Screen, count: int | None, fs: float | None, held: Held
+    name: str, method: SeparateMethod, x: Array, screened: Screen, count: int | None, fs: float | None, held: Held
 ) -> Separated:
     whitening = Whitening.of(x, screened, count)
     mixture = Mixture(whitening.usable_samples(x, screened), whitening.sensors, fs)
-    fit = method.fit(mixture)
+    fit = method.run(mixture)
     order, signs, gains = _arrangement(fit.unmixer, mixture)
     del mixture  # its memory is needed for the sources
     separator = Separator(whitening, fit.unmixer.arranged(order, signs))
@@ -75,8 +102,9 @@ def _separated(
         reliability=verdict.reliability,
         mixing=whitening.in_units(gains[:, order] * signs),
         ok=verdict.ok,
-        notes=(*verdict.notes, *fit.notes, *_what_was_left_out(held.names, screened, len(found), count)),
-        method=fit.method or METHODS.name_of(method),
+        summary=f"Found {len(found)} sources." if verdict.ok else "No independent sources were found.",
+        notes=(*held.notes, *verdict.notes, *fit.notes, *_what_was_left_out(held.names, screened, len(found), count)),
+        method=fit.method or name,
         settings={"sources": len(found), "samples_fitted": int(np.count_nonzero(screened.usable)), **fit.settings},
         fs=fs,
         _separator=separator,
@@ -86,7 +114,7 @@ def _separated(
 
 def _in_kind(matrix: Array, x: Any, signals: Signals, axis: int) -> Any:
     """Our copy of the channels in the user's container, safe from later changes to theirs."""
-    if isinstance(x, np.ndarray):  # a view, to spare a second copy
+    if isinstance(x, np.ndarray) and x.size == matrix.size:  # a view, to spare a second copy
         return np.moveaxis(matrix.reshape(np.moveaxis(x, axis, -1).shape), -1, axis)
     return signals.pack(list(matrix))
 

@@ -15,6 +15,24 @@ _REACH = 0.12  # seconds on each side of a beat's centre by which its shape is j
 _SLACK = 0.07  # how far a beat may move to fit its family
 _SMALLEST = 0.1  # of the usual beat's power
 _FREEDOM = 6  # independent values of the noise in one lead's view of one beat
+_QRS_HERTZ = (1.5, 60)
+_QRS_SECONDS = 0.06  # over which power is smoothed into one peak for each complex
+_BEAT_BLOCK = 1.5  # seconds, which hold a beat at any rate above 40 a minute
+_REFRACTORY = 0.15  # seconds
+_FEW_BEATS, _CLEAR_ALONE = 8, 6  # with so few beats there is no rhythm to judge, and clarity must vouch for them
+_SLOWEST_PAIR = 7  # seconds for two intervals
+_IRREGULARITY = (1.5, 3, 30), (0.2, 0.5, 0.7)  # by clarity: the clearer the beats, the less regular they need be
+_FULL_WEIGHT_HERTZ = 10  # wide ventricular beats need the bands below, but T waves and electrode motion fill those too
+_MOST_CONTRAST = 0.1  # of the best band's signal: a floor under the noise, so that no quiet band takes all the weight
+_OWN_PEAK, _NEIGHBOURHOOD = 0.34, 0.6  # seconds around a candidate
+_WAVE = 0.2  # of the neighbourhood's peak: below it, a candidate is a neighbour's P or T wave
+_FAINTEST, _ABOVE_NOISE = 0.04, 2  # of the typical peak and of the floor. Lower finds small beats, and more noise.
+_SURE = 3  # the log likelihood ratio at which a beat is taken
+_FAMILY = 5  # fewer members make a shape rare
+_LARGE, _UNMISTAKABLE = 3, 12  # the clarity that a rare shape needs, and one that the rhythm ignores
+_STRONG = 0.6  # of the usual beat's power: beats that anchor the rhythm
+_ORDINARY = 1.3  # times the usual interval: a shorter gap has no room for a beat that the heart obeyed
+_STEADY_COUPLING = 0.08  # of the usual interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,36 +53,36 @@ class Beats:
 
     def rhythmic(self, fs: float) -> bool:
         """Whether these could be a heart's beats, and not the peaks of noise. Pairs of intervals allow for bigeminy."""
-        if len(self.places) < 8:
-            return self.clarity > 6
+        if len(self.places) < _FEW_BEATS:
+            return self.clarity > _CLEAR_ALONE
         low, usual, high = np.quantile(self.places[2:] - self.places[:-2], (0.25, 0.5, 0.75))
-        return bool(usual < 7 * fs and (high - low) / usual < np.interp(self.clarity, (1.5, 3, 30), (0.2, 0.5, 0.7)))
+        return bool(usual < _SLOWEST_PAIR * fs and (high - low) / usual < np.interp(self.clarity, *_IRREGULARITY))
 
 
 def qrs_weights(parts: Array, noise_parts: Array | None, bands: Bands) -> Array:
     """For each band of each lead, a weight by how far QRS complexes stand out in it."""
-    used = (bands.centres > 1.5) & (bands.centres < 60)
+    used = (bands.centres > _QRS_HERTZ[0]) & (bands.centres < _QRS_HERTZ[1])
 
     def power_of(split: Array, seconds: float) -> Array:
         return bands.smooth(bands.frames(split[used] ** 2), seconds)[..., bands.inside_frames]
 
-    power = power_of(parts, 0.06)
-    beats = np.median(_blocks(power, bands.span(1.5)).max(axis=-1), axis=-1) + 1e-12
+    power = power_of(parts, _QRS_SECONDS)
+    beats = np.median(_blocks(power, bands.span(_BEAT_BLOCK)).max(axis=-1), axis=-1) + 1e-12
     if noise_parts is None:
         noise = 1.5 * np.quantile(power, 0.3, axis=-1)
     else:
         noise = np.quantile(power_of(noise_parts, 0.3), 0.6, axis=-1)
-    # Wide ventricular beats need the low bands, but T waves and electrode motion fill those too.
-    tilt = np.minimum(bands.centres[used, None] / 10, 1)
+    tilt = np.minimum(bands.centres[used, None] / _FULL_WEIGHT_HERTZ, 1)
     signal = np.maximum(beats - 3 * noise, 0.02 * beats) * tilt
     weights = np.zeros(parts.shape[:2], np.float32)
-    weights[used] = np.sqrt(tilt * signal / (signal + noise) / (noise * tilt + 0.1 * signal.max(axis=0)))
+    wiener_gain, least_noise = signal / (signal + noise), _MOST_CONTRAST * signal.max(axis=0)
+    weights[used] = np.sqrt(tilt * wiener_gain / (noise * tilt + least_noise))
     return weights
 
 
 def find_beats(view: Array, noise_view: Array | None, live: Array, bands: Bands) -> Beats | None:
     """The beats in the `live` frames of `view`, or None. `noise_view` is the noise alone, where that is known."""
-    envelope = bands.smooth(bands.frames((view**2).sum(axis=0)), 0.06)
+    envelope = bands.smooth(bands.frames((view**2).sum(axis=0)), _QRS_SECONDS)
     if noise_view is None:
         floor = 1.4 * ndimage.percentile_filter(envelope, 25, bands.span(1))
     else:
@@ -83,7 +101,7 @@ def find_beats(view: Array, noise_view: Array | None, live: Array, bands: Bands)
     places += (families.shifts - slack) * step
     seen = shifted[np.arange(len(places)), families.shifts]
     sureness, clarity = _sureness(seen, families, places, noise / (_FREEDOM * len(view)), noise)
-    kept = _without_extras(places, sureness, bands.count(0.15))
+    kept = _without_extras(places, sureness, bands.count(_REFRACTORY))
     if len(kept) < 2 or families.sizes[0] < 2:
         return None
     labels = np.unique(families.labels[kept], return_inverse=True)[1]
@@ -97,11 +115,11 @@ def _blocks(x: Array, size: int) -> Array:
 
 def _candidates(envelope: Array, floor: Array, bands: Bands) -> Array:
     """The frames at which the envelope peaks well above the noise."""
-    tops = ndimage.percentile_filter(_blocks(envelope, bands.span(1.5)).max(axis=-1), 30, 15, mode="mirror")
-    typical = np.interp(np.arange(len(envelope)) / bands.span(1.5) - 0.5, np.arange(len(tops)), tops)
-    peak = envelope == ndimage.maximum_filter1d(envelope, bands.span(0.34))
-    peak &= envelope > 0.2 * ndimage.maximum_filter1d(envelope, bands.span(0.6))  # or it is a neighbour's P or T wave
-    peak &= envelope > np.maximum(0.04 * typical, 2 * floor) + 1e-6
+    tops = ndimage.percentile_filter(_blocks(envelope, bands.span(_BEAT_BLOCK)).max(axis=-1), 30, 15, mode="mirror")
+    typical = np.interp(np.arange(len(envelope)) / bands.span(_BEAT_BLOCK) - 0.5, np.arange(len(tops)), tops)
+    peak = envelope == ndimage.maximum_filter1d(envelope, bands.span(_OWN_PEAK))
+    peak &= envelope > _WAVE * ndimage.maximum_filter1d(envelope, bands.span(_NEIGHBOURHOOD))
+    peak &= envelope > np.maximum(_FAINTEST * typical, _ABOVE_NOISE * floor) + 1e-6
     first = bands.inside_frames.start - 1
     return first + np.flatnonzero(peak[first : bands.inside_frames.stop + 1])
 
@@ -113,18 +131,17 @@ def _sureness(seen: Array, families: Families, places: Array, variance: Array, n
     usual = np.array([np.median(clarity[labels == family]) for family in range(len(sizes))])
     main = np.argmax(np.bincount(labels, np.minimum(clarity, 2)))
     # The log likelihood ratio of the family's shape against noise alone.
-    sureness = ((seen * families.shapes[labels]).sum(axis=1) - power[labels] / 2) / variance / 3
+    sureness = ((seen * families.shapes[labels]).sum(axis=1) - power[labels] / 2) / variance / _SURE
     # A rare shape was made from the very candidates that it is tried on, so it must also be large.
-    rare = ((sizes < 5) | (usual < 1 + 30 / sizes) | (power < _SMALLEST * power[main])) & (
-        np.arange(len(sizes)) != main
-    )
-    large = np.minimum(clarity / 3, power[labels] / power[main] / _SMALLEST)
+    few, faint, small = sizes < _FAMILY, usual < 1 + 30 / sizes, power < _SMALLEST * power[main]
+    rare = (few | faint | small) & (np.arange(len(sizes)) != main)
+    large = np.minimum(clarity / _LARGE, power[labels] / power[main] / _SMALLEST)
     sureness = np.where(rare[labels], np.minimum(sureness, large), sureness)
-    strong = power > 0.6 * power[main]
+    strong = power > _STRONG * power[main]
     anchors = np.sort(places[strong[labels] & (sureness > 1)])
     for family in np.flatnonzero(~strong & (len(anchors) > 3)):
         if _ignored_by_the_rhythm(places[own := labels == family], anchors):
-            sureness[own] = np.minimum(sureness[own], clarity[own] / 12)
+            sureness[own] = np.minimum(sureness[own], clarity[own] / _UNMISTAKABLE)
     return sureness, float(usual[main])
 
 
@@ -133,8 +150,10 @@ def _ignored_by_the_rhythm(places: Array, anchors: Array) -> bool:
     gaps = np.diff(anchors)
     last = np.clip(np.searchsorted(anchors, places) - 1, 0, len(gaps) - 1)
     coupling = places - anchors[last]
-    steady = len(places) >= 5 and np.median(np.abs(coupling - np.median(coupling))) < 0.08 * np.median(gaps)
-    return bool(np.mean(gaps[last] < 1.3 * running_median(gaps, _NEARBY)[last]) > 0.4 and not steady)
+    scatter = np.median(np.abs(coupling - np.median(coupling)))
+    steady = len(places) >= _FAMILY and scatter < _STEADY_COUPLING * np.median(gaps)
+    undelayed = gaps[last] < _ORDINARY * running_median(gaps, _NEARBY)[last]
+    return bool(undelayed.mean() > 0.4 and not steady)
 
 
 def _without_extras(places: Array, sureness: Array, refractory: int) -> Array:
@@ -145,7 +164,7 @@ def _without_extras(places: Array, sureness: Array, refractory: int) -> Array:
         if len(kept) < 2:
             break
         gaps, sure = np.diff(places[kept]), sureness[kept]
-        extra = np.pad(gaps[1:] + gaps[:-1] < 1.3 * running_median(gaps, _NEARBY)[1:], 1)
+        extra = np.pad(gaps[1:] + gaps[:-1] < _ORDINARY * running_median(gaps, _NEARBY)[1:], 1)
         extra &= (sure < 2) & (sure <= ndimage.minimum_filter1d(sure, 3))
         doubles = np.flatnonzero(gaps < refractory)
         extra[doubles + (sure[doubles] > sure[doubles + 1])] = True

@@ -8,11 +8,13 @@ import numpy as np
 
 from stillwave.core import progress
 from stillwave.core.errors import InputError
+from stillwave.core.events import instants
+from stillwave.core.notes import Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut, join
 from stillwave.denoising.auto import Auto
 from stillwave.denoising.ecg.piece import Heart, hearts_in
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.noise.drift import drift_wave
 
 _WANDER_HERTZ = 0.5
@@ -22,20 +24,28 @@ _PIECE_VALUES = 600_000  # over all leads; each is held once for every band
 
 
 @dataclass(frozen=True)
-class ECG:
-    """Tells an ECG from wander, muscle and electrode noise by the shapes that its beats share."""
+class ECG(DenoiseMethod):
+    """Tells an ECG from wander, muscle and electrode noise by the shapes that its beats share.
 
-    drift: bool = True
-    """Remove what lies below 0.5 Hz, without phase shift."""
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, 360, method=sw.denoising.ECG())
+    """
+
+    handles_drift = True  # wander and beats are best told apart together
+    takes_noise_sample = True
 
     def estimate(self, trace: Trace) -> Estimate:
-        return self.estimate_together([trace])[0]
+        return self.run([trace])[0]
 
-    def estimate_together(self, traces: Sequence[Trace]) -> list[Estimate]:
+    def run(self, traces: Sequence[Trace]) -> list[Estimate]:
         """Clean channels of one rate and length. Those that beat together share their beats."""
         fs, n = traces[0].fs, len(traces[0].samples)
         if fs is None or fs < _LEAST_RATE:
-            raise InputError(f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give fs (--fs)")
+            raise InputError(
+                f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give ", Option("fs")
+            )
         most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
         pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
 
@@ -56,16 +66,18 @@ class ECG:
             [each for heart, each in found if each and not len(heart.beats)],
         )
         cleaned = join(pieces, [heart.samples for heart in hearts]).astype(float)
-        if self.drift:
-            cleaned -= drift_wave(cleaned, fs, _WANDER_HERTZ)
-        else:
-            cleaned += drift_wave(trace.samples - cleaned, fs, _WANDER_HERTZ)
+        # The beats say nothing of the slowest band, so it is as it came, down to the cut-off that was asked for.
+        removed = trace.samples - cleaned
+        if trace.drift:
+            cleaned -= drift_wave(cleaned, fs, trace.drift)
+        if (trace.drift or 0) < _WANDER_HERTZ:
+            cleaned += drift_wave(removed, fs, _WANDER_HERTZ) - (
+                drift_wave(removed, fs, trace.drift) if trace.drift else 0
+            )
         borders = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), len(cleaned)]
-        beats = sum(
-            int(np.diff(np.searchsorted(heart.beats + piece.start, borders[i : i + 2]))[0])
-            for i, (heart, piece) in enumerate(zip(hearts, pieces, strict=True))
-        )
-        notes = [f"Removed wander below {_WANDER_HERTZ:g} Hz."] if self.drift else []
+        each_piece = [heart.beats + piece.start for heart, piece in zip(hearts, pieces, strict=True)]
+        places = np.concatenate([at[(borders[i] <= at) & (at < borders[i + 1])] for i, at in enumerate(each_piece)])
+        beats, notes = len(places), [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
         if len(general) == len(hearts):
             if not any(each.ok for each in general):
                 return replace(general[0], samples=trace.samples)
@@ -81,9 +93,9 @@ class ECG:
         settings = {
             "beats": beats,
             "leads": max(heart.leads for heart in hearts),
-            "drift": _WANDER_HERTZ if self.drift else None,
+            "drift": trace.drift,
         }
-        return Estimate(cleaned, settings, tuple(notes))
+        return Estimate(cleaned, settings, tuple(notes), events={"beat": instants(places)})
 
 
 def _with_auto(heart: Heart, trace: Trace, piece: slice) -> tuple[Heart, Estimate | None]:

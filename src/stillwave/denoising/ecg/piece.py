@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from stillwave.core.arrays import Array
+from stillwave.core.defects import flat_stretches
 from stillwave.denoising.ecg.bands import Bands
 from stillwave.denoising.ecg.beats import Beats, find_beats, qrs_weights
 from stillwave.denoising.ecg.residue import heart_share
@@ -40,7 +41,7 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     parts = bands.split(x)
     view = _view(qrs_weights(parts, None, bands), parts)
     # Filters leave faint ripples in a flat stretch or a bridged gap, which would stand out there like beats.
-    bends = np.pad(np.abs(np.diff(channels, 2)) > 1e-9, ((0, 0), (1, 1)))
+    bends = np.array([~flat_stretches(row, bands.count(0.1), sloping=True) for row in channels])
     live = bands.smooth(bands.frames(bands.padded(bends)), 0.1) > 1e-4
     groups = _leads_of_one_heart(view, bands)
     while groups:

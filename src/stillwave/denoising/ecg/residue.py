@@ -81,6 +81,6 @@ def _locked(power: Array, usual: Array, beats: Beats, bands: Bands) -> Array:
         seen, expected = windows(power, starts, length), windows(usual, starts, length).astype(float)
         weights = (expected + np.median(expected, axis=1, keepdims=True)) ** -2
         weights /= weights.sum(axis=1, keepdims=True)
-        excess, doubt = ((seen - expected) * weights).sum(axis=1), np.linalg.norm(expected * weights, axis=1)
-        add_windows(locked, starts, np.maximum(excess - 1.5 * doubt, 0)[:, None])
+        excess, standard_error = ((seen - expected) * weights).sum(axis=1), np.linalg.norm(expected * weights, axis=1)
+        add_windows(locked, starts, np.maximum(excess - 1.5 * standard_error, 0)[:, None])
     return locked

@@ -139,7 +139,7 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
     errors = solver**2 @ noise[..., None]
     shapes = bands.split(family.shapes, 3.0)
     shapes[1:] += (solver.astype(np.float32) @ residues)[1:]
-    doubt = np.where(np.arange(traits.shape[1]) == 0, 1, 1.3)[:, None]
+    margin = np.where(np.arange(traits.shape[1]) == 0, 1, 1.3)[:, None]
     total = np.zeros_like(family.shapes)
     for band in range(1, len(shapes)):
         # Leads see one heart from several sides, so a few mixtures of them hold the shape, and the rest only noise.
@@ -148,10 +148,10 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
         size = min(bands.count(1.5 / bands.widths[band]), turned.shape[-1]) | 1
         power = ndimage.uniform_filter1d(ndimage.uniform_filter1d(turned**2, size), size)
         if bands.centres[band] < _SLOW_WAVES:
-            excess = np.maximum(power - doubt * error, 0)
+            excess = np.maximum(power - margin * error, 0)
             excess[:, 0] += np.minimum(power[:, 0], error[:, 0])  # a beat has slow waves, even if noise hides them
         else:
-            excess = np.maximum(power - (doubt + 2 * (1 - qrs)) * error, 0)
+            excess = np.maximum(power - (margin + 2 * (1 - qrs)) * error, 0)
         gain = excess / (excess + error)
         total += np.tensordot(back, gain * turned, 1)
         if band == 2:  # The baseline is not fitted: there the mean shape stays, and the others share this band's fate.

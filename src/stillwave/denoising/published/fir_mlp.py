@@ -9,7 +9,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import check_count
 from stillwave.core.parallel import serial_blas
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.pcnn import difference_sigma
 from stillwave.nets.fir import Network
 from stillwave.nets.training import fit
@@ -21,11 +21,27 @@ _CHECK_EVERY = 10
 
 
 @dataclass(frozen=True)
-class FIRMLP:
-    """A network that predicts each sample from its neighbours, which share its signal but not its white noise."""
+class FIRMLP(DenoiseMethod):
+    """A network that predicts each sample from its neighbours, which share its signal but not its white noise.
+
+    Parameters
+    ----------
+    reach : int
+        The neighbours on each side.
+    hidden : int
+        The hidden units.
+    epochs : int
+        Steps of training.
+    seed : int
+        Of the first weights.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.FIRMLP(epochs=50))
+    """
 
     reach: int = 12
-    """The neighbours on each side."""
     hidden: int = 16
     epochs: int = 500
     seed: int = 0
@@ -57,7 +73,7 @@ class FIRMLP:
         neighbours = np.delete(np.arange(2 * self.reach + 1), self.reach)[:, None]
         places = np.sort(rng.choice(len(x), min(len(x), _MOST_EXAMPLES), replace=False))
         held_out = places // min(_BLOCK, len(x) // 10) % 5 == 4
-        taught, tested = places[~held_out], rng.permutation(places[held_out])[: 2 * _BATCH]
+        trained, tested = places[~held_out], rng.permutation(places[held_out])[: 2 * _BATCH]
         test_inputs, limit = padded[neighbours + tested], 2 * difference_sigma(x)
         start = Network.random([len(neighbours), self.hidden, 1], seed=rng, dtype=np.float32)
         least, best = np.inf, start.parameters
@@ -73,10 +89,10 @@ class FIRMLP:
 
         fit(
             start,
-            padded[neighbours + taught],
-            x[None, taught],
+            padded[neighbours + trained],
+            x[None, trained],
             steps=self.epochs,
-            batch=_BATCH if len(taught) > 2 * _BATCH else None,
+            batch=_BATCH if len(trained) > 2 * _BATCH else None,
             loss_gradient=lambda y, target: np.clip(y - target, -limit, limit),
             seed=rng,
             watch=keep_best,

@@ -15,28 +15,43 @@ from stillwave.core.compiled import kernel
 from stillwave.core.containers import unpack
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
 from stillwave.core.state import State
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.streaming import BlockStream
 
 _CHUNK = 65536
 
 
 @dataclass(frozen=True)
-class RBFNLMS:
-    """An RBF network that predicts each sample from those before it: the published baseline of hos-rbf."""
+class RBFNLMS(DenoiseMethod):
+    """An RBF network that predicts each sample from those before it: the published baseline of hos-rbf.
+
+    Parameters
+    ----------
+    taps : int
+        N0, the reference samples in one input.
+    units : int
+        N1, the hidden units.
+    step, centre_step : float
+        μ_w and μ_v, the rates of the output weights and of the nearest centre.
+    width : float
+        κ, over the number of elements in one input.
+    delay : int
+        Δ, by which the reference lags the signal.
+    seed : int
+        Of the first weights.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.RBFNLMS(taps=4))
+    """
 
     taps: int = 8
-    """N0, the reference samples in one input."""
     units: int = 16
-    """N1, the hidden units."""
     step: float = 0.1
-    """μ_w, the rate of the output weights."""
     centre_step: float = 0.05
-    """μ_v, the rate of the nearest centre."""
     width: float = 1.0
-    """κ, over the number of elements in one input."""
     delay: int = 1
-    """Δ, by which the reference lags the signal."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -69,14 +84,26 @@ class RBFNLMS:
 
 @dataclass(frozen=True)
 class HOSRBF(RBFNLMS):
-    """An RBF network fitted to third-order cumulants, which Gaussian noise lacks. A reference method."""
+    """An RBF network fitted to third-order cumulants, which Gaussian noise lacks. A reference method.
+
+    Parameters
+    ----------
+    taps, units, step, centre_step, width, delay, seed
+        As in `RBFNLMS`.
+    forgetting : float
+        λ, the memory of the running cumulants.
+    m1, m2 : int
+        The first lag runs from −m1 to m1, and the second from 0 to m2.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.HOSRBF(m1=3))
+    """
 
     forgetting: float = 0.9
-    """λ, the memory of the running cumulants."""
     m1: int = 10
-    """The first lag runs from −m1 to m1."""
     m2: int = 3
-    """The second lag runs from 0 to m2."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

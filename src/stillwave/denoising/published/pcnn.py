@@ -18,7 +18,7 @@ from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count, check_positive
 from stillwave.core.parallel import in_threads
 from stillwave.core.scaling import Scale, bridge
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.neurons import Neurons
 from stillwave.noise.median import replace_flagged, running_median
 
@@ -30,21 +30,37 @@ _MOST_PASSES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class PCNN:
-    """Repeated means and medians, switched by a pulse-coupled network and stopped by cross-validation."""
+class PCNN(DenoiseMethod):
+    """Repeated means and medians, switched by a pulse-coupled network and stopped by cross-validation.
+
+    Parameters
+    ----------
+    window : int
+        The samples in a neighbourhood.
+    threshold, decay : float
+        V, where each neuron's threshold starts, and α, by which it decays.
+    coupling : float
+        β. The paper's model has none.
+    most_passes : int
+        The limit on the blind search.
+    passes : int, optional
+        A fixed number of passes, in place of the blind stop.
+    clean : array, optional
+        The true signal, for the paper's own rule: stop when the error against it no longer falls.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.PCNN(window=7))
+    """
 
     window: int = 5
     threshold: float = 10.0
-    """V, where each neuron's threshold starts."""
     decay: float = 0.05
-    """α, by which it decays."""
     coupling: float = 0.0
-    """β. The paper's model has none."""
     most_passes: int = 100
     passes: int | None = None
-    """A fixed number of passes, in place of the blind stop."""
     clean: ArrayLike | None = field(default=None, repr=False)
-    """The true signal, for the paper's own rule: stop when the error against it no longer falls."""
 
     def __post_init__(self) -> None:
         _check_window(self.window)
@@ -73,14 +89,31 @@ class PCNN:
 
 
 @dataclass(frozen=True)
-class PCNNSteps:
-    """For steps and plateaus: averages only the neighbours that fire together."""
+class PCNNSteps(DenoiseMethod):
+    """For steps and plateaus: averages only the neighbours that fire together.
+
+    Parameters
+    ----------
+    window : int
+        The samples in a neighbourhood.
+    level : float
+        How far the threshold falls at each step, in deviations of the noise.
+    reach : int
+        Neurons that fire within this many steps of each other are companions.
+    most_passes : int
+        The limit on the blind search.
+    passes : int, optional
+        A fixed number of passes, in place of the blind stop.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.PCNNSteps(passes=3))
+    """
 
     window: int = 5
     level: float = 0.75
-    """How far the threshold falls at each step, in deviations of the noise."""
     reach: int = 3
-    """Neurons that fire within this many steps of each other are companions."""
     most_passes: int = 30
     passes: int | None = None
 
@@ -100,14 +133,28 @@ class PCNNSteps:
 
 
 @dataclass(frozen=True)
-class PCNNSpikes:
-    """For spikes: replaces the samples that fire out of step with their neighbours, and no others."""
+class PCNNSpikes(DenoiseMethod):
+    """For spikes: replaces the samples that fire out of step with their neighbours, and no others.
+
+    Parameters
+    ----------
+    window : int
+        The samples in a neighbourhood.
+    threshold, decay : float
+        V, where each neuron's threshold starts, and α, by which it decays.
+    lag : int
+        A neuron is out of step when it fires at least this many steps from its window's median.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.PCNNSpikes())
+    """
 
     window: int = 7
     threshold: float = 10.0
     decay: float = 0.05
     lag: int = 2
-    """A neuron is out of step when it fires at least this many steps from its window's median."""
 
     handles_spikes: ClassVar[bool] = True
 

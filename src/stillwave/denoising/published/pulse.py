@@ -13,7 +13,8 @@ from scipy import fft, ndimage, signal
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
-from stillwave.denoising.method import Estimate, Trace
+from stillwave.core.stft import STFT
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.rhythm import follow_rhythm
 
 _ROUNDS = 10
@@ -24,13 +25,24 @@ _SEARCHED_PULSES = 400  # the cumulant filter gains little from more
 
 
 @dataclass(frozen=True)
-class HOSPulse:
-    """For one skewed pulse that recurs under heavy Gaussian noise. Every pulse comes out with the same shape."""
+class HOSPulse(DenoiseMethod):
+    """For one skewed pulse that recurs under heavy Gaussian noise. Every pulse comes out with the same shape.
+
+    Parameters
+    ----------
+    length : int, optional
+        P, an odd number of samples a little under the usual spacing of the pulses. By default it is found.
+    rhythm : bool
+        Also learn the law of the intervals. It finds fainter pulses, but forces one into any pause of 3 P.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, method=sw.denoising.HOSPulse(length=251))
+    """
 
     length: int | None = None
-    """P, an odd number of samples a little under the usual spacing of the pulses. By default it is found."""
     rhythm: bool = False
-    """Also learn the law of the intervals. It finds fainter pulses, but forces one into any pause of 3 P."""
 
     def __post_init__(self) -> None:
         if self.length is not None and check_count("length", self.length, _SHORTEST, _LONGEST) % 2 == 0:
@@ -57,37 +69,23 @@ class HOSPulse:
         return Estimate(mean + spread * rebuilt, settings | {"pulses": round(count)}, notes)
 
 
-class _Frames:
+def _transform(length: int) -> STFT:
     """The short-time spectrum of step 1, scaled so that unit white noise has unit power."""
+    window = signal.get_window("hann", 2 * (length // 4))
+    return STFT(window / np.linalg.norm(window), len(window) // 4)
 
-    def __init__(self, length: int, samples: int) -> None:
-        self.size, self.samples = 2 * (length // 4), samples
-        self.hop = self.size // 4
-        self.window = signal.get_window("hann", self.size)
-        self.window /= np.linalg.norm(self.window)
-        self._places = (np.arange(0, samples + self.hop, self.hop)[:, None] + np.arange(self.size)).ravel()
-        self._overlap = self._added(np.resize(self.window**2, len(self._places)))
 
-    def spectrum(self, x: Array) -> Array:
-        padded = np.pad(x, (self.size // 2, self.size), "reflect")
-        return fft.rfft(padded[self._places].reshape(-1, self.size) * self.window)
-
-    def signal(self, spectrum: Array) -> Array:
-        return self._added(fft.irfft(spectrum, self.size) * self.window) / self._overlap
-
-    def noise_map(self, x: Array) -> Array:
-        power = np.abs(self.spectrum(x)) ** 2
-        usual = power.mean(axis=0) + 1e-4 * power.mean() + 1e-30
-        return usual * (0.05 + ndimage.uniform_filter(power / usual, (25, 7)))
-
-    def _added(self, frames: Array) -> Array:
-        return np.bincount(self._places, frames.ravel())[self.size // 2 :][: self.samples]
+def _noise_map(spectra: Array) -> Array:
+    power = np.abs(spectra) ** 2
+    usual = power.mean(axis=0) + 1e-4 * power.mean() + 1e-30
+    return usual * (0.05 + ndimage.uniform_filter(power / usual, (25, 7)))
 
 
 def _detect(d: Array, length: int) -> tuple[Array, float]:
     """Steps 1 to 4: the most skewed filtering y of the whitened record, and the evidence Z that it is not noise."""
-    frames, reach = _Frames(length, len(d)), length // 8
-    u = frames.signal(frames.spectrum(d) / np.sqrt(frames.noise_map(d)))
+    stft, reach = _transform(length), length // 8
+    spectra = stft.forward(d, "reflect")
+    u = stft.inverse(spectra / np.sqrt(_noise_map(spectra)), len(d))
     taps = _cumulant_filter(u[: _SEARCHED_PULSES * length] / u.std(), reach)
     y = _correlate(u, taps)
     y /= y.std() or 1
@@ -141,19 +139,20 @@ def _spacing(y: Array, trial: int) -> tuple[float, float]:
 
 def _rebuild(d: Array, y: Array, length: int, rhythm: bool) -> tuple[Array, float]:
     """Steps 5 to 8: the pulse and its places, each from the other in turn."""
-    frames, apart = _Frames(length, len(d)), int(0.35 * length)
-    spectrum, noise = frames.spectrum(d), frames.noise_map(d)
+    stft, apart = _transform(length), int(0.35 * length)
+    spectra = stft.forward(d, "reflect")
+    noise = _noise_map(spectra)
     peaks, _ = signal.find_peaks(y, distance=apart)
     p = np.zeros(len(d))
     p[peaks[np.argsort(-y[peaks])[: len(d) // (2 * length)]]] = 1
     law = None
     for done in range(_ROUNDS):
         pulse, rebuilt = _pulse(d, p, noise, length)
-        noise = frames.noise_map(d - rebuilt)
+        noise = _noise_map(stft.forward(d - rebuilt, "reflect"))
         power = np.abs(fft.fft(pulse, 2 * length)) ** 2
-        by_bin = np.bincount(np.rint(np.abs(fft.fftfreq(2 * length)) * frames.size).astype(int), power)
-        energy = np.interp(np.arange(len(d)) / frames.hop, np.arange(len(noise)), (1 / noise) @ by_bin / len(power))
-        odds = _correlate(frames.signal(spectrum / noise), pulse) - energy / 2
+        by_bin = np.bincount(np.rint(np.abs(fft.fftfreq(2 * length)) * len(stft.window)).astype(int), power)
+        energy = np.interp(np.arange(len(d)) / stft.hop, np.arange(len(noise)), (1 / noise) @ by_bin / len(power))
+        odds = _correlate(stft.inverse(spectra / noise, len(d)), pulse) - energy / 2
         if rhythm and done >= 2:
             p, law = follow_rhythm(_tempered(odds, apart), apart, length, law)
         else:

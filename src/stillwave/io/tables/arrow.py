@@ -1,7 +1,6 @@
 """Moves columns between Arrow and NumPy. Arrow's own ways import pandas, which would double the time of a small job."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.parallel import thread_count
+from stillwave.core.parallel import on_cores
 
 
 def each(work: Callable[[Any], Any], items: Sequence[Any], large: bool) -> list[Any]:
-    """`work` on each item, on all cores if the job is `large`. `in_threads` would import SciPy for nothing."""
-    if not large:
-        return list(map(work, items))
+    """`work` on each item, on all cores if the job is `large`."""
     # A few columns seldom divide evenly among the cores, so spare threads let them finish together.
-    with ThreadPoolExecutor(1 if thread_count() == 1 else 3 * thread_count()) as pool:
-        return list(pool.map(work, items))
+    return on_cores(work, items, threads_a_core=3) if large else list(map(work, items))
 
 
 def to_numpy(column: Any) -> Array:

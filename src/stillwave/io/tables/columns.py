@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.io.tables.arrow import distinct, from_numpy, scalar, to_numpy, translated
 from stillwave.io.tables.cells import (
     MEASURE,
@@ -124,8 +125,10 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
         mark = decimal or next(iter(proven), None) or (usual[0][0] if usual else None)
         if not mark and unclear and kind == NUMBER and separator != ";":
             raise InputError(
-                f"the comma in {unclear!r} (column {column.name!r}) could mark decimals or thousands; "
-                "give decimal=',' or decimal='.'"
+                f"the comma in {unclear!r} (column {column.name!r}) could mark decimals or thousands; give ",
+                Option("decimal", ","),
+                " or ",
+                Option("decimal", "."),
             )
         suffix = Counter(map(suffix_of, sample)).most_common(1)[0][0] if sample and kind == NUMBER else ""
         mark = mark or ("," if unclear else ".")

@@ -11,6 +11,7 @@ from itertools import islice
 from statistics import median
 
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of, number
 
 SPACES = " "
@@ -61,7 +62,7 @@ def find_frame(content: bytes, decimal: str | None, separator: str | None = None
     separator = separator or find_separator(sample, decimal)
     if max((line.count(separator) for line in sample), default=0) > _MOST_COLUMNS * (20 if separator == SPACES else 1):
         raise InputError(f"it has more than {_MOST_COLUMNS:,} columns; give one row a sample and one column a channel")
-    shape = _Shape(lines, sample, separator)
+    shape = _RowPattern(lines, sample, separator)
     stop = shape.stop()
     start = shape.start(stop)
     if separator == "," and not decimal and _is_decimal_comma(lines, start, stop):
@@ -162,11 +163,14 @@ def _is_decimal_comma(lines: Sequence[str], start: int, stop: int) -> bool:
         return True
     raise InputError(
         f"line {start + 1}, {rows[0]!r}, could be one number with a decimal comma or two numbers; "
-        "add a header line, or give decimal=',' or decimal='.'"
+        "add a header line, or give ",
+        Option("decimal", ","),
+        " or ",
+        Option("decimal", "."),
     )
 
 
-class _Shape:
+class _RowPattern:
     """The commonest pattern of numbers and times in a row, and which lines follow it."""
 
     def __init__(self, lines: Sequence[str], sample: Sequence[str], separator: str) -> None:

@@ -1,0 +1,56 @@
+"""The one measurement of a channel's random noise, which `denoise`, `inspect` and `Denoiser` share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.defects import dead_samples
+from stillwave.core.parallel import in_threads
+from stillwave.core.pieces import cut
+from stillwave.core.scaling import long_runs
+from stillwave.noise.flicker import flicker_sample
+from stillwave.noise.floor import Floor
+
+_OVERLAP = 1024
+_SECTION = 2**19  # samples that share one noise colour and one learned model
+_LONGEST_FILL = 1024  # shorter dead stretches stay in their section, to keep the signal's timing
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A floor for each of the overlapping `sections` of `x[kept]`, measured on the samples that are not `dead`."""
+
+    kept: Array | slice
+    """All but the long gaps and flat stretches."""
+    dead: Array
+    sections: list[slice]
+    floors: list[Floor]
+
+    @classmethod
+    def measure(
+        cls, x: Array, missing: Array | None = None, sample: Array | None = None, flat: bool = False
+    ) -> "Noise":
+        """The noise in `x`, blind or from a `sample` of it. With `flat`, a blind floor is only its white part."""
+        flicker = flicker_sample(x)
+        missing = np.zeros(len(x), bool) if missing is None else missing
+        # A coarse converter rests on one step for long, and is live all the same.
+        dead = dead_samples(x, missing) if flicker is None else missing
+        kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
+        x, dead, sample = x[kept], dead[kept], flicker if sample is None else sample
+        sections = cut(len(x), _SECTION, _OVERLAP)
+        if sample is not None:
+            return cls(kept, dead, sections, [Floor.from_sample(sample)] * len(sections))
+        return cls(kept, dead, sections, in_threads(lambda at: Floor.measure(x[at][~dead[at]], flat), sections))
+
+    @property
+    def deviation(self) -> float:
+        return float(np.sqrt(np.mean([floor.deviation**2 for floor in self.floors])))
+
+    @property
+    def typical(self) -> Floor:
+        return sorted(self.floors, key=lambda floor: floor.deviation)[len(self.floors) // 2]
+
+    @property
+    def steady(self) -> bool:
+        return all(floor.steady for floor in self.floors)
