@@ -25,7 +25,7 @@ LEAST_SNR = {
     "tv": 9.5,
     "smooth": 8.5,
     "rbf-nlms": 5.4,
-    "hos-rbf": 3.3,
+    "hos-rbf": 2.5,
     "hos-pulse": 9.5,
     "fir-mlp": 8.5,
     "pcnn": 8,

@@ -46,7 +46,7 @@ def cancel(
     taps: int | None = None,
     delay: int | None = None,
     channels: Iterable[str | int] | None = None,
-    axis: int = -1,
+    axis: int | None = None,
 ) -> Cancelled:
     """Take out of each channel of `x` what reached it from the channels of `reference`.
 
@@ -105,7 +105,7 @@ def cancel(
     return _result(signals, [found[i] for i in range(len(found))], name)
 
 
-def _time_axis(reference: Any, axis: int) -> int:
+def _time_axis(reference: Any, axis: int | None) -> int | None:
     """One reference may go with many channels, whatever their axis."""
     flat = getattr(reference, "ndim", None) == 1 or (isinstance(reference, list) and np.ndim(reference[:1]) == 1)
     return -1 if flat else axis

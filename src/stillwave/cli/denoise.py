@@ -40,6 +40,7 @@ def denoise(
     drift: Annotated[bool | None, typer.Option(help="Remove slow drift. [default: as --kind says]")] = None,
     drift_hz: Annotated[float | None, o.option("HZ", "Remove drift below this frequency.")] = None,
     spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: on]")] = None,
+    apart: Annotated[bool, typer.Option("--apart", help="Clean each channel alone.")] = False,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     report: o.Report = None,
@@ -58,6 +59,7 @@ def denoise(
         "hum": hum if hum_hz is None else hum_hz,
         "drift": drift if drift_hz is None else drift_hz,
         "spikes": spikes,
+        "together": not apart,
     }
     if noise and Path(noise).exists():
         noise = str(Path(noise).absolute())

@@ -19,7 +19,7 @@ from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option, spelled
 
-_FLAGS = {"overwrite": "--force", "first_stretch": "the stretch to --learn from"}
+_FLAGS = {"overwrite": "--force", "together": "--apart", "first_stretch": "the stretch to --learn from"}
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
 

@@ -13,6 +13,8 @@ from stillwave.core.defects import find_signals
 from stillwave.core.errors import InputError, check_count, check_positive
 from stillwave.core.recording import Channel, Recording
 
+_FEWEST_SAMPLES = 16
+
 
 @dataclass(frozen=True)
 class Signals:
@@ -73,8 +75,11 @@ class Signals:
         return np.stack(self.rows), self.rates[0]
 
 
-def unpack(x: Any, fs: float | None = None, axis: int = -1, name: str = "x") -> Signals:
-    """Check `x` and split it into channels. `name` is what error messages call it."""
+def unpack(x: Any, fs: float | None = None, axis: int | None = None, name: str = "x") -> Signals:
+    """Check `x` and split it into channels. `name` is what error messages call it.
+
+    With no `axis`, time is the last, and an array with more channels than samples is refused as a likely slip.
+    """
     if fs is not None:
         fs = check_positive("fs", fs)
     if isinstance(x, Recording):
@@ -117,15 +122,15 @@ def _checked(x: Any, name: str) -> Array:
     return values
 
 
-def _from_array(x: Any, fs: float | None, axis: int, name: str) -> Signals:
-    values = _checked(x, name)
+def _from_array(x: Any, fs: float | None, given_axis: int | None, name: str) -> Signals:
+    values, axis = _checked(x, name), -1 if given_axis is None else given_axis
     check_count("axis", axis, -values.ndim, values.ndim - 1)
     timed = np.moveaxis(values, axis, -1)
     channels, samples = math.prod(timed.shape[:-1]), timed.shape[-1]
-    if channels > samples:
+    if channels > samples and (given_axis is None or samples < _FEWEST_SAMPLES):
         raise InputError(
             f"{name} has shape {values.shape}: {channels} channels of {samples} samples along axis {axis}; "
-            f"if time runs along the longest axis, pass axis={np.argmax(values.shape)}"
+            f"if time runs along the longest axis, pass axis={np.argmax(values.shape)}, and if not, axis={axis}"
         )
 
     rows = list(timed.reshape(channels, samples))

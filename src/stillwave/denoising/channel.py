@@ -23,6 +23,7 @@ class ChannelJob:
     noise: Array | None
     repairs: Repairs
     flat_floor: bool
+    together: bool
 
 
 def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Removal]:
@@ -63,7 +64,9 @@ def _prepared(job: ChannelJob) -> tuple[Trace, Repaired]:
             own.spread / scale.spread
         )
     gaps = missing if missing.any() else None
-    return Trace(repaired.samples, job.fs, scale, gaps, noise, job.flat_floor, job.repairs.drift), repaired
+    return Trace(
+        repaired.samples, job.fs, scale, gaps, noise, job.flat_floor, job.repairs.drift, job.together
+    ), repaired
 
 
 def _removal(row: Array, trace: Trace, repaired: Repaired, estimate: Estimate) -> Removal:

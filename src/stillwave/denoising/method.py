@@ -26,6 +26,8 @@ class Trace:
     """True where the signal is known to be a steady continuum, so that only white noise is noise."""
     drift: float | None = None
     """The cut-off in hertz below which the user wants drift removed."""
+    together: bool = True
+    """Whether the other channels of its group may help."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,8 +30,9 @@ def denoise(
     hum: bool | float | None = None,
     drift: bool | float | None = None,
     spikes: bool | None = None,
+    together: bool = True,
     channels: Iterable[str | int] | None = None,
-    axis: int = -1,
+    axis: int | None = None,
 ) -> Cleaned:
     """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
 
@@ -55,10 +56,12 @@ def denoise(
         Remove slow drift, but not the mean. A number is the cut-off in hertz.
     spikes : bool, optional
         Repair isolated spikes.
+    together : bool
+        Let the channels help one another. With False, each is cleaned alone.
     channels : list of str or int, optional
         The channels to clean. The others pass unchanged. By default, all that measure something.
-    axis : int
-        The axis of an array along which time runs.
+    axis : int, optional
+        The axis of an array along which time runs: the last, by default. Give it for more channels than samples.
 
     Returns
     -------
@@ -83,7 +86,9 @@ def denoise(
     if noise is not None and not chosen.takes_noise_sample:
         raise InputError(f"method {name} cannot use a noise sample; leave noise out, or use auto")
     jobs = [
-        ChannelJob(row, rate, sample, Repairs.resolve(preset, chosen, rate, hum, drift, spikes), preset.flat_floor)
+        ChannelJob(
+            row, rate, sample, Repairs.resolve(preset, chosen, rate, hum, drift, spikes), preset.flat_floor, together
+        )
         for row, rate, sample in zip(signals.rows, signals.rates, _noise_samples(noise, signals, axis), strict=True)
     ]
     found, groups = dict[int, Removal](), signals.groups() if strength else []
@@ -108,7 +113,7 @@ def _summary(signals: Signals, removals: Sequence[Removal]) -> str:
     return f"Removed {100 * share:.2g}% of the power." if share else "Nothing was removed."
 
 
-def _noise_samples(noise: Any, signals: Signals, axis: int) -> Sequence[Array | None]:
+def _noise_samples(noise: Any, signals: Signals, axis: int | None) -> Sequence[Array | None]:
     count = len(signals.rows)
     if noise is None:
         return [None] * count

@@ -53,7 +53,7 @@ class Inspection:
 
 
 def inspect(
-    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int = -1
+    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int | None = None
 ) -> Inspection:
     """Measure the noise level and colour, hum, drift, spikes, gaps and clipping of each channel of `x`.
 

@@ -28,7 +28,7 @@ def separate(
     method: str | SeparateMethod = "auto",
     sources: int | None = None,
     channels: Iterable[str | int] | None = None,
-    axis: int = -1,
+    axis: int | None = None,
 ) -> Separated:
     """Split channels that each hear several sources into those sources.
 
@@ -60,7 +60,7 @@ def separate(
     (True, (2, 5000))
     """
     name, chosen = METHODS.resolve(method)
-    given = unpack(x, fs, axis)
+    given, axis = unpack(x, fs, axis), -1 if axis is None else axis
     signals = given.chosen(channels)
     _check_channels(len(signals.rows))
     if sources is not None:

@@ -63,7 +63,9 @@ class RBFNLMS(DenoiseMethod):
         check_count("seed", self.seed, 0)
 
     def estimate(self, trace: Trace) -> Estimate:
-        return Estimate(EnhancerStream(self, standardise=False).whole(trace.samples), asdict(self))
+        # A line across a gap is a long excursion, whose cumulants would drag the centres away. The mean has none.
+        d = trace.samples if trace.missing is None else np.where(trace.missing, 0, trace.samples)
+        return Estimate(EnhancerStream(self, standardise=False).whole(d), asdict(self))
 
     def stream(self) -> "EnhancerStream":
         """The same network for live input, which it standardises by the mean and variance so far."""
