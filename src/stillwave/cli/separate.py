@@ -57,6 +57,11 @@ class Separate:
 
     verb: ClassVar[str] = "separate"
 
+    @property
+    def suffix(self) -> str:
+        """Looking at the sources and then removing some must not write to one file."""
+        return "clean" if self.remove else "sources"
+
     def check(self) -> None:
         self._method()
 

@@ -79,6 +79,8 @@ class Separated(Result):
     """For each source, from 0 (arbitrary, or bound up with another) to 1 (well determined and independent)."""
     mixing: Array = field(repr=False)
     """(channels, sources): the part of each channel, in its units, that is in proportion to each source."""
+    labels: tuple[str | None, ...]
+    """For each source, the word for what a `kind` found it to be, such as "eyes" or "foetal"; or None."""
     _separator: Separator = field(repr=False)
     _held: Held = field(repr=False)
 

@@ -101,6 +101,7 @@ def _separated(
         sources=found,
         reliability=verdict.reliability,
         mixing=whitening.in_units(gains[:, order] * signs),
+        labels=(None,) * len(found),
         ok=verdict.ok,
         summary=f"Found {len(found)} sources." if verdict.ok else "No independent sources were found.",
         notes=(*held.notes, *verdict.notes, *fit.notes, *_what_was_left_out(held.names, screened, len(found), count)),
