@@ -174,7 +174,8 @@ def test_a_long_record_is_solved_in_stretches_without_seams(monkeypatch):
 
 def test_containers_and_channels():
     table = pd.DataFrame({"left": X.astype(np.float32), "right": CLEAN, "label": "a"})
-    result = sw.cancel(table, pd.Series(WHITE))
+    result = sw.cancel(table, pd.Series(WHITE, name="fan"))
+    assert result.reference_names == ("fan",)
     assert result.signal.dtypes.equals(table.dtypes)
     assert snr(CLEAN, result.signal["left"]) > 45
     assert result.signal["right"].equals(table["right"])

@@ -35,6 +35,9 @@ class Cancelled(Cleaned):
     """
     delay: int
     """The lag of the first tap in samples: positive where the reference comes first."""
+    reference_names: tuple[str, ...]
+    """The name of each reference, in the order of `response`. Those of an array are their positions."""
+    _reference: Signals = field(repr=False)
 
 
 def cancel(
@@ -102,7 +105,7 @@ def cancel(
         references, notes = match(heard, len(rows[0]), rate)
         with progress.part(done, len(groups)):
             found.update(zip(members, _solved(pose(rows, references, rate, taps, delay), chosen, notes), strict=True))
-    return _result(signals, [found[i] for i in range(len(found))], name)
+    return _result(signals, heard, [found[i] for i in range(len(found))], name)
 
 
 def _time_axis(reference: Any, axis: int | None) -> int | None:
@@ -127,7 +130,7 @@ def _solved(problems: list[Problem], method: CancelMethod, notes: list[str]) -> 
     return solutions
 
 
-def _result(signals: Signals, solutions: list[Solution], method: str) -> Cancelled:
+def _result(signals: Signals, heard: Signals, solutions: list[Solution], method: str) -> Cancelled:
     found = [solution for solution in solutions if solution.ok]
     delay = min((solution.delay for solution in found), default=0)
     stop = max((solution.delay + solution.response.shape[1] for solution in found), default=1)
@@ -145,6 +148,8 @@ def _result(signals: Signals, solutions: list[Solution], method: str) -> Cancell
     return Cancelled(
         response=response.reshape(*(size for size in response.shape[:2] if size > 1), -1),
         delay=delay,
+        reference_names=tuple(heard.names),
+        _reference=heard,
         method=method,
         summary=f"Cancelling lowered the level by {fall:.1f} dB." if found else _UNEXPLAINED,
         **fields,
