@@ -44,6 +44,11 @@ class Task(Protocol):
     def apply(self, recording: "Recording", job: "Job") -> Treated: ...
 
 
+def suffix_of(task: Task) -> str:
+    """What ends the default name of an output. A task that writes no cleaned copy has a `suffix` of its own."""
+    return getattr(task, "suffix", "clean")
+
+
 @dataclass(frozen=True)
 class Job:
     task: Task

@@ -24,6 +24,7 @@ Taps: TypeAlias = Annotated[int | None, option("N", "The length of the filter, i
 Decimal: TypeAlias = Annotated[str | None, option("MARK", "The decimal mark of a text file that leaves it in doubt.")]
 Encoding: TypeAlias = Annotated[str | None, option("NAME", "The encoding of a text file, such as cp1251 or shift_jis.")]
 Report: TypeAlias = Annotated[str | None, option("PAGE.html", "Also write a page that shows what was done.")]
+Events: TypeAlias = Annotated[str | None, option("FILE.csv", "Also write a table of what was found, such as beats.")]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force: TypeAlias = Annotated[bool, Option("--force", help="Replace outputs that exist. An input is never replaced.")]
 Jobs: TypeAlias = Annotated[int, option("N", "Work on this many files at once.")]

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from stillwave.cli.job import FileOutcome, failure
+from stillwave.cli.job import FileOutcome, Task, failure, suffix_of
 from stillwave.cli.ledger import Ledger
 from stillwave.core.errors import InputError
 from stillwave.io.formats import FORMATS, header_for, output_suffix
 
-ENDING = "_clean"
+_SUFFIXES = ("clean", "sources")
 
 
-def default_name(source: Path) -> str:
-    return f"{source.stem}{ENDING}{output_suffix(source)}"
+def default_name(source: Path, suffix: str) -> str:
+    return f"{source.stem}_{suffix}{output_suffix(source)}"
 
 
 def is_folder(output: str) -> bool:
@@ -71,24 +71,24 @@ def _lines_after_first(header: Path) -> list[str]:
 
 
 def place_outputs(
-    sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger, others: Sequence[Path]
+    sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger, task: Task
 ) -> tuple[dict[Path, Path], dict[Path, FileOutcome]]:
     """The output of each input that can have one, and the outcome of those that cannot.
 
-    Outputs of earlier runs, and `others` (a reference, a noise sample), are not inputs.
+    Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs.
     """
-    options = {path.resolve() for path in others}
+    options = {path.resolve() for path in task.files()}
     inputs = [source for source in sources if not ledger.made(source) and source.resolve() not in options]
     if not inputs:
         raise InputError("all these files are outputs of an earlier run, or named in options; give the recordings")
     protected = options | {source.resolve() for source in inputs}
-    originals = {source.with_name(default_name(source)): source for source in inputs}
+    originals = {source.with_name(default_name(source, suffix)): source for source in inputs for suffix in _SUFFIXES}
     placed: dict[Path, Path] = {}
     taken: dict[Path, Path] = {}
     outcomes = {}
     for source in inputs:
         within = Path(os.path.relpath(source.absolute().parent, root))
-        target = (folder / within if folder else source.parent) / default_name(source)
+        target = (folder / within if folder else source.parent) / default_name(source, suffix_of(task))
         key = target.resolve()
         if source in originals:
             outcomes[source] = FileOutcome(

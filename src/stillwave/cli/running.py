@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from stillwave.cli import terminal
-from stillwave.cli.job import FileOutcome, Job, Task, failure, run
+from stillwave.cli.job import FileOutcome, Job, Task, failure, run, suffix_of
 from stillwave.cli.ledger import Ledger
 from stillwave.cli.planning import default_name, find_inputs, is_folder, is_many, place_outputs
 from stillwave.core import progress
@@ -68,7 +68,7 @@ def start(task: Task, context: typer.Context) -> int:
 def _single_job(template: Job, request: Request) -> Job:
     source = header_for(Path(request.inputs[0]))
     if request.output is None or is_folder(request.output):
-        target = Path(request.output or source.parent, default_name(source))
+        target = Path(request.output or source.parent, default_name(source, suffix_of(template.task)))
     else:
         target = Path(request.output)
     writable(target)
@@ -94,7 +94,7 @@ def _run_many(template: Job, request: Request) -> int:
     folder = Path(request.output) if request.output else None
     ledger = Ledger(template)
     sources, root = find_inputs(request.inputs, folder)
-    placed, outcomes = place_outputs(sources, root, folder, ledger, template.task.files())
+    placed, outcomes = place_outputs(sources, root, folder, ledger, template.task)
     jobs = []
     for source, target in placed.items():
         job = replace(template, source=source, target=target, page=template.page and Path(f"{target}.html"))
@@ -138,8 +138,8 @@ def _conclude(outcomes: list[FileOutcome], template: Job, as_json: bool) -> int:
 
 
 def _print_one(outcome: FileOutcome) -> None:
-    verdict = "" if outcome.ok else " (it could not help; see the notes)"
-    print(terminal.printable(f"{outcome.input} -> {outcome.output}, by {outcome.method}{verdict}"))
+    print(terminal.printable(outcome.summary))
+    print(terminal.printable(f"{outcome.input} -> {outcome.output}, by {outcome.method}"))
     rows = [_row(figures) for figures in outcome.figures]
     terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
     for note in outcome.notes:
