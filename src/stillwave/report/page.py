@@ -40,6 +40,7 @@ def render(
     command: str = "",
     notes: Sequence[str] | None = None,
     without: Sequence[int] = (),
+    index: Path | None = None,
 ) -> str:
     """The page for a result. `without` names the sources that were taken out of a separated recording."""
     every = panels(result, without)
@@ -70,6 +71,7 @@ def render(
         notes=result.notes if notes is None else notes,
         settings=_setting_tables(result.settings),
         command=command,
+        index=index and quote(os.fsencode(index)),
         sections=sections,
         hidden=len(every) - len(shown),
         data={"panels": data, "path": figures.path(result) if hasattr(result, "response") else None},
