@@ -12,9 +12,9 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
+from stillwave.core.units import split_title
 from stillwave.io.tables.cells import MEASURE, MISSING, NUMBER, TEXT, decimal_marks, from_text, kind_of, number
 from stillwave.io.tables.finder import SPACES, find_separator, split_row
-from stillwave.io.tables.titles import split_title
 
 _READ_BYTES = 2**17
 _LONGEST_LINE = 2**20

@@ -12,11 +12,11 @@ from stillwave.adaptive import FILTERS, Filter
 from stillwave.cli import choices
 from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
+from stillwave.core.axes import Series, roles
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Channel, Recording
 from stillwave.core.scaling import bridge
 from stillwave.core.stream import Stream
-from stillwave.io.axes import Series, roles
 from stillwave.loading import load
 
 _ROWS_TO_KNOW_AN_AXIS = 32

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stillwave.core.recording import Recording
+from stillwave.core.units import split_title
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import scalar
 from stillwave.io.tables.columns import Column, survey
 from stillwave.io.tables.reading import to_recording
-from stillwave.io.tables.titles import join_title, split_title
+from stillwave.io.tables.titles import join_title
 
 
 def read(path: Path, hints: Hints) -> Recording:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise, zip_longest
 
+from stillwave.core.units import is_unit, seconds_in, split_title
 from stillwave.io.tables.cells import COMMENT, DATE, TEXT, TIME, from_text, kind_of, number
 from stillwave.io.tables.dates import moment
 from stillwave.io.tables.finder import SPACES, Frame, split_row, start_and_rate
-from stillwave.io.tables.titles import split_title
-from stillwave.io.units import is_unit, seconds_in
 
 _RATE = (
     r"sampl(?:e|ing)[ _-]*(?:rate|freq(?:uency)?)|(?:scan|data|acquisition)[ _]?rate|samples per second"

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
+from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Annotation, Channel, Recording
-from stillwave.io.axes import Series, Timeline, roles, timeline
 from stillwave.io.description import annotation_at
 from stillwave.io.tables.arrow import each, scalar, to_numpy
 from stillwave.io.tables.cells import NUMBER, TIME, from_text

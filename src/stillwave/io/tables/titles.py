@@ -1,17 +1,7 @@
 """A column's title, which holds its name and perhaps its unit."""
 
-import re
-
+from stillwave.core.units import split_title
 from stillwave.io.tables.cells import TEXT, from_text, kind_of
-from stillwave.io.units import is_unit
-
-
-def split_title(title: str) -> tuple[str, str]:
-    """The name and the unit in "Voltage (mV)", "Voltage [mV]" or "t / s"."""
-    if found := re.fullmatch(r"(.+?)\s*\[(?!\d+\])([^\[\]]*)\]", title):
-        return found[1], found[2].strip()
-    found = re.fullmatch(r"(.+?)\s*\(([^()]*)\)", title) or re.fullmatch(r"(.+?) ?/ ?(.+)", title)
-    return (found[1], found[2].strip()) if found and is_unit(found[2].strip()) and not is_unit(title) else (title, "")
 
 
 def join_title(name: str, unit: str) -> str:

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.clock import read_clock
 from stillwave.core.notes import Note, Option
 from stillwave.core.recording import Axis
-from stillwave.io.clock import read_clock
-from stillwave.io.units import seconds_in
+from stillwave.core.units import seconds_in
 
 _TIME = re.compile(r"\b(time|timer|timestamps?|stamp|date|datetime|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
 _SHORT_TIME = re.compile(r"t|ts|times|x|x axis|x value|x values|millis|micros|seconds?|secs?|ms|minutes|hours")
@@ -117,7 +117,7 @@ def _role(column: Series, first: bool) -> str:
 
 def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | None, given: float | None) -> Timeline:
     """The timeline of columns in the roles `kinds`. The file may have `stated` a rate, and the user `given` one."""
-    clocks = [_in_seconds(column) for column, kind in zip(columns, kinds, strict=True) if kind == "time"]
+    clocks = [in_seconds(column) for column, kind in zip(columns, kinds, strict=True) if kind == "time"]
     moving = [clock for clock in clocks if np.fmax.reduce(clock.values) > np.fmin.reduce(clock.values)]
     others = [column for column, kind in zip(columns, kinds, strict=True) if kind == "axis"]
     if others and not moving:
@@ -148,7 +148,7 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     return Timeline(rows, clock.places, fs, axis, start, assumed and not given, even, notes + clock.notes)
 
 
-def _in_seconds(column: Series) -> Series:
+def in_seconds(column: Series) -> Series:
     if column.clock:
         return column
     values, unit, origin, doubt = column.values.astype(float, copy=False), column.unit, None, ""
