@@ -2,7 +2,10 @@
 
 import hashlib
 import logging
+import pickle
+import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from numbers import Number
 from types import CodeType
 from typing import Any, TypeVar, cast
@@ -33,9 +36,39 @@ def kernel(function: Function) -> Function:
 class _Cache(caching.FunctionCache):
     """Numba's own cache watches only a kernel's file, not the constants and kernels that it takes from others."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next run time, and need not stop this one
+            super().save_overload(signature, compiled)
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         compiled_in = repr(list(_compiled_in(self._py_func.__code__, self._py_func.__globals__)))
         return *super()._index_key(signature, codegen), hashlib.sha256(compiled_in.encode()).hexdigest()
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Whatever is damaged counts as missing, so it is compiled and stored again. Damaged machine code would crash."""
+
+    def save(self, key: Any, code: Any) -> None:
+        content = self._dump((key, code))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # a broken pickle may raise anything
+            checksum, content = super().load(key)
+            if checksum == zlib.crc32(content):
+                stored_key, code = pickle.loads(content)
+                return code if stored_key == key else None  # two processes may have chosen one file for two signatures
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
 
 
 def _compiled_in(code: CodeType, names: dict[str, Any]) -> Iterator[object]:
