@@ -26,6 +26,35 @@ def test_denoise_changes_only_the_signals(stillwave, noisy, tone):
     pd.testing.assert_frame_equal(after.drop(columns=["a", "b"]), before.drop(columns=["a", "b"]))
 
 
+def test_the_summary_comes_first(stillwave, noisy):
+    noisy("in.csv")
+    summary = json.loads(stillwave(f"denoise in.csv {QUICK} --json").out)["summary"]
+    assert stillwave(f"denoise in.csv {QUICK} --force").out.splitlines()[0] == summary
+
+
+@pytest.mark.parametrize(("fs", "onset", "unit"), [(100, 5, "s"), (None, 500, "samples")])
+def test_events_are_written_as_a_table_of_text(fs, onset, unit, stillwave, tone):
+    spiked = tone + 0.01 * np.random.default_rng(0).normal(size=len(tone)) + 5 * (np.arange(len(tone)) == 500)
+    sw.write("in.npz", sw.Recording([sw.Channel("=1+1", spiked, fs)]))
+    assert stillwave("denoise in.npz --method smooth --events found/spikes.csv").status == 0
+    table = pd.read_csv("found/spikes.csv").drop(columns="duration")
+    assert table.to_dict("records") == [{"onset": onset, "unit": unit, "text": "spike", "channels": "'=1+1"}]
+
+
+def test_notes_from_writing_are_on_the_page(stillwave, noisy):
+    noisy("in.csv")
+    stillwave("denoise in.csv --strength 0 -o out.npy --report page.html")
+    assert ".npy holds only the samples" in Path("page.html").read_text()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+def test_force_keeps_permissions(stillwave, noisy):
+    noisy("in.csv")
+    Path("in_clean.csv").touch(0o600)
+    assert stillwave("denoise in.csv --strength 0 --force").status == 0
+    assert Path("in_clean.csv").stat().st_mode & 0o777 == 0o600
+
+
 def test_options_reach_the_function(stillwave, noisy):
     before = noisy("in.csv")
     ran = stillwave(f"denoise in.csv {QUICK} --set cutoff=0.05 --strength 0.5 --channels B -o out/x.npz --json")
@@ -70,6 +99,11 @@ def test_a_span_and_a_file_give_the_same_noise_sample(stillwave, noisy):
         ("denoise in.csv -o in.csv --force", "never overwritten"),
         ("denoise in.csv -o timer.csv", "--force"),
         ("denoise in.csv --report in.csv --force", ".html"),
+        ("denoise in.csv --events in.csv --force", "never overwritten"),
+        ("denoise in.csv --events timer.csv", "--force"),
+        ("denoise in.csv --events in_clean.csv", "different names"),
+        ("denoise in.csv --events found.png", ".csv"),
+        ("denoise in.csv timer.csv --events timer.csv --force", "never overwritten"),
         ("denoise in.csv --wobble", "--wobble"),
         ("denoise timer.csv --kind ecg", "--fs 250 if it counts milliseconds"),
         ("denoise in.csv timer.csv -o out.csv", "give a folder"),
@@ -154,7 +188,7 @@ def test_separate_writes_sources_or_removes_them(stillwave, tone):
     mixing = np.array([[1, 0.6], [0.5, -1]])
     soundfile.write("in.wav", (mixing @ sources).T / 10, 8000, "FLOAT")
     assert stillwave("separate in.wav --method linear").status == 0
-    found = soundfile.read("in_clean.wav")[0].T
+    found = soundfile.read("in_sources.wav")[0].T
     assert (sw.metrics.match(sources, found) > 0.99, np.abs(found).max() < 1) == (True, True)
     assert stillwave("separate in.wav --method linear --remove 0 -o rest.wav").status == 0
     assert sw.metrics.correlation(soundfile.read("rest.wav")[0][:, 0], sources[1]) > 0.95

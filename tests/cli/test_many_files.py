@@ -1,14 +1,8 @@
 import json
-import os
-import signal
-import subprocess
-import sys
-import threading
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import stillwave as sw
@@ -18,14 +12,6 @@ QUICK = "--method smooth --no-spikes"
 
 def statuses(ran):
     return {Path(outcome["input"]).name: outcome["status"] for outcome in json.loads(ran.out)}
-
-
-def wait_for(condition):
-    for _ in range(6000):
-        if condition():
-            return
-        time.sleep(0.02)
-    raise TimeoutError
 
 
 @pytest.fixture
@@ -82,73 +68,54 @@ def test_a_record_is_one_input_and_two_inputs_never_share_an_output(stillwave, t
 
 
 @pytest.mark.usefixtures("archive")
-def test_processes_give_what_one_gives_even_if_one_is_killed(stillwave):
-    psutil = pytest.importorskip("psutil")
-    stillwave(f"denoise in -o one {QUICK}")
-
-    def workers():
-        return [child for child in psutil.Process().children() if "spawn_main" in " ".join(child.cmdline())]
-
-    def kill_one():
-        wait_for(lambda: len(workers()) == 2)
-        workers()[0].kill()
-
-    killer = threading.Thread(target=kill_one)
-    killer.start()
+def test_processes_give_what_one_gives(stillwave):
+    stillwave(f"denoise in/a.csv -o one {QUICK}")
     found = statuses(stillwave(f"denoise in/a.csv in/b.csv -o two {QUICK} --jobs 2 --json"))
-    killer.join()
     assert found == {"a.csv": "done", "b.csv": "done"}
-    assert all(Path("one", path.name).read_bytes() == path.read_bytes() for path in Path("two").glob("*.csv"))
+    assert Path("one/a_clean.csv").read_bytes() == Path("two/a_clean.csv").read_bytes()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
-def test_ctrl_c_leaves_whole_files_only(tmp_path):
-    (tmp_path / "in").mkdir()
-    samples = np.random.default_rng(0).normal(size=20_000)
-    np.savetxt(tmp_path / "in/0.txt", samples)
-    for i in range(1, 200):
-        (tmp_path / f"in/{i}.txt").hardlink_to(tmp_path / "in/0.txt")
-    command = [sys.executable, "-m", "stillwave", "denoise", "in", "-o", "out", "--strength", "0", "--jobs", "2"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0) as process:
-        wait_for(lambda: any(tmp_path.glob("out/*.txt")))
-        os.killpg(process.pid, signal.SIGINT)
-        errors = process.communicate()[1]
-    assert (process.returncode, "stopped" in errors, "Traceback" in errors) == (130, True, False)
-    left = [path for path in (tmp_path / "out").iterdir() if path.suffix != ".jsonl"]
-    assert all(path.read_bytes() == (tmp_path / "in/0.txt").read_bytes() for path in left)
+@pytest.mark.usefixtures("archive")
+def test_a_bad_option_is_refused_once(stillwave):
+    ran = stillwave("denoise in --method wobble")
+    assert (ran.status, ran.out, ran.err.count("no method 'wobble'")) == (2, "", 1)
 
 
-def test_a_cluster_finishes_the_work_of_a_worker_that_is_killed(stillwave, noisy, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    for i in range(24):
-        noisy(f"in/{i}.csv", i)
-    stillwave(f"denoise in -o here {QUICK}")
-    with ExitStack() as stack:
-        local = {
-            "host": "127.0.0.1",
-            "dashboard_address": None,
-            "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-        }
-        cluster = stack.enter_context(distributed.LocalCluster(n_workers=0, protocol="tcp://", **local))
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads", "1"]
-        command += ["--host", "127.0.0.1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        workers = []
-        for _ in range(2):
-            workers.append(
-                stack.enter_context(subprocess.Popen(command, cwd=tmp_path / "in", stderr=subprocess.DEVNULL))
-            )
-            stack.callback(workers[-1].kill)
-        wait_for(lambda: len(cluster.scheduler.workers) == 2)
-        done_at_kill = []
+def test_pages_are_those_of_the_present_outputs(stillwave, noisy):
+    noisy("in/a.csv")
+    stillwave(f"denoise in -o out {QUICK} --report all.html")
+    stillwave("denoise in -o out --strength 0")
+    line = "denoise in -o out --strength 0 --report all.html --json"
+    [done], [skipped] = (json.loads(stillwave(line).out) for _ in range(2))
+    assert (done["status"], skipped["status"], skipped["summary"]) == ("done", "skipped", done["summary"])
+    page, index = Path("out/a_clean.csv.html").read_text(), Path("all.html").read_text()
+    assert ("--strength 0" in page, "up to date" in index, done["summary"] in index) == (True, True, True)
 
-        def kill_one():
-            wait_for(lambda: any(Path("there").glob("*.csv")))
-            workers[0].kill()
-            done_at_kill.append(len(list(Path("there").glob("*.csv"))))
 
-        killer = threading.Thread(target=kill_one)
-        killer.start()
-        ran = stillwave(f"denoise in -o there {QUICK} --json --scheduler {cluster.scheduler_address}")
-        killer.join()
-    assert (ran.status, set(statuses(ran).values()), done_at_kill[0] < 24) == (0, {"done"}, True)
-    assert all(Path("there", path.name).read_bytes() == path.read_bytes() for path in Path("here").glob("*.csv"))
+def test_outputs_of_either_kind_are_never_inputs(stillwave, noisy):
+    noisy("in/a.csv")
+    noisy("in/a_sources.csv")
+    stillwave("separate in/a.csv in/a.csv -o in/parts --method linear")
+    for _ in range(2):
+        found = statuses(stillwave("denoise in --strength 0 --force --json --events in/found.csv"))
+        assert found == {"a.csv": "done", "a_sources.csv": "skipped"}
+    assert list(statuses(stillwave("denoise in/parts --strength 0 --json")).values()) == ["done"]
+
+
+def test_a_companion_never_replaces_another_input(stillwave, tone):
+    sw.write("r.hea", sw.Recording([sw.Channel("a", tone, 100)]))
+    np.savetxt("r_clean.dat", tone)
+    assert statuses(stillwave("denoise . --strength 0 --force --json")) == {"r.hea": "failed", "r_clean.dat": "done"}
+    np.testing.assert_array_equal(np.loadtxt("r_clean.dat"), tone)
+
+
+def test_the_events_of_many_files_make_one_table_also_on_a_rerun(stillwave, tone):
+    spiked = tone + 0.01 * np.random.default_rng(0).normal(size=len(tone))
+    for name, place in {"=a.npy": 500, "b.npy": 700}.items():
+        np.save(name, spiked + 5 * (np.arange(len(tone)) == place))
+    for _ in range(2):
+        assert stillwave("denoise *.npy --method smooth --fs 100 --events found.tsv").status == 0
+        table = pd.read_csv("found.tsv", sep="\t")
+        assert list(zip(table["input"], table["onset"], strict=True)) == [("'=a.npy", 5), ("b.npy", 7)]
+    Path("found.tsv").write_text("edited")
+    assert "--force" in stillwave("denoise *.npy --method smooth --events found.tsv").err

@@ -1,12 +1,16 @@
 """One file, from reading to writing. The same function runs here, in a local process or on a cluster."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from stillwave.cli import terminal
+from stillwave.cli.events import write_events
+from stillwave.cli.ledger import Claim, stamp
 from stillwave.core import progress
+from stillwave.core.atomic import Draft
 
 if TYPE_CHECKING:
     from stillwave.core.recording import Recording
@@ -57,7 +61,33 @@ class Job:
     hints: "Hints"
     overwrite: bool = False
     page: Path | None = None
+    events: Path | None = None
     command: str = ""
+    index: Path | None = None
+    """The page that lists all files of a batch, seen from this one's page."""
+    claim: Claim | None = None
+    """In a batch, the right to replace what earlier runs made."""
+    protected: tuple[Path, ...] = ()
+    """Other inputs of the batch, whose names this job's files could have."""
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [path for path in (self.target, self.page, self.events) if path]
+
+    @property
+    def settings(self) -> str:
+        """All that decides the output, but for the files that are read."""
+        return f"{terminal.version()} {self.task!r} {self.hints!r}"
+
+    def check(self, paths: Iterable[Path], read: Iterable[Path] = ()) -> None:
+        """Refuse to touch any of `paths` that is an input, or that the user has not given up."""
+        from stillwave.io.files import check_target
+
+        paths, inputs = list(paths), [self.source, *self.task.files(), *self.protected, *read]
+        for path in paths:
+            check_target(path, inputs, overwrite=True)
+        for path in self.claim.foreign(paths) if self.claim and not self.overwrite else paths:
+            check_target(path, [], self.overwrite)
 
 
 @dataclass(frozen=True)
@@ -68,7 +98,10 @@ class FileOutcome:
     status: str
     output: str | None = None
     report: str | None = None
+    events: str | None = None
     error: str | None = None
+    reason: str | None = None
+    """Why it was skipped."""
     ok: bool | None = None
     summary: str | None = None
     method: str | None = None
@@ -80,50 +113,82 @@ class FileOutcome:
     """Every file that the result depends on."""
 
 
+_REMEMBERED = ("ok", "summary", "method", "notes")
+
+
 def run(job: Job) -> FileOutcome:
-    from stillwave.core.atomic import atomic_write
-    from stillwave.io import read
-    from stillwave.io.files import store
-    from stillwave.io.limits import check_memory
+    from stillwave.io.files import draft_recording
 
     began = time.perf_counter()
+    job.check(job.outputs)
+    as_read = stamp(job.source)  # an instrument may still be adding to it
+    treated, sources = _treat(job)
+    outcome, output = _outcome(job, treated, sources), treated.recording
+    progress.report("Writing", 1)
+    for path in job.outputs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with Draft() as draft:
+        if job.events:
+            several_rates = len({channel.fs for channel in output.channels}) > 1
+            write_events(
+                draft.path_for(job.events), treated.result, in_seconds=bool(treated.result.fs) or several_rates
+            )
+        shown = treated if job.page else None
+        del treated  # a long recording needs the room for writing
+        outcome.notes.extend(map(terminal.in_flags, draft_recording(draft, job.target, output)))
+        if job.page and shown:
+            draft.path_for(job.page).write_text(_page(job, shown, outcome.notes), encoding="utf-8", errors="replace")
+        job.check(draft.affected(), sources)
+        if job.claim:
+            read = {path: stamp(path) for path in outcome.read} | {job.claim.input: as_read}
+            said = {name: getattr(outcome, name) for name in _REMEMBERED}
+            job.claim.publish(draft, {"read": read, "settings": job.settings, "index": str(job.index), "said": said})
+        else:
+            draft.publish()
+    return replace(outcome, seconds=round(time.perf_counter() - began, 3))
+
+
+def _treat(job: Job) -> tuple[Treated, list[Path]]:
+    """The task's work on the file, and every file that was read for it."""
+    from stillwave.io import read
+    from stillwave.io.limits import check_memory
+
     recording = read(job.source, fs=job.hints.fs, decimal=job.hints.decimal, encoding=job.hints.encoding)
     check_memory(_BYTES_PER_SAMPLE * sum(len(channel.samples) for channel in recording.channels), str(job.source))
     treated = job.task.apply(recording, job)
-    output, result = treated.recording, treated.result
-    notes = [terminal.in_flags(note) for note in (*output.notes, *treated.notes, *result.notes)]
-    sources = [*recording.details["sources"], *treated.sources, *job.task.files()]
-    summary = {
-        "ok": result.ok,
-        "summary": terminal.in_flags(result.summary),
-        "method": result.method,
-        "settings": result.settings,
-        "figures": treated.figures,
-    }
-    page = None
-    if job.page:
-        from stillwave.report import render
+    return treated, [*recording.details["sources"], *treated.sources, *job.task.files()]
 
-        page = render(result, title=job.source.name, command=job.command, notes=notes, without=treated.without)
-    del recording, treated, result  # a long recording needs the room for writing
-    progress.report("Writing", 1)
-    job.target.parent.mkdir(parents=True, exist_ok=True)
-    if job.page and page:
-        job.page.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(job.page) as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="replace")
-            notes += store(job.target, output, overwrite=job.overwrite, protected=sources)
-    else:
-        notes += store(job.target, output, overwrite=job.overwrite, protected=sources)
-    return FileOutcome(
-        str(job.source),
-        "done" if summary["ok"] or job.task.verb == "separate" else "unchanged",
-        str(job.target),
-        str(job.page) if job.page else None,
-        notes=notes,
-        seconds=round(time.perf_counter() - began, 3),
+
+def _outcome(job: Job, treated: Treated, sources: list[Path]) -> FileOutcome:
+    result = treated.result
+    return outcome_of(
+        job,
+        "done" if result.ok or job.task.verb == "separate" else "unchanged",
+        ok=bool(result.ok),
+        summary=terminal.in_flags(result.summary),
+        method=result.method,
+        notes=[terminal.in_flags(note) for note in (*treated.recording.notes, *treated.notes, *result.notes)],
+        figures=terminal.plain(treated.figures),
+        settings=terminal.plain(result.settings),
         read=[str(source.resolve()) for source in sources],
-        **terminal.plain(summary),
+    )
+
+
+def outcome_of(job: Job, status: str, **facts: Any) -> FileOutcome:
+    page, events = (str(path) if path else None for path in (job.page, job.events))
+    return FileOutcome(str(job.source), status, str(job.target), page, events, **facts)
+
+
+def _page(job: Job, treated: Treated, notes: list[str]) -> str:
+    from stillwave.report import render
+
+    return render(
+        treated.result,
+        title=job.source.name,
+        command=job.command,
+        notes=notes,
+        without=treated.without,
+        index=job.index,
     )
 
 

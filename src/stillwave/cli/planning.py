@@ -78,7 +78,8 @@ def place_outputs(
     Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs.
     """
     options = {path.resolve() for path in task.files()}
-    inputs = [source for source in sources if not ledger.made(source) and source.resolve() not in options]
+    at_hand = {str(source.resolve()) for source in sources}
+    inputs = [s for s in sources if not ledger.is_product(s, task.verb, at_hand) and s.resolve() not in options]
     if not inputs:
         raise InputError("all these files are outputs of an earlier run, or named in options; give the recordings")
     protected = options | {source.resolve() for source in inputs}
@@ -92,7 +93,7 @@ def place_outputs(
         key = target.resolve()
         if source in originals:
             outcomes[source] = FileOutcome(
-                str(source), "skipped", error=f"it is named as the output of {originals[source]}"
+                str(source), "skipped", reason=f"it is named as the output of {originals[source]}"
             )
         elif key in protected:
             outcomes[source] = failure(source, f"its output {target} is among the inputs; give -o another folder")

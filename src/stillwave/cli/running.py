@@ -1,7 +1,6 @@
-"""Runs a verb on one file or on many, and says what happened."""
+"""Runs a verb as the options that all verbs share ask, and says what happened to a single file."""
 
 import shlex
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,11 @@ from typing import Any
 import typer
 
 from stillwave.cli import terminal
-from stillwave.cli.job import FileOutcome, Job, Task, failure, run, suffix_of
-from stillwave.cli.ledger import Ledger
-from stillwave.cli.planning import default_name, find_inputs, is_folder, is_many, place_outputs
-from stillwave.core import progress
+from stillwave.cli.events import SEPARATORS
+from stillwave.cli.job import FileOutcome, Job, Task, run, suffix_of
+from stillwave.cli.planning import default_name, is_folder, is_many
+from stillwave.core.atomic import sweep
 from stillwave.core.errors import InputError, check_count, check_positive
-from stillwave.io.files import check_target
 from stillwave.io.formats import Hints, header_for, writable
 
 
@@ -28,6 +26,7 @@ class Request:
     decimal: str | None
     encoding: str | None
     report: str | None
+    events: str | None
     json: bool
     force: bool
     jobs: int
@@ -36,25 +35,26 @@ class Request:
 
 def start(task: Task, context: typer.Context) -> int:
     """Run `task` as the command's other options ask, and give the exit status."""
-    request = Request(**{name: context.params[name] for name in Request.__dataclass_fields__})
+    given: dict[str, Any] = {name: context.params.get(name) for name in Request.__dataclass_fields__}
+    request = Request(**given)
     check_count("--jobs", request.jobs, 1, 1024)
     if request.fs is not None:
         check_positive("--fs", request.fs)
-    if request.report and Path(request.report).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report is {request.report}; give a name that ends in .html")
     many = is_many(request.inputs)
-    command = shlex.join(["stillwave", *context.obj, *["--force"] * (not request.force and not many)])
-    hints = Hints(request.fs, request.decimal, request.encoding)
     template = Job(
-        task, Path(), Path(), hints, request.force, Path(request.report) if request.report else None, command
+        task,
+        Path(),
+        Path(),
+        Hints(request.fs, request.decimal, request.encoding),
+        request.force,
+        page=_path("--report", request.report, [".html", ".htm"]),
+        events=_path("--events", request.events, list(SEPARATORS)),
+        command=shlex.join(["stillwave", *context.obj, *["--force"] * (not request.force and not many)]),
     )
-    if template.page:
-        from stillwave.report.page import is_index
-
-        replaceable = request.force or (many and is_index(template.page))
-        check_target(template.page, [*map(Path, request.inputs), *task.files()], replaceable)
     if many:
-        return _run_many(template, request)
+        from stillwave.cli.batch import run_many
+
+        return run_many(template, request)
     job = _single_job(template, request)
     with terminal.showing_progress():
         outcome = _remote(job, request.scheduler) if request.scheduler else run(job)
@@ -65,6 +65,12 @@ def start(task: Task, context: typer.Context) -> int:
     return 0
 
 
+def _path(flag: str, name: str | None, suffixes: list[str]) -> Path | None:
+    if name and Path(name).suffix.lower() not in suffixes:
+        raise InputError(f"{flag} is {name}; give a name that ends in {' or '.join(suffixes)}")
+    return Path(name) if name else None
+
+
 def _single_job(template: Job, request: Request) -> Job:
     source = header_for(Path(request.inputs[0]))
     if request.output is None or is_folder(request.output):
@@ -72,9 +78,14 @@ def _single_job(template: Job, request: Request) -> Job:
     else:
         target = Path(request.output)
     writable(target)
-    check_target(target, [source, *template.task.files()], request.force)
-    template.task.check()
-    return replace(template, source=source, target=target)
+    job = replace(template, source=source, target=target)
+    if job.events and job.events.resolve() == target.resolve():
+        raise InputError(f"--events is {job.events}, and so is the output; give them different names")
+    job.check(job.outputs)
+    job.task.check()
+    for folder in {path.parent for path in job.outputs}:
+        sweep(folder)
+    return job
 
 
 def _remote(job: Job, scheduler: str) -> FileOutcome:
@@ -86,57 +97,6 @@ def _remote(job: Job, scheduler: str) -> FileOutcome:
     return outcome
 
 
-def _run_many(template: Job, request: Request) -> int:
-    from stillwave.cli.workers import in_processes, on_cluster
-
-    if request.output and not is_folder(request.output):
-        raise InputError(f"-o is {request.output}, a file, but the input is several; give a folder, ending in /")
-    folder = Path(request.output) if request.output else None
-    ledger = Ledger(template)
-    sources, root = find_inputs(request.inputs, folder)
-    placed, outcomes = place_outputs(sources, root, folder, ledger, template.task)
-    jobs = []
-    for source, target in placed.items():
-        job = replace(template, source=source, target=target, page=template.page and Path(f"{target}.html"))
-        if not request.force and ledger.is_current(job):
-            outcomes[source] = FileOutcome(str(source), "skipped", str(target), str(job.page) if job.page else None)
-            continue
-        job = replace(job, overwrite=request.force or ledger.may_replace(job))
-        try:
-            for path in filter(None, (target, job.page)):
-                check_target(path, [], job.overwrite)
-            ledger.expect(job)
-            jobs.append(job)
-        except InputError as error:
-            outcomes[source] = failure(source, terminal.explain(error))
-    if jobs and not request.scheduler and request.jobs == 1:
-        template.task.check()
-    with terminal.showing_progress():
-        finished = on_cluster(jobs, request.scheduler) if request.scheduler else in_processes(jobs, request.jobs)
-        for count, (job, outcome) in enumerate(finished, 1):
-            outcomes[job.source] = outcome
-            ledger.record(job, outcome)
-            progress.report("Files", count / len(jobs))
-    return _conclude([outcomes[source] for source in sources if source in outcomes], template, request.json)
-
-
-def _conclude(outcomes: list[FileOutcome], template: Job, as_json: bool) -> int:
-    rows = [(o.input, o.status, o.error or o.output or "") for o in outcomes]
-    if template.page:
-        from stillwave.report.page import save_index
-
-        save_index(template.page, template.command, [(*row, o.report) for row, o in zip(rows, outcomes, strict=True)])
-    counts = Counter(outcome.status for outcome in outcomes)
-    if as_json:
-        terminal.print_json([asdict(outcome) for outcome in outcomes])
-    else:
-        terminal.print_table(("input", "status", "output or reason"), rows)
-        for note, count in Counter(note for outcome in outcomes for note in set(outcome.notes)).most_common(8):
-            print(f"note ({count} of {len(outcomes)}): {terminal.printable(note)}")
-        print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
-    return terminal.fail(f"{counts['failed']} of {len(outcomes)} files failed", 2) if counts["failed"] else 0
-
-
 def _print_one(outcome: FileOutcome) -> None:
     print(terminal.printable(outcome.summary))
     print(terminal.printable(f"{outcome.input} -> {outcome.output}, by {outcome.method}"))
@@ -144,14 +104,16 @@ def _print_one(outcome: FileOutcome) -> None:
     terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
     for note in outcome.notes:
         print(f"note: {terminal.printable(note)}")
-    if outcome.report:
-        print(f"report: {terminal.printable(outcome.report)}")
+    for name, path in (("events", outcome.events), ("report", outcome.report)):
+        if path:
+            print(f"{name}: {terminal.printable(path)}")
 
 
 def _row(figures: dict[str, Any]) -> dict[str, str]:
     if "reliability" in figures:
         removed = "removed" * figures["removed"]
         shown = {"source": figures["source"], "reliability": f"{figures['reliability']:.2f}"}
+        shown |= {"label": figures["label"] or "-"} if "label" in figures else {}
         return {**shown, "strongest in": figures["strongest_in"], "": removed}
     return {
         "channel": figures["name"],

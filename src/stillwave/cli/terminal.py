@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from stillwave.core import progress
@@ -23,6 +24,7 @@ _FLAGS = {"overwrite": "--force", "together": "--apart", "first_stretch": "the s
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
 
+@cache
 def version() -> str:
     from importlib import metadata
 
@@ -101,19 +103,22 @@ class _Messages(logging.Handler):
         print(printable(record.getMessage()), file=sys.stderr)  # looked up each time, as a progress bar replaces it
 
 
+_MESSAGES = _Messages()  # only one, so that a command run by another says each thing once
+
+
 @contextmanager
 def attached() -> Iterator[None]:
     """Show the library's messages, and let a request to terminate clean up as Ctrl-C does."""
-    logger, handler = logging.getLogger("stillwave"), _Messages()
+    logger = logging.getLogger("stillwave")
     with ExitStack() as undo:
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(errors="backslashreplace")
         if threading.current_thread() is threading.main_thread():
             undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         undo.callback(logger.setLevel, logger.level)
-        undo.callback(logger.removeHandler, handler)
+        undo.callback(logger.removeHandler, _MESSAGES)
         logger.setLevel(logging.INFO)
-        logger.addHandler(handler)
+        logger.addHandler(_MESSAGES)
         yield
 
 

@@ -1,72 +1,58 @@
 """Runs jobs in local processes or on a Dask cluster, and gives each outcome as it comes."""
 
 import logging
-import multiprocessing
-import os
-import signal
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+import queue
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from stillwave.cli import terminal
+from stillwave.cli.helper import Died, Helper, borrowed
 from stillwave.cli.job import FileOutcome, Job, attempt, failure
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import thread_count
 
-Finished = Iterator[tuple[Job, FileOutcome]]
+Finished = Generator[tuple[Job, FileOutcome], None, None]
 
-_DIED = "the process that worked on it died, probably for lack of memory; run it on its own, or on a larger machine"
+_DIED = "the process that worked on it died twice; the file is damaged, or needs more memory than there is"
 _CONNECT_SECONDS = 10
 
 
 def in_processes(jobs: Sequence[Job], count: int) -> Finished:
-    if count == 1 or len(jobs) < 2:
-        yield from ((job, attempt(job)) for job in jobs)
+    if not (count := min(count, len(jobs))):
         return
-    waiting = list(jobs)
-    while waiting:
-        yield from _until_one_dies(waiting, min(count, len(waiting)))
-        # Any of the files under way may be the one that killed its process, so each gets one to itself.
-        suspects, waiting = waiting[:count], waiting[count:]
-        for suspect in suspects:
-            yield from list(_until_one_dies([suspect], 1, again=True)) or [(suspect, failure(suspect.source, _DIED))]
+    free, unfinished = queue.SimpleQueue[Helper](), []
 
+    def prepare(helper: Helper) -> None:
+        with suppress(Died):
+            helper.call(jobs[0].task.check)
+        free.put(helper)
 
-def _until_one_dies(waiting: list[Job], count: int, again: bool = False) -> Finished:
-    """Jobs leave `waiting` as they end."""
-    threads = max(thread_count() // count, 1)
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _prepare_process)
-    try:
-        sent = {
-            pool.submit(_in_process, replace(job, overwrite=True) if again else job, threads): job for job in waiting
-        }
+    def work(job: Job) -> FileOutcome | None:
+        helper = free.get()
+        try:
+            return _in_helper(helper, job, max(thread_count() // count, 1))
+        finally:
+            free.put(helper)
+
+    with ThreadPoolExecutor(count) as pool, ExitStack() as stack:  # on an error the helpers stop, and then the pool
+        helpers = [stack.enter_context(borrowed()) for _ in range(count)]
+        list(pool.map(prepare, helpers))
+        sent = {pool.submit(work, job): job for job in jobs}
         for future in as_completed(sent):
-            if not isinstance(future.exception(), BrokenProcessPool):
-                waiting.remove(sent[future])
-                yield sent[future], future.result()
-    except BrokenProcessPool:
-        return
-    finally:
-        for process in set(multiprocessing.active_children()) - others:
-            process.terminate()
-        pool.shutdown(cancel_futures=True)
+            if outcome := future.result():
+                yield sent[future], outcome
+            else:
+                unfinished.append(sent[future])
+        for job in unfinished:  # with the memory to itself, it may succeed
+            yield job, _in_helper(helpers[0], job, thread_count()) or failure(job.source, _DIED)
 
 
-def _prepare_process() -> None:
-    terminal.spare_the_collector()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and then terminates its processes
-
-
-def _in_process(job: Job, threads: int) -> FileOutcome:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file is cleared away
+def _in_helper(helper: Helper, job: Job, threads: int) -> FileOutcome | None:
     try:
-        return attempt(job, threads)
-    except KeyboardInterrupt:
-        os._exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        return helper.call(attempt, job, threads)
+    except Died:
+        return None
 
 
 def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
@@ -90,16 +76,16 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
             try:
                 outcome = replace(future.result(), input=str(job.source))
             except Exception as error:
-                killed = isinstance(error, distributed.KilledWorker)
-                outcome = failure(job.source, _DIED if killed else f"the cluster lost it ({error!r}); run it again")
+                outcome = failure(job.source, f"the cluster lost it ({error!r}); run it again")
             yield job, outcome
 
 
 def _portable(job: Job) -> Job:
-    """With paths that hold in any working folder. It may overwrite, as a lost worker's job runs a second time."""
-    paths = {name: path.absolute() for name in ("source", "target", "page") if (path := getattr(job, name))}
-    return replace(job, overwrite=True, **paths)
+    """With paths that hold in any working folder."""
+    paths = {name: path.absolute() for name in ("source", "target", "page", "events") if (path := getattr(job, name))}
+    return replace(job, claim=job.claim and replace(job.claim, output=paths["target"]), **paths)
 
 
 def _on_worker(job: Job) -> FileOutcome:
-    return attempt(job, threads=1)  # a worker runs one job on each of its threads
+    with borrowed() as helper:  # a worker runs one job on each of its threads
+        return _in_helper(helper, job, 1) or _in_helper(helper, job, 1) or failure(job.source, _DIED)

@@ -1,26 +1,108 @@
-"""Writes a file whole or not at all."""
+"""Writes files whole or not at all."""
 
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
 from stillwave.core.errors import InputError
+
+_SCRATCH, _IN_USE = ".stillwave-", ".in-use"
+
+
+class Draft(ExitStack):
+    """Files that are written in scratch folders, to be put in place together. Leaving the block clears the rest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scratch: dict[Path, Path] = {}
+        self.obsolete: list[Path] = []
+        """Files that belong to what is replaced, and go with it."""
+
+    def path_for(self, target: Path) -> Path:
+        """Where to write `target`. Companion files may be written beside it."""
+        if not target.parent.is_dir():
+            raise InputError(f"the folder {target.parent} does not exist; create it, or write somewhere else")
+        if target.is_dir():
+            raise InputError(f"{target} is a folder; name a file")
+        self._scratch[target] = self.enter_context(_scratch_folder(target.parent))
+        return self._scratch[target] / target.name
+
+    def written(self) -> dict[Path, Path]:
+        """For each file's place, where it lies now. A named file comes after its companions."""
+        return {
+            target.parent / file.name: file
+            for target, folder in self._scratch.items()
+            for file in sorted(folder.iterdir(), key=lambda file: file.name == target.name)
+            if file.name != _IN_USE
+        }
+
+    def affected(self) -> list[Path]:
+        return [*self.written(), *self.obsolete]
+
+    def publish(self) -> None:
+        try:
+            self._move()
+        except KeyboardInterrupt:  # stopping here would mix old files with new
+            self._move()
+            raise
+
+    def _move(self) -> None:
+        for path in self.obsolete:
+            path.unlink(missing_ok=True)
+        for target, file in self.written().items():
+            _inherit_access(target, file)
+            file.replace(target)
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path of the same name in a scratch folder, and move what was written there into place on success.
+    """Yield a path of the same name in a scratch folder, and move what was written there into place on success."""
+    with Draft() as draft:
+        yield draft.path_for(Path(path))
+        draft.publish()
 
-    Companion files written beside the yielded path move too, and the named file moves last.
-    """
-    target = Path(path)
-    if not target.parent.is_dir():
-        raise InputError(f"the folder {target.parent} does not exist; create it, or write somewhere else")
-    if target.is_dir():
-        raise InputError(f"{target} is a folder; name a file")
-    with tempfile.TemporaryDirectory(prefix=".stillwave-", dir=target.parent) as scratch:
-        yield Path(scratch, target.name)
-        for written in sorted(Path(scratch).iterdir(), key=lambda file: file.name == target.name):
-            written.replace(target.parent / written.name)
+
+def _inherit_access(old: Path, new: Path) -> None:
+    with suppress(OSError, AttributeError):  # no old file, not our group, or a system without groups
+        os.chown(new, -1, old.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(old, new)
+
+
+def lock(file: IO[Any], wait: bool = True) -> bool:
+    """Hold `file` against other processes until it is closed or this one dies. False if that was not possible."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    while True:  # until its lock is held, `sweep` may take a new folder for an abandoned one
+        with ExitStack() as stack:
+            folder = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            with suppress(FileNotFoundError):
+                lock(stack.enter_context((folder / _IN_USE).open("a")))
+            if (folder / _IN_USE).exists():
+                yield folder
+                return
+
+
+def sweep(folder: Path) -> None:
+    """Remove the scratch folders of processes that were killed."""
+    for scratch in folder.glob(f"{_SCRATCH}*"):
+        with suppress(OSError), (scratch / _IN_USE).open("a") as marker:
+            if lock(marker, wait=False):
+                shutil.rmtree(scratch)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stillwave.core.atomic import atomic_write
+from stillwave.core.atomic import Draft
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_positive
 from stillwave.core.notes import Option
@@ -102,8 +102,18 @@ def write(path: str | os.PathLike[str], recording: Recording) -> tuple[str, ...]
     return notes
 
 
-def store(path: Path, recording: Recording, *, overwrite: bool, protected: Iterable[Path] = ()) -> tuple[str, ...]:
-    """`write`, in silence. `protected` names further inputs."""
+def store(path: Path, recording: Recording, *, overwrite: bool) -> tuple[str, ...]:
+    """`write`, in silence."""
+    with Draft() as draft:
+        notes = draft_recording(draft, path, recording)
+        for affected in draft.affected():
+            check_target(affected, recording.details.get("sources", ()), overwrite)
+        draft.publish()
+    return notes
+
+
+def draft_recording(draft: Draft, path: Path, recording: Recording) -> tuple[str, ...]:
+    """Add the files of a recording to `draft`, and give notes on what they cannot hold."""
     form = writable(path)
     if not isinstance(recording, Recording) or not recording.channels:
         raise InputError(
@@ -116,12 +126,11 @@ def store(path: Path, recording: Recording, *, overwrite: bool, protected: Itera
             raise InputError(f"channel {channel.name!r} has no samples; leave it out")
         if np.iscomplexobj(channel.samples) and not form.holds_complex:
             raise InputError(f"{path.suffix} cannot hold the complex channel {channel.name!r}; write .npz or .mat")
-    inputs = [*protected, *recording.details.get("sources", ())]
-    check_target(path, inputs, overwrite)
-    with atomic_write(path) as scratch:
-        notes = form.load().write(scratch, recording)
-        for companion in scratch.parent.iterdir():
-            check_target(path.parent / companion.name, inputs, overwrite)
+    module = form.load()
+    notes = module.write(draft.path_for(path), recording)
+    if hasattr(module, "companions"):
+        draft.obsolete += (stale := sorted(set(module.companions(path)) - set(draft.written())))
+        notes += [f"{file.name} belonged to the record that was replaced, and is removed." for file in stale]
     return tuple(notes)
 
 
