@@ -35,7 +35,8 @@ def told_wiener(clean, noisy):
 )
 def test_lead_over_a_told_wiener_filter(clean, kind, lead):
     noisy = signals.add_noise(clean, 5, kind, seed=1)
-    assert snr(clean, sw.denoise(noisy).signal) > snr(clean, told_wiener(clean, noisy)) + lead
+    cleaned = sw.denoise(noisy, noise="coloured" if kind in ("correlated", "pink") else None).signal
+    assert snr(clean, cleaned) > snr(clean, told_wiener(clean, noisy)) + lead
 
 
 def test_sixty_samples_gain():

@@ -84,7 +84,7 @@ def test_hum_and_drift_go_only_when_asked():
 def test_a_steady_continuum_is_kept_unless_a_sample_says_that_it_is_noise():
     continuum, tone = signals.noise(30_000, "correlated"), 0.6 * np.sin(0.1 * np.arange(20_000))
     kept = sw.denoise(continuum[:20_000])
-    assert said(kept, "noise-only sample")
+    assert said(kept, "noise='coloured'")
     assert snr(continuum[:20_000], kept.signal) > 9
     assert snr(tone, sw.denoise(continuum[:20_000] + tone, noise=continuum[20_000:]).signal) > 7
 
@@ -93,7 +93,7 @@ def test_a_steady_continuum_is_kept_unless_a_sample_says_that_it_is_noise():
 def test_a_continuum_with_nothing_above_it_is_signal(colour):
     x = signals.noise(8000, colour, seed=5)
     result = sw.denoise(x)
-    assert said(result, "noise-only sample")
+    assert said(result, "noise='coloured'")
     assert snr(x, result.signal) > 8
 
 

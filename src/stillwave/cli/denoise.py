@@ -33,7 +33,8 @@ def denoise(
     channels: o.Channels = None,
     strength: Annotated[float, o.option("S", "0 changes nothing, and 1 is the default.")] = 1.0,
     noise: Annotated[
-        str | None, o.option("FILE_OR_SPAN", "Noise alone: a file, or seconds of the input, such as 0:2.5.")
+        str | None,
+        o.option("WHAT", "white, coloured, bursts or counts; or noise alone: a file, or seconds such as 0:2.5."),
     ] = None,
     hum: Annotated[bool | None, typer.Option(help="Remove mains hum. [default: as --kind says]")] = None,
     hum_hz: Annotated[float | None, o.option("HZ", "Remove hum of this frequency.")] = None,
@@ -44,6 +45,7 @@ def denoise(
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     report: o.Report = None,
+    events: o.Events = None,
     json: o.Json = False,
     force: o.Force = False,
     jobs: o.Jobs = 1,
@@ -51,6 +53,7 @@ def denoise(
 ) -> int:
     """Take random noise and spikes out of each channel."""
     from stillwave.cli import choices, running
+    from stillwave.denoising.kinds import NOISES
 
     choices.check_alone(model, method, settings)
     keywords = {
@@ -61,10 +64,15 @@ def denoise(
         "spikes": spikes,
         "together": not apart,
     }
-    if noise and Path(noise).exists():
+    if noise and noise.lower() in (*NOISES, "colored"):
+        keywords["noise"], noise = noise, None
+    elif noise and Path(noise).exists():
         noise = str(Path(noise).absolute())
     elif noise and not _SPAN.fullmatch(noise):
-        raise InputError(f"--noise is {noise!r}, which is neither a file nor a span; give seconds such as 0:2.5")
+        raise InputError(
+            f"--noise is {noise!r}, which is neither a file nor a span; give one of {', '.join(NOISES)}, "
+            "a file, or seconds such as 0:2.5"
+        )
     model = model and str(Path(model).absolute())
     task = Denoise(method or "auto", choices.parse_settings(settings), model, channels, noise, keywords)
     return running.start(task, context)
@@ -107,7 +115,8 @@ class Denoise:
             sources, names = noise.details["sources"], [channel.name for channel in noisy.channels]
             if set(names) <= {channel.name for channel in noise.channels}:
                 noise = noise.select(*names)
-        result = denoise(noisy, method=self._method(), noise=noise, channels=range(len(positions)), **self.keywords)
+        keywords = {"noise": noise, **self.keywords}
+        result = denoise(noisy, method=self._method(), channels=range(len(positions)), **keywords)
         cleaned = choices.merged(recording, positions, result.signal)
         return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
 

@@ -9,6 +9,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.results import Removal
 from stillwave.core.scaling import Scale, bridge
+from stillwave.denoising.kinds import Kind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
 from stillwave.noise.floor import SHORTEST
@@ -22,8 +23,9 @@ class ChannelJob:
     fs: float | None
     noise: Array | None
     repairs: Repairs
-    flat_floor: bool
+    named_noise: str | None
     together: bool
+    kind: Kind
 
 
 def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Removal]:
@@ -35,7 +37,7 @@ def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Remov
     prepared = {i: _prepared(job) for i, job in enumerate(jobs) if i not in removals}
     estimates = method.run([trace for trace, _ in prepared.values()]) if prepared else []
     for i in reversed(list(prepared)):  # each trace and estimate is let go as soon as it has served
-        removals[i] = _removal(jobs[i].samples, *prepared.pop(i), estimates.pop())
+        removals[i] = _removal(jobs[i].samples, *prepared.pop(i), estimates.pop(), method)
     return [removals[i] for i in range(len(jobs))]
 
 
@@ -63,13 +65,24 @@ def _prepared(job: ChannelJob) -> tuple[Trace, Repaired]:
         noise = repair(own.apply(job.noise), job.fs, replace(job.repairs, advise=False)).samples * (
             own.spread / scale.spread
         )
-    gaps = missing if missing.any() else None
-    return Trace(
-        repaired.samples, job.fs, scale, gaps, noise, job.flat_floor, job.repairs.drift, job.together
-    ), repaired
+    trace = Trace(
+        repaired.samples,
+        job.fs,
+        scale,
+        missing=missing if missing.any() else None,
+        noise=noise,
+        named_noise=job.named_noise,
+        drift=job.repairs.drift,
+        together=job.together,
+        spikes=job.repairs.spikes_by_method,
+        kind=job.kind,
+    )
+    return trace, repaired
 
 
-def _removal(row: Array, trace: Trace, repaired: Repaired, estimate: Estimate) -> Removal:
+def _removal(row: Array, trace: Trace, repaired: Repaired, estimate: Estimate, method: DenoiseMethod) -> Removal:
+    if method.needs_its_signal and not estimate.ok:
+        return Removal(np.zeros_like(row), estimate.settings, estimate.notes, False, estimate.events)
     if estimate.samples is trace.samples or not estimate.ok:
         removed = row - trace.scale.undo(trace.samples) if repaired.changed else np.zeros_like(row)
     else:

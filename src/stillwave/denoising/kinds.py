@@ -15,28 +15,61 @@ class Kind:
     drift: float | None = None
     """The cut-off in hertz."""
     spikes: bool = True
-    flat_floor: bool = False
-    """The signal is itself a steady continuum, so only white noise is taken from it."""
+    noise: str | None = None
+    """One of `NOISES`, where the kind implies it."""
+    continuum: bool = False
+    """The signal is itself a continuum, so a coloured floor is not worth a note."""
     advise: bool = True
     """Whether to point out hum and drift that were kept."""
     method: str = "auto"
     """What runs unless the user names another method."""
+    names: str = ""
+    """A pattern for the names that files give to channels of this kind."""
 
 
-ANY = Kind("random noise and isolated spikes")
+ANY = Kind("white noise and isolated spikes")
 KINDS = {
     "ecg": Kind(
-        "uses the beats; removes hum, wander, muscle and electrode noise", 80, hum=True, drift=0.5, method="ecg"
+        "uses the beats; removes hum, wander, muscle and electrode noise",
+        least_rate=80,
+        hum=True,
+        drift=0.5,
+        method="ecg",
+        names=r"(?i:(?<![a-z])e[ck]g)|^(?i:lead )?(MLI{1,3}|MCL\d|III?|(?i:av[rlf]))$",
     ),
-    "ppg": Kind("removes hum, and drift below 0.3 Hz", 10, hum=True, drift=0.3),
+    "ppg": Kind("removes hum, and drift below 0.3 Hz", 10, hum=True, drift=0.3, names=r"(?i)pleth|ppg|^bvp"),
     "eeg": Kind(
-        "removes hum, and drift below 0.2 Hz; keeps the coloured background", 50, hum=True, drift=0.2, flat_floor=True
+        "removes hum, and drift below 0.2 Hz; keeps the coloured background",
+        least_rate=50,
+        hum=True,
+        drift=0.2,
+        continuum=True,
+        names=r"(?i)(?<![a-z])eeg|^(fp[12z]|[cop]z)\b",
     ),
-    "emg": Kind("removes hum, and movement below 15 Hz; keeps the activity", 200, hum=True, drift=15, flat_floor=True),
-    "speech": Kind("removes hum, and rumble below 40 Hz", 4000, hum=True, drift=40),
-    "vibration": Kind("keeps tones, impacts and the coloured background", 1, spikes=False, flat_floor=True),
-    "spectrum": Kind("removes cosmic-ray spikes; keeps the baseline; needs no rate", advise=False),
+    "emg": Kind(
+        "removes hum, and movement below 15 Hz; keeps the activity",
+        least_rate=200,
+        hum=True,
+        drift=15,
+        continuum=True,
+        names=r"(?i)(?<![a-z])s?emg",
+    ),
+    "speech": Kind("removes coloured noise, hum, and rumble below 40 Hz", 4000, hum=True, drift=40, noise="coloured"),
+    "vibration": Kind(
+        "keeps tones, impacts and the coloured background", 1, spikes=False, continuum=True, names="(?i)vibration"
+    ),
+    "spectrum": Kind("removes cosmic-ray spikes; keeps the baseline; needs no rate", advise=False, names="(?i)raman"),
 }
+
+
+NOISES = ("white", "coloured", "bursts", "counts")
+
+
+def noise_named(word: str) -> str:
+    """`word` as `NOISES` spells it."""
+    if (name := word.lower().replace("colored", "coloured")) not in NOISES:
+        raise InputError(Option("noise"), f" is {word!r}; give one of {', '.join(NOISES)}, or a sample of the noise")
+    return name
 
 
 def kind_named(name: object, fs: float | None) -> Kind:

@@ -8,6 +8,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.events import Spans
 from stillwave.core.methods import ChannelMethod
 from stillwave.core.scaling import Scale
+from stillwave.denoising.kinds import ANY, Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +23,15 @@ class Trace:
     """True where `samples` only bridges a gap."""
     noise: Array | None = None
     """A sample of the noise alone, on the same scale."""
-    flat_floor: bool = False
-    """True where the signal is known to be a steady continuum, so that only white noise is noise."""
+    named_noise: str | None = None
+    """What the user, or the kind, says that the noise is: one of `kinds.NOISES`. Without it only white noise goes."""
     drift: float | None = None
     """The cut-off in hertz below which the user wants drift removed."""
     together: bool = True
     """Whether the other channels of its group may help."""
+    spikes: bool = False
+    """Whether spikes are to go, and were left for the method to judge."""
+    kind: Kind = ANY
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,8 @@ class DenoiseMethod(ChannelMethod[Trace, Estimate]):
     handles_drift: ClassVar[bool] = False
     """Whether the method removes what lies below `Trace.drift` itself."""
     takes_noise_sample: ClassVar[bool] = False
+    needs_its_signal: ClassVar[bool] = False
+    """Whether hum, drift and spikes stay too where the method finds no signal, as the record is of another kind."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Repairs:
     """The cut-off in hertz."""
     advise: bool = True
     drift_by_method: bool = False
+    spikes_by_method: bool = False
 
     @classmethod
     def resolve(
@@ -53,6 +54,7 @@ class Repairs:
             cutoff,
             kind.advise,
             method.handles_drift,
+            kind.spikes and method.handles_spikes and spikes is None,
         )
 
 
@@ -113,6 +115,6 @@ def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
         wave = drift_wave(done.samples, fs, asked.drift)
         done.take(done.samples - (wave - wave.mean()), f"Removed drift below {asked.drift:g} Hz.")
         done.settings["drift"] = asked.drift
-    elif asked.advise and (share := drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
-        kept = f"{share:.0%} of the variance is slower than {usual_drift_cutoff(fs):g} Hz and was kept."
+    elif asked.advise and (drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
+        kept = f"Much of the variance is slower than {usual_drift_cutoff(fs):g} Hz, and was kept."
         done.notes.append(Note(kept, " If it is drift, ", Option("drift", True), " removes it."))

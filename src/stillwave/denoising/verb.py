@@ -12,9 +12,10 @@ from stillwave.core.errors import InputError, check_number
 from stillwave.core.results import Cleaned, Removal, merge
 from stillwave.core.scaling import Scale
 from stillwave.denoising.channel import ChannelJob, clean_group
-from stillwave.denoising.kinds import kind_named
+from stillwave.denoising.kinds import kind_named, noise_named
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
+from stillwave.denoising.summary import told
 from stillwave.denoising.table import METHODS
 from stillwave.noise.floor import SHORTEST, SHORTEST_SAMPLE
 
@@ -46,8 +47,9 @@ def denoise(
         A name in `denoising.METHODS`, a configured method such as `denoising.Wavelet("db4")`, or a trained model.
     kind : str, optional
         A preset in `denoising.kinds.KINDS`, such as "ecg". It may turn on `hum` and `drift`.
-    noise : like `x`, optional
-        A stretch of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
+    noise : str, or like `x`, optional
+        What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise goes. Or a stretch
+        of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
     strength : float
         The share, from 0 to 1, of what was found that is removed.
     hum : bool or float, optional
@@ -79,38 +81,34 @@ def denoise(
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
-    preset = kind_named(kind, min(signals.rates, key=lambda rate: rate or 0))
+    preset = kind_named(kind, max(signals.rates, key=lambda rate: rate or np.inf))
     name, chosen = METHODS.resolve(method)
     if name == "auto" != preset.method:
         name, chosen = METHODS.resolve(preset.method)
     if noise is not None and not chosen.takes_noise_sample:
-        raise InputError(f"method {name} cannot use a noise sample; leave noise out, or use auto")
-    jobs = [
-        ChannelJob(
-            row, rate, sample, Repairs.resolve(preset, chosen, rate, hum, drift, spikes), preset.flat_floor, together
-        )
-        for row, rate, sample in zip(signals.rows, signals.rates, _noise_samples(noise, signals, axis), strict=True)
-    ]
-    found, groups = dict[int, Removal](), signals.groups() if strength else []
-    for done, members in enumerate(groups):
+        raise InputError(f"method {name} cannot use a noise sample or a word for it; leave noise out, or use auto")
+    named, sample = (noise_named(noise), None) if isinstance(noise, str) else (preset.noise, noise)
+    found = {
+        i: Removal(np.zeros_like(row), notes=(f"Left as it is: {rate:g} Hz is too slow for kind {kind!r}.",), ok=False)
+        for i, (row, rate) in enumerate(zip(signals.rows, signals.rates, strict=True))
+        if rate and rate < (preset.least_rate or 0)
+    }
+    groups = [members for members in signals.groups() if members[0] not in found]
+    rates = {signals.rates[members[0]] for members in groups}
+    repairs = {rate: Repairs.resolve(preset, chosen, rate, hum, drift, spikes) for rate in rates}
+    samples = _noise_samples(sample, signals, axis)
+    for done, members in enumerate(groups if strength else []):
+        rate = signals.rates[members[0]]
+        jobs = [ChannelJob(signals.rows[i], rate, samples[i], repairs[rate], named, together, preset) for i in members]
         with progress.part(done, len(groups)):
-            found.update(zip(members, clean_group([jobs[i] for i in members], chosen), strict=True))
+            found.update(zip(members, clean_group(jobs, chosen), strict=True))
     removals = [found.get(i) or Removal(np.zeros_like(row)) for i, row in enumerate(signals.rows)]
     for removal in removals:
         np.multiply(removal.removed, strength, out=removal.removed)
+    summary, removals = told(signals, removals, kind)
     fields = merge(signals, removals)
     fields["settings"] = {"kind": kind and kind.lower(), "strength": strength, **fields["settings"]}
-    return Cleaned(method=name, summary=_summary(signals, removals), **fields)
-
-
-def _summary(signals: Signals, removals: Sequence[Removal]) -> str:
-    if not any(removal.ok for removal in removals):
-        return "No signal was found, so the input is returned unchanged."
-    sizes = [
-        (Scale.of(each.removed).spread, Scale.of(row).spread) for each, row in zip(removals, signals.rows, strict=True)
-    ]
-    share = np.mean([(taken / whole) ** 2 if whole else 0 for taken, whole in sizes])
-    return f"Removed {100 * share:.2g}% of the power." if share else "Nothing was removed."
+    return Cleaned(method=name, summary=summary, **fields)
 
 
 def _noise_samples(noise: Any, signals: Signals, axis: int | None) -> Sequence[Array | None]:

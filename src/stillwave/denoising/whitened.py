@@ -17,7 +17,7 @@ from stillwave.noise.autoregression import fill_gaps
 from stillwave.noise.floor import SHORTEST, Floor
 from stillwave.noise.measurement import Noise
 
-_NO_NOISE = "No noise was found, so the signal was left as it is."
+_NO_NOISE = "No noise was found that could be told from the signal, so none was removed."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class WhiteNoiseMethod(DenoiseMethod):
         """The signal in `y`, which is float32 and has white noise of unit variance, and what was chosen."""
 
     def estimate(self, trace: Trace) -> Estimate:
-        noise = Noise.measure(trace.samples, trace.missing, trace.noise, trace.flat_floor)
+        noise = Noise.measure(trace.samples, trace.missing, trace.noise, trace.named_noise)
         x, pieces, sections = trace.samples[noise.kept], noise.sections, list[_Section]()
         if len(x) < SHORTEST:
             return Estimate(trace.samples, {"noise": 0.0}, (_NO_NOISE,))
@@ -97,11 +97,9 @@ def _verdict(cleaned: Array, sections: list[_Section], measured: Noise, trace: T
     ok, notes = any(section.has_signal for section in sections), []
     if not ok:
         notes.append("No signal was found: the record looks like noise alone.")
-    elif not noise:
+    if floor.kept and not (trace.kind.continuum or trace.named_noise):
+        kept = "A coloured floor was kept, as it may be the signal (EEG, vibration). If it is noise, "
+        notes.append(Note(kept, Option("noise", "coloured"), " removes it."))
+    elif ok and not noise:
         notes.append(_NO_NOISE)
-    elif noise**2 < 1e-3 * trace.samples.var():
-        notes.append("The record is already clean: its noise is over 30 dB below the signal, and little was removed.")
-    if trace.noise is None and not trace.flat_floor and (floor.kept and noise if ok else floor.colour != "white"):
-        kept = "A steady coloured floor was kept, as it may be the signal (EEG, vibration)."
-        notes.append(Note(kept, " If it is noise, give a noise-only sample in the option ", Option("noise"), "."))
     return Estimate(cleaned if ok and noise else trace.samples, settings, tuple(notes), ok)

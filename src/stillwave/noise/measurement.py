@@ -29,9 +29,9 @@ class Noise:
 
     @classmethod
     def measure(
-        cls, x: Array, missing: Array | None = None, sample: Array | None = None, flat: bool = False
+        cls, x: Array, missing: Array | None = None, sample: Array | None = None, named: str | None = None
     ) -> "Noise":
-        """The noise in `x`, blind or from a `sample` of it. With `flat`, a blind floor is only its white part."""
+        """The noise in `x`, blind or from a `sample` of it. `named` is the user's word for it, if any."""
         flicker = flicker_sample(x)
         missing = np.zeros(len(x), bool) if missing is None else missing
         # A coarse converter rests on one step for long, and is live all the same.
@@ -41,7 +41,7 @@ class Noise:
         sections = cut(len(x), _SECTION, _OVERLAP)
         if sample is not None:
             return cls(kept, dead, sections, [Floor.from_sample(sample)] * len(sections))
-        return cls(kept, dead, sections, in_threads(lambda at: Floor.measure(x[at][~dead[at]], flat), sections))
+        return cls(kept, dead, sections, in_threads(lambda at: Floor.measure(x[at][~dead[at]], named), sections))
 
     @property
     def deviation(self) -> float:

@@ -16,6 +16,7 @@ TIMES = 48
 LONGEST = 33_000  # samples in one picture
 # Cycles per sample at the middle of each band: dense where signals are, and even where anti-alias filters cut.
 BANDS = np.r_[np.geomspace(0.001, 0.08, 9), np.linspace(0.112, 0.49, 13)]
+WIDTHS = np.gradient(BANDS) / np.gradient(BANDS).sum()
 _FRAMES = (32, 128, 512, 4096)
 _QUANTILES = np.array([0.1, 0.3, 0.6])
 _USUAL_QUANTILE = 1  # the lowest is too noisy, and the highest catches signal
@@ -85,8 +86,8 @@ class Picture:
         return np.interp((np.arange(count) + 0.5) / count, np.arange(1, len(level) + 1) / (len(level) + 1), level)
 
     def continuum(self) -> Array:
-        """The power in each band that is neither brief nor narrow."""
-        return np.exp(np.min([s.mean_logs.mean(axis=0) for s in self._spectrograms[1:]], axis=0)) * self._spread**2
+        """The log power in each band that is neither brief nor narrow."""
+        return np.min([s.mean_logs.mean(axis=0) for s in self._spectrograms[1:]], axis=0) + 2 * np.log(self._spread)
 
     def _features(self, estimates: Array, about: list[Array]) -> Array:
         rows = np.broadcast_arrays(*estimates, *about, np.log(len(self._x)) / 2 - 4)

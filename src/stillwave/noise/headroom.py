@@ -1,0 +1,37 @@
+"""Whether a record has room for the noise that it is thought to hold.
+
+Noise blurs every value. So the steps from sample to sample cannot crowd more tightly round zero than those of the
+noise alone, whatever the signal is. Where they do, a spectrum was mistaken for noise: that of a bit stream, say.
+"""
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.noise.flicker import FEWEST_LEVELS
+
+_TOO_TIGHT = 0.6  # of the noise's steps. Those of Laplace noise come out at 0.85.
+_CORE = 0.25  # deviations, within which a fifth of a normal variable lies
+_CROWDED = 0.28  # of the steps
+_REACH, _DEVIATION_WITHIN_REACH = 2.5, 0.9546
+_LOOKED_AT = 2**13
+
+
+def noise_share(x: Array, step_deviation: float | Array) -> float:
+    """The share of a noise's amplitude that `x` has room for: 1, or clearly less.
+
+    `step_deviation` is that of the noise's first differences: one for all, or one for each step of `x`.
+    """
+    stride = len(x) // _LOOKED_AT | 1
+    steps = ((x[1:] - x[:-1]) / step_deviation)[::stride]
+    sizes = np.abs(steps)
+    if np.count_nonzero(sizes < _CORE) < _CROWDED * len(steps) + 1.5 * np.sqrt(len(steps)):
+        return 1.0
+    ties = sizes == 0
+    if ties.all() or (ties.mean() > 0.6 and len(np.unique(x)) < FEWEST_LEVELS):
+        return 0.0
+    if ties.any():  # a converter's steps hide noise that is smaller than they are
+        sizes = np.abs(steps + sizes[~ties].min() * np.random.default_rng(0).uniform(-0.5, 0.5, len(steps)))
+    width = float(np.quantile(sizes, 0.2)) / _CORE
+    for _ in range(6):
+        width = float(np.sqrt(np.mean(sizes[sizes <= _REACH * width] ** 2))) / _DEVIATION_WITHIN_REACH
+    return width if width < _TOO_TIGHT else 1.0

@@ -1,0 +1,81 @@
+"""What the floor finder reads in a record, piece by piece: any smooth floor, be it noise or not."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from stillwave.core.arrays import Array
+from stillwave.core.parallel import in_threads
+from stillwave.core.pieces import cut
+from stillwave.nets.floor_finder import FloorFinder
+from stillwave.noise.picture import BANDS, LONGEST, TIMES, WIDTHS, Picture
+from stillwave.noise.trend import slow_part
+
+RIPPLE = 0.3  # in log power: a shape or a level that varies by less is taken as flat
+_LEAST_ODDS = -1.0  # log odds: white and steady noise is the reading that harms least, so it wins close calls
+_FINER = 16  # levels for each time of a picture
+
+
+class Excerpt(NamedTuple):
+    shape: Array
+    """The floor's log power in each band."""
+    change: Array
+    """What is added to that at each time."""
+    continuum: Array
+    """The log power in each band that is neither brief nor narrow."""
+    variance: float
+    fast_variance: float
+    """The variance, with less weight on the trend."""
+
+
+def level_times(n: int, count: int = TIMES * _FINER) -> Array:
+    """The samples to which the values of `Excerpt.change` belong."""
+    return n * (np.arange(count) + 0.5) / count
+
+
+def readings(x: Array) -> tuple[list[slice], list[Excerpt]]:
+    """Pieces of `x`, and what was read in each.
+
+    If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
+    """
+    pieces, known = cut(len(x), LONGEST, 0), {}
+    if len(pieces) == 1:
+        return pieces, [_read(x)]
+    if len(pieces) > 3:
+        roughness = np.abs(np.diff(x[: len(x) // 512 * 512].reshape(-1, 512).astype(np.float32), 2)).mean(axis=1)
+        extremes = list(
+            {int((at + 0.5) * 512 * len(pieces) / len(x)) for at in (roughness.argmin(), roughness.argmax())}
+        )
+        known = dict(zip(extremes, in_threads(lambda i: _read(x[pieces[i]]), extremes), strict=True))
+        found = list(known.values())
+        if not any(p.change.any() for p in found) and np.abs(found[0].shape - found[-1].shape) @ WIDTHS < RIPPLE / 2:
+            return [pieces[i] for i in sorted(known)], [known[i] for i in sorted(known)]
+    return pieces, in_threads(lambda i: known.get(i) or _read(x[pieces[i]]), range(len(pieces)))
+
+
+def _read(x: Array) -> Excerpt:
+    fast = x - slow_part(x)
+    variance, fast_variance = float(x.var()), float(fast.var())
+    if fast_variance < 0.01 * variance:  # a huge drift would hide how much noise the rest has
+        x, variance = fast, fast_variance
+    finder, picture = FloorFinder.shipped(), Picture(x)
+    in_time, evened, change = finder.read("times", picture.along_time()[None]), picture, np.zeros(TIMES * _FINER)
+    if changing := in_time.odds[0] < _LEAST_ODDS:
+        curve = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
+        change = np.interp(level_times(1), level_times(1, TIMES), curve - np.log(np.exp(curve).mean()))
+        evened = Picture(fast / np.exp(np.interp(np.arange(len(x)), level_times(len(x)), change) / 2))
+    features, reference = evened.along_frequency()
+    in_bands = finder.read("bands", features[None])
+    shape = in_bands.curve[0] if in_bands.odds[0] < _LEAST_ODDS else np.full(len(BANDS), in_bands.constant[0])
+    shape = shape.astype(float) + reference
+    if changing:
+        change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
+    return Excerpt(shape, change, evened.continuum(), variance, max(fast_variance, 0.6 * variance))
+
+
+def _sharpened(coarse: Array, fine: Array) -> Array:
+    """Where the level jumps, a finer but rougher measure says just when. The levels on both sides bound it."""
+    low, high = ndimage.minimum_filter1d(coarse, 4 * _FINER), ndimage.maximum_filter1d(coarse, 4 * _FINER)
+    jump = np.clip((high - low - 1.3) / 0.7, 0, 1)
+    return coarse + jump * (np.clip(ndimage.uniform_filter1d(fine, 3) + 0.1, low, high + 0.5) - coarse)

@@ -1,0 +1,52 @@
+"""The white part of a floor: all that may be called noise without the user's word.
+
+Spectra are log powers in the bands of a `Picture`. `shape` is the floor as it was read, and `continuum` is what the
+record shows in each band apart from its brief and narrow parts.
+"""
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.noise.picture import BANDS
+
+_UPPER_BANDS = BANDS > 0.25  # where a falling floor shows its white part
+_MIDDLE_BANDS = (BANDS > 0.04) & ~_UPPER_BANDS  # where a rising one does
+_FLAT = 0.35  # a plateau varies by less, and a continuum this near to it rests on it
+_USUAL_EDGE, _LOWEST_EDGE = 0.2, 0.1  # cycles per sample. Anti-alias filters cut above the first.
+_SPAN, _SPAN_BELOW_USUAL_EDGE = 1.8, 3.9  # ratios of frequency over which no brain's spectrum is flat
+_CLIFF = 2.3  # the least fall in the octave above the edge: a gentler slope may be the signal's
+_FALL_BANDS = BANDS > 0.1
+_WALK = 1 / (2 * np.sin(np.pi * BANDS[_FALL_BANDS])) ** 2  # the spectrum of a random walk with unit steps
+
+
+def plateau(shape: Array, continuum: Array) -> float | None:
+    """The level of white noise behind a low-pass filter, if the record is seen to be flat up to the filter's edge."""
+    for edge in np.flatnonzero(BANDS > _LOWEST_EDGE)[::-1]:
+        span = _SPAN if BANDS[edge] > _USUAL_EDGE else _SPAN_BELOW_USUAL_EDGE
+        flat = slice(int(np.searchsorted(BANDS, BANDS[edge] / span, "right")) - 1, edge + 1)
+        if np.ptp(shape[flat]) < _FLAT:
+            level = float(np.median(shape[flat]))
+            ends = BANDS[edge] > 0.3 or np.interp(2 * BANDS[edge], BANDS, shape) < level - _CLIFF
+            if ends and np.mean(np.abs(continuum[flat] - level) < _FLAT) >= 0.75:
+                return level
+    return None
+
+
+def white_part(shape: Array) -> Array:
+    """What is left of a floor with no plateau when its slope is taken for signal."""
+    return np.minimum(shape, min(np.median(shape[_UPPER_BANDS]), np.median(shape[_MIDDLE_BANDS])))
+
+
+def white_under_a_walk(continuum: Array, samples: int) -> float:
+    """The most white power that fits under a continuum which falls like a random walk's; else infinity.
+
+    Any sampled spectrum levels off towards half the rate, and that is easily taken for a white floor.
+    """
+    seen = np.exp(continuum[_FALL_BANDS])
+    if seen[:3].sum() < 2 * seen[-3:].sum():
+        return np.inf
+    parts = np.array([1 / seen, _WALK / seen]).T
+    white, walk = np.linalg.lstsq(parts, np.ones(len(seen)))[0]
+    scatter = 8 / np.sqrt(samples)  # of one band's power
+    fits = np.std(parts @ (white, walk)) < 0.05 + scatter
+    return max(white, 0.0) if fits and white < walk / 4 else np.inf
