@@ -219,6 +219,7 @@ def test_a_configured_filter_is_left_as_it_was():
         ({"method": "magic"}, "no method"),
         ({"method": 3}, "an object of such a method"),
         ({"method": sw.adaptive.NLMS(8), "taps": 9}, "leave taps out"),
+        ({"x": np.tile(X, 9), "reference": np.tile(WHITE, 9), "method": "rls", "taps": 4000, "delay": 0}, "hours"),
         ({"reference": WHITE[: N // 2]}, "trim both"),
         ({"reference": 1j * WHITE}, "real and imaginary"),
         ({"x": X[:5], "reference": WHITE[:5]}, "too few"),

@@ -28,6 +28,8 @@ class Filter(Stream):
     kind = "adaptive filter"
     most_weights: ClassVar[int] = 2**20
     """The limit on taps times references."""
+    growth: ClassVar[int] = 1
+    """The power of the number of weights with which the work of a sample grows."""
     linear: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:

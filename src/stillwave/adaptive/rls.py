@@ -32,7 +32,7 @@ class RLS(TappedFilter):
     >>> cleaned = sw.adaptive.RLS(8).process(0.5 * reference, reference)
     """
 
-    most_weights = 4096
+    most_weights, growth = 4096, 2
     remedy = "move `forgetting` nearer to 1"
 
     def __init__(

@@ -12,7 +12,9 @@ from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.lags import Lags
 from stillwave.cancelling.motion import find_motion, steepest_change
 from stillwave.cancelling.pieces import Piece, cost, joined, settle_end
+from stillwave.cancelling.plain import with_plain_fit
 from stillwave.cancelling.problem import CancelMethod, Problem, Solution
+from stillwave.cancelling.verdict import beyond_doubt, holds
 from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import in_threads
@@ -58,7 +60,7 @@ class Auto(CancelMethod):
         finished = []
 
         def stretch(ends: tuple[int, int]) -> list[Piece]:
-            found = self._pieces(problem, *ends, depth=0)
+            found = with_plain_fit(problem, self._pieces(problem, *ends, depth=0), self.moving)
             finished.append(ends)
             progress.report("cancelling", len(finished) / (len(edges) - 1))
             return found
@@ -83,10 +85,9 @@ class Auto(CancelMethod):
         return Solution(interference, main.path[1], main.span.first, settings, tuple(notes))
 
     def _pieces(self, problem: Problem, start: int, stop: int, depth: int) -> list[Piece]:
-        fit = Fit(problem.x[start:stop], problem.known[start:stop], problem.references.after(start))
-        lags = Lags(fit, problem)
-        fit.reshape(lags.first(fit))
-        fit.improve(6)
+        blank = Fit(problem.x[start:stop], problem.known[start:stop], problem.references.after(start))
+        lags = Lags(blank, problem)
+        fit = _first_fit(blank, lags)
         # Motion shows only within the right lags. With a periodic reference, though, more lags can mimic motion.
         if not lags.periodic:
             fit = _with_settled_lags(fit, lags)
@@ -97,7 +98,7 @@ class Auto(CancelMethod):
             if motion.jump:
                 rival, may_jump = self._split(problem, start, stop, motion.jump, depth), False
                 steady = all(piece.functions == 1 for piece in rival) and len(rival) < 2 * motion.functions
-                if steady and cost(problem, rival) < cost(problem, [Piece.of(fit, start)]):
+                if steady and cost(problem, rival) < cost(problem, [Piece.of(fit, start, fit.convincing)]):
                     return rival
             if (moved := _with_more_functions(fit, motion.functions, lags.periodic)) is fit:
                 break
@@ -110,7 +111,7 @@ class Auto(CancelMethod):
         fit.improve()
         if may_jump and (jump := steepest_change(fit)):
             rival = self._split(problem, start, stop, jump, depth + 2)
-        whole = [Piece.of(fit, start)]
+        whole = [Piece.of(fit, start, holds(fit))]
         return rival if rival and cost(problem, rival) < cost(problem, whole) else whole
 
     def _split(self, problem: Problem, start: int, stop: int, jump: tuple[int, int], depth: int) -> list[Piece]:
@@ -120,11 +121,24 @@ class Auto(CancelMethod):
         return [*earlier, *joined(problem, before, after), *later]
 
 
-def _tried(fit: Fit, span: Span, functions: int) -> Fit:
-    """The fit in another shape, if that is likelier."""
+def _first_fit(blank: Fit, lags: Lags) -> Fit:
+    """Among many lags some match by chance, so a long delay must prove better than none."""
+    fit = _reshaped(blank, lags.first(blank), 1)
+    if lags.far(fit.span) and not beyond_doubt(fit) and not fit.beats(near := _reshaped(blank, lags.nearest(), 1)):
+        return near
+    return fit
+
+
+def _reshaped(fit: Fit, span: Span, functions: int) -> Fit:
     trial = copy(fit)
     trial.reshape(span, functions)
     trial.improve(6)
+    return trial
+
+
+def _tried(fit: Fit, span: Span, functions: int) -> Fit:
+    """The fit in another shape, if that is likelier."""
+    trial = _reshaped(fit, span, functions)
     return trial if trial.beats(fit) else fit
 
 

@@ -28,7 +28,14 @@ class Lags:
         if not self.periodic and (found := find_span(fit.x, fit.references, self._all, self._most)):
             return self._allowed(_padded(found), found)
         self._lost = self.periodic
+        return self.nearest()
+
+    def nearest(self) -> Span:
         return self._allowed(self.near, Span(0, 1))
+
+    def far(self, span: Span) -> bool:
+        """Whether the search chose `span` away from the lags round zero."""
+        return self._delay is None and (span.first >= self.near.stop or span.stop <= self.near.first)
 
     def widened(self, fit: Fit) -> Span:
         """The present span, with whatever else the residual shows."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from stillwave.cancelling.convolution import References, Span, convolve
 from stillwave.cancelling.fit import PRICE, Fit
+from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import Problem
 from stillwave.cancelling.weighting import deviance, likeliest
 from stillwave.core.arrays import Array
@@ -27,16 +28,24 @@ class Piece:
     evidence: float = 0.0
 
     @classmethod
-    def of(cls, fit: Fit, start: int) -> "Piece":
+    def of(cls, fit: Fit, start: int, holds: bool) -> "Piece":
         knots = fit.convolution.knots
         path = np.tensordot(np.stack([knots[0], knots.mean(0), knots[-1]]), fit.coefficients, 1)
-        if not fit.convincing:
+        if not holds:
             return cls(start, np.zeros_like(fit.x), fit.span, 0 * path)
         return cls(start, fit.interference(), fit.span, path, fit.functions, fit.freedom, fit.evidence)
 
     @property
     def stop(self) -> int:
         return self.start + len(self.interference)
+
+    def plus(self, more: "Piece") -> "Piece":
+        """With what a second fit, which covers at least these samples, has found."""
+        span = self.span | more.span if self.evidence else more.span
+        path = sum(excerpt(p.path, span.first - p.span.first, span.stop - p.span.first) for p in (self, more))
+        interference = self.interference + more.interference[self.start - more.start : self.stop - more.start]
+        functions, evidence = max(self.functions, more.functions), self.evidence + more.evidence
+        return Piece(self.start, interference, span, np.asarray(path), functions, self.freedom, evidence)
 
 
 def cost(problem: Problem, pieces: list[Piece]) -> float:

@@ -1,7 +1,7 @@
 """Runs a streaming filter over a whole record."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import CancelMethod, Problem, Solution
 from stillwave.core import progress
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Note, Option
 from stillwave.core.stft import power
 
 _BLOCK = 2**16
+# Work is counted in weights that are updated, of which a core does one to four a nanosecond.
+_USUAL, _SECONDS, _HOUR = 2**15, 2e10, 3e12  # for each sample of a long record; for a short record; for any
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,36 @@ class Streamed(CancelMethod):
             taps = given.taps
             if given.started:  # its weights belong to the lags at which it has run so far
                 delay = delay or 0
+        notes: tuple[str, ...] = ()
         if taps is None or delay is None:
             found = _first_path(problem)
             if not found.ok and given.linear:  # a quick filter would follow the wanted signal itself
                 return Solution.nothing(problem, "With both taps and delay given, the filter runs regardless.")
+            wanted, most = taps or _cover(found, None, delay)[0] or given.taps, _affordable(given, problem)
+            if taps is None and wanted > most:
+                taps = most
+                notes = (
+                    Note(f"The path has {wanted} taps, cut to {most} to save time; ", Option("taps"), " sets them."),
+                )
             taps, delay = _cover(found, taps, delay)
-        if not self.by_name:
-            return _run(deepcopy(given), delay, problem)
-        taps = problem.taps or min(taps or given.taps, given.most_weights // len(measured.references))
+        taps = taps or min(given.taps, _affordable(given, problem))
+        if len(problem.x) * (taps * len(measured.references)) ** given.growth > _HOUR:
+            raise InputError(
+                f"{type(given).__name__} with {taps} taps would take hours on {len(problem.x):,} samples; lower ",
+                Option("taps"),
+                ", or use ",
+                Option("method", "auto"),
+            )
         rate = {"fs": measured.fs} if measured.fs and "fs" in given.settings else {}
-        return _run(type(given)(taps, **rate), delay, problem)
+        solution = _run(type(given)(taps, **rate) if self.by_name else deepcopy(given), delay, problem)
+        return replace(solution, notes=(*notes, *solution.notes))
+
+
+def _affordable(given: Filter, problem: Problem) -> int:
+    """The most taps that a filter gets unasked."""
+    samples = len(problem.x)
+    work = min(max(_SECONDS / samples, _USUAL), _HOUR / samples)
+    return max(int(min(work ** (1 / given.growth), given.most_weights)) // len(problem.measured.references), 1)
 
 
 def adopt(given: object, by_name: bool) -> Streamed | None:
@@ -69,7 +92,7 @@ def _cover(found: Solution, taps: int | None, delay: int | None) -> tuple[int | 
     padded = np.r_[np.zeros(taps), energy, np.full(taps, energy[-1])]
     held = padded[taps:] - padded[:-taps]
     good = np.flatnonzero(held >= (1 - 1e-5) * held.max()) + found.delay - taps + 1
-    return taps, int(good[np.abs(good).argmin()])
+    return taps, int(good[np.abs(good).argmin()]) if delay is None else delay
 
 
 def _run(live: Filter, delay: int, problem: Problem) -> Solution:

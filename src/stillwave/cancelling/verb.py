@@ -11,6 +11,7 @@ from stillwave.adaptive.filter import MOST_REFERENCES
 from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.matching import match
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, CancelMethod, Problem, Solution, pose
+from stillwave.cancelling.summary import UNEXPLAINED, reduction, summarise
 from stillwave.cancelling.table import METHODS
 from stillwave.core import progress
 from stillwave.core.arrays import Array
@@ -18,10 +19,8 @@ from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.recording import Recording
 from stillwave.core.results import Cleaned, Removal, merge
-from stillwave.core.scaling import Scale
 
 _FEWEST_SAMPLES = 16
-_UNEXPLAINED = "The reference explains nothing of x, which is returned unchanged."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,7 +124,7 @@ def _solved(problems: list[Problem], method: CancelMethod, notes: list[str]) -> 
         elif (solution := next(found)).ok:
             said = [f"The reference has {gaps} missing samples, near which less is cancelled."] * bool(gaps)
         else:
-            said = [_UNEXPLAINED]
+            said = [UNEXPLAINED]
         solutions.append(replace(solution, notes=(*notes, *said, *solution.notes)))
     return solutions
 
@@ -138,25 +137,18 @@ def _result(signals: Signals, heard: Signals, solutions: list[Solution], method:
     removals = []
     for row, each in zip(signals.rows, solutions, strict=True):
         removed = each.interference.astype(row.dtype)
-        figures = {"taps": each.response.shape[1], "delay": each.delay, "reduction_db": _reduction(row, row - removed)}
+        figures = {"taps": each.response.shape[1], "delay": each.delay, "reduction_db": reduction(row, row - removed)}
         removals.append(Removal(removed, {**each.settings, **figures}, each.notes, each.ok, each.events))
     fields = merge(signals, removals)
     if len(removals) > 1:
         channels = [{"name": name, **values} for name, values in fields["settings"]["channels"].items()]
         fields["settings"] = {"taps": stop - delay, "delay": delay, "channels": channels}
-    fall = np.mean([removal.settings["reduction_db"] for removal in removals])
     return Cancelled(
         response=response.reshape(*(size for size in response.shape[:2] if size > 1), -1),
         delay=delay,
         reference_names=tuple(heard.names),
         _reference=heard,
         method=method,
-        summary=f"Cancelling lowered the level by {fall:.1f} dB." if found else _UNEXPLAINED,
+        summary=summarise(signals, removals),
         **fields,
     )
-
-
-def _reduction(before: Array, after: Array) -> float:
-    """How far the level fell, in dB."""
-    was, now = Scale.of(before).spread, Scale.of(after).spread
-    return round(float(20 * np.log10(was / max(now, 1e-15 * was))), 2) if was else 0.0

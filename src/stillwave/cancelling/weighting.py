@@ -87,7 +87,7 @@ def likeliest(rivals: Array, known: Array) -> int:
 def centred(values: Array, known: Array) -> Array:
     """`values` less their mean, and zero in the gaps."""
     masked = values * known
-    return (masked - masked.sum(-1, keepdims=True) / max(int(known.sum()), 1)) * known
+    return (masked - masked.sum(-1, keepdims=True) / np.maximum(known.sum(-1, np.float32, keepdims=True), 1)) * known
 
 
 def _deviance(values: Array, size: int) -> float:

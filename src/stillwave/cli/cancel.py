@@ -32,6 +32,7 @@ def cancel(
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     report: o.Report = None,
+    events: o.Events = None,
     json: o.Json = False,
     force: o.Force = False,
     jobs: o.Jobs = 1,

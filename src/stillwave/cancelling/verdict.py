@@ -1,0 +1,68 @@
+"""Whether a fit holds on data that it was not fitted to."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from stillwave.cancelling.fit import Fit
+from stillwave.cancelling.frames import single
+from stillwave.cancelling.weighting import centred, deviance
+from stillwave.core.arrays import Array
+from stillwave.core.prediction import fitted_error_filter
+from stillwave.core.stft import power
+
+_BEYOND_DOUBT = 20.0  # deviance for each degree of freedom; unrelated recordings reach about 6
+_HELD = 10.0  # deviance that each half must lose
+_BLOCKS = 8
+_ORDER, _WINDOWS = 4, 8192  # of the whitening, and how many it is fitted to
+_RANGE = 1e-3  # of the strongest frequency; weaker ones hold mostly what leaks from a block's ends
+
+
+def beyond_doubt(fit: Fit) -> bool:
+    """Whether the fit gains so much more than its freedom could that no test is needed."""
+    return fit.convincing and _gain(fit, fit.interference(), fit.known) > _BEYOND_DOUBT * (10 + fit.freedom)
+
+
+def holds(fit: Fit) -> bool:
+    """Whether a fit of this shape to every other block makes the blocks between them likelier, and the reverse."""
+    if not fit.convincing or beyond_doubt(fit):
+        return fit.convincing
+    even = np.arange(len(fit.x)) * max(_BLOCKS, 4 * fit.functions) // len(fit.x) % 2 == 0
+    for half in (even, ~even):
+        trial = Fit(fit.x, fit.known & half, fit.references)
+        trial.reshape(fit.span, fit.functions)
+        trial.improve(6)
+        if _gain(fit, trial.interference(), fit.known & ~half) < _HELD:
+            return False
+    return True
+
+
+def agreement(blocks: Array, predicted: Array) -> float:
+    """By how many standard errors a held-out prediction of (blocks, samples) goes with them more than chance would.
+
+    Two slow signals agree by chance over long stretches, so it is their changes that are compared, and each
+    frequency counts alike. One event that both hold by chance covers many frequencies, so each block has one vote.
+    """
+    seen, guess = fft.dct(np.diff([blocks, predicted]))
+    level = (power(seen) + power(guess)).mean(0)
+    products = (seen * guess.conj()).real / (level + _RANGE * level.max() + 1e-300)
+    scores = products.sum(1) / (np.linalg.norm(products, axis=1) + 1e-300)
+    return float(scores.mean() / max(scores.std(ddof=1), 1) * np.sqrt(len(scores)))
+
+
+def _gain(fit: Fit, interference: Array, known: Array) -> float:
+    """By how much `interference` lowers the deviance of the `known` samples.
+
+    Each side is whitened first. Otherwise the slowest part of a smooth signal would leak into every cell, and a chance
+    fit to it would count once in each.
+    """
+    whole = sliding_window_view(known, _ORDER + 1).all(1)
+    sides = (sliding_window_view(centred(values, known), _ORDER + 1) for values in (fit.x, fit.x - interference))
+    before, after = (deviance(single(windows @ _whitening(windows[whole])), whole) for windows in sides)
+    return before - after
+
+
+def _whitening(windows: Array) -> Array:
+    """The taps that turn each window into what its last sample adds."""
+    some = windows[:: 1 + len(windows) // _WINDOWS]
+    return fitted_error_filter(some.astype(np.promote_types(some.dtype, float)))[::-1]
