@@ -48,7 +48,7 @@ def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
     names = [*(f"rbf {layer.window}" for layer in layers), "spectral"]
     return y - noise, {
         "windows": [layer.window for layer in layers],
-        "units": [len(layer.units.centres) for layer in layers],
+        "units": [len(layer.units) for layer in layers],
         "closest_to": names[distances.argmin()],
     }
 

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
 from stillwave.denoising.units import Units
-from stillwave.denoising.windows import WindowSpace, overlap_add, taper, window_starts
+from stillwave.denoising.windows import WindowSpace, window_starts
 
 _ROUNDS = 4
 _WINDOWS_PER_UNIT = 60
-_BLOCK = 2**17  # values in the windows that are filtered at once, so that they stay in the cache
+_BLOCK = 2**17  # about as many values are held at once in each step of filtering, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -53,24 +52,17 @@ class Layer:
             edges = np.linspace(0, len(y) - length + 1, shape.training_windows + 1).astype(int)
             starts = np.random.default_rng(0).integers(edges[:-1], edges[1:])
         count = int(np.clip(len(starts) // _WINDOWS_PER_UNIT, 1, shape.units))
-        windows = np.concatenate([space.coordinates(y, block) for block in _blocks(starts, length)])
+        windows = space.coordinates(y, starts)
         return cls(space, Units.fit(windows, count, shape.rank, _ROUNDS), max(shape.stride * length // shape.window, 1))
 
     @property
     def window(self) -> int:
-        return len(self.space.basis)
+        return self.space.length
 
     def apply(self, y: Array) -> Array:
-        total, cover = np.zeros((2, len(y)), np.float32)
-        basis, weight = self.space.basis, taper(self.window)
-        averaging = np.full(self.window, 1 / self.window, np.float32)
-        for starts in _blocks(window_starts(len(y), self.window, self.stride), self.window):
-            windows = sliding_window_view(y, self.window)[starts]
-            filtered = self.units.filter(windows @ basis) @ basis.T
-            overlap_add(filtered, windows @ averaging, starts, weight, total, cover)
-        return total / cover
-
-
-def _blocks(starts: Array, length: int) -> list[Array]:
-    size = int(np.clip(_BLOCK // length, 300, 1500))
-    return [starts[at : at + size] for at in range(0, len(starts), size)]
+        sums, starts = np.zeros((2, len(y)), np.float32), window_starts(len(y), self.window, self.stride)
+        count = _BLOCK // max(self.window, len(self.units.vectors)) // 64 * 64 + 32  # no power of two, for the cache
+        for at in range(0, len(starts), count):
+            block = starts[at : at + count]
+            self.space.add_back(self.units.filter(self.space.coordinates(y, block)), y, block, sums)
+        return sums[0] / sums[1]

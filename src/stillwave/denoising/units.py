@@ -6,9 +6,14 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.products import gathered_product, product
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
+_K_MEANS_ROUNDS = 3
+_ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last two
+_BLOCK = 480  # windows that are scored at once, so that they stay in the cache
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no period
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,121 +23,177 @@ class Units:
     Its output for a window w is m + Σ (1 − 1/λ) u uᵀ(w − m).
     """
 
-    centres: Array  # (units, dimensions)
-    axes: Array  # (units, rank, dimensions): each u, times √(1 − 1/λ)
-    log_weights: Array  # ln(share of the windows) − ½ Σ ln λ
+    vectors: Array
+    """Every centre, and then every axis: u times √(1 − 1/λ)."""
+    offsets: Array
+    """For a centre, ln(the unit's windows) − ½ Σ ln λ − ½ mᵀm. For an axis, minus its product with its centre."""
+    owners: Array
+    """The unit of each axis."""
+
+    def __len__(self) -> int:
+        return len(self.vectors) - len(self.owners)
 
     @classmethod
     def fit(cls, windows: Array, count: int, rank: int, rounds: int) -> "Units":
-        """Start by k-means, then alternate between fitting each unit and giving each window to its likeliest unit."""
-        rank = min(rank, windows.shape[1])
-        labels = _k_means(windows, count)
-        directions = np.tile(np.eye(windows.shape[1], rank, dtype=np.float32), (count, 1, 1))
-        for done in range(1, rounds + 1):
-            sizes, centres, covariances = _moments(windows, labels, count)
-            variances, directions = _leading_eigenpairs(covariances, directions)
-            units = cls._from_moments(sizes, centres, variances, directions)
-            if done < rounds:
-                blocks = np.array_split(windows, len(windows) // 400 + 1)  # small enough for the cache
-                labels = np.concatenate([units._scores(block)[1].argmax(axis=0) for block in blocks])
+        """Start by k-means, then alternate between giving each window to its likeliest unit and fitting each unit."""
+        size = windows.shape[1]
+        seeds = windows[(np.arange(1, count + 1) * _GOLDEN % 1 * len(windows)).astype(int)]
+        units = cls(seeds, -np.square(seeds).sum(axis=1) / 2, np.empty(0, np.intp))
+        used, directions = np.arange(count), np.tile(np.eye(min(rank, size), size, dtype=np.float32), (count, 1, 1))
+        few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
+        blocks = _in_columns(few)
+        for done in range(-_K_MEANS_ROUNDS, rounds):
+            if done == rounds - 2 and len(few) < len(windows):
+                few, blocks = windows, _in_columns(windows)
+            labels = np.concatenate([units._scores(block)[2] for block in blocks])
+            sizes = np.bincount(labels)
+            used = used[np.flatnonzero(sizes)]
+            sizes, members = sizes[sizes > 0], np.argsort(labels, kind="stable")
+            own = directions[used, : rank * (done >= 0)]
+            centres, variances = _principal_components(few, members, sizes, own)
+            directions[used, : own.shape[1]] = own
+            units = cls(*_unit_vectors(sizes, centres, variances, own))
         return units
 
-    @classmethod
-    def _from_moments(cls, sizes: Array, centres: Array, variances: Array, directions: Array) -> "Units":
-        # Noise alone gives sample eigenvalues up to (1 + √ratio)², and inflates those above (Marchenko and Pastur).
-        ratio = centres.shape[1] / np.maximum(sizes, 1)[:, None]
-        real = variances > 1.05 * (1 + np.sqrt(ratio)) ** 2
-        excess = variances - 1 - ratio
-        power = np.where(real, (excess + np.sqrt(np.maximum(excess**2 - 4 * ratio, 0))) / 2, 0)
-        axes = directions.transpose(0, 2, 1) * np.sqrt(power / (1 + power))[:, :, None]
-        log_weights = np.log(sizes + 1e-30) - np.log1p(power).sum(axis=1) / 2
-        used, rank = sizes > 0, max(real.sum(axis=1).max(), 1)
-        return cls(centres[used], np.ascontiguousarray(axes[used, :rank], np.float32), log_weights[used].astype("f4"))
+    def _scores(self, columns: Array) -> tuple[Array, Array, Array]:
+        """For windows as columns: their log-likelihood under each unit, and below it their place along each axis.
 
-    def _scores(self, windows: Array) -> tuple[Array, Array]:
-        """Each window along each axis, from that unit's centre, and its log-likelihood under each unit."""
-        count, rank, size = self.axes.shape
-        along = (self.axes.reshape(-1, size) @ windows.T).reshape(count, rank, -1)
-        scores = self.centres @ windows.T
-        bias = self.log_weights - np.square(self.centres).sum(axis=1) / 2
-        _add_explained(along, (self.axes @ self.centres[:, :, None])[:, :, 0], bias, scores)
-        return along, scores
+        With that come the best of those likelihoods, and its unit.
+        """
+        along = product(self.vectors, columns)
+        best, labels = np.empty(along.shape[1], np.float32), np.empty(along.shape[1], np.int16)
+        _score(along, self.offsets, self.owners, best, labels)
+        return along, best, labels
 
     def filter(self, windows: Array) -> Array:
         """The outputs of the units, weighted by their tempered posteriors."""
-        along, scores = self._scores(windows)
-        return _mix(along, scores, scores.max(axis=0), self.centres, self.axes)
+        along, best, _ = self._scores(windows.T)
+        _weigh(along, self.owners, best, np.zeros_like(best))
+        return product(along.T, self.vectors)
 
 
-def _k_means(windows: Array, count: int) -> Array:
-    centres = windows[np.random.default_rng(0).choice(len(windows), count, replace=False)]
-    for _ in range(4):
-        labels = (windows @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
-        centres = _means(windows, labels, count)
-    return labels
-
-
-def _moments(windows: Array, labels: Array, count: int) -> tuple[Array, Array, Array]:
-    sizes, centres = np.bincount(labels, minlength=count), _means(windows, labels, count)
-    groups = np.split(windows[np.argsort(labels.astype(np.int16), kind="stable")], np.cumsum(sizes)[:-1])
-    covariances = np.empty((count, windows.shape[1], windows.shape[1]), np.float32)
-    for group, centre, covariance in zip(groups, centres, covariances, strict=True):
-        group -= centre
-        np.matmul(group.T, group, out=covariance)
-    return sizes, centres, covariances / np.maximum(sizes, 1).astype(np.float32)[:, None, None]
-
-
-def _leading_eigenpairs(covariances: Array, guess: Array) -> tuple[Array, Array]:
-    """One step of subspace iteration from `guess`, largest first. The rounds of training supply the other steps."""
-    span = np.linalg.qr(covariances @ guess - guess / 2)[0]
-    variances, turn = np.linalg.eigh(span.transpose(0, 2, 1) @ covariances @ span)
-    return variances[:, ::-1].astype(float), span @ np.ascontiguousarray(turn[:, :, ::-1])
+def _in_columns(windows: Array) -> list[Array]:
+    return [windows[at : at + _BLOCK].T.copy() for at in range(0, len(windows), _BLOCK)]
 
 
 @kernel
-def _means(windows: Array, labels: Array, count: int) -> Array:
-    sums, sizes = np.zeros((count, windows.shape[1]), np.float32), np.zeros(count, np.float32)
-    for i in range(len(windows)):
-        sizes[labels[i]] += 1
-        into = sums[labels[i]]
-        for j in range(windows.shape[1]):
-            into[j] += windows[i, j]
+def _principal_components(windows: Array, members: Array, sizes: Array, directions: Array) -> tuple[Array, Array]:
+    """Each unit's mean, and its variance along `directions`, once these have taken a step of orthogonal iteration.
+
+    The rounds of training supply the other steps.
+    """
+    count, rank, size = directions.shape
+    centres, variances = np.empty((count, size), np.float32), np.empty((count, rank), np.float32)
+    each, first = np.arange(size), 0
+    rows = np.arange(0, rank * size, size)
     for k in range(count):
-        for j in range(windows.shape[1]):
-            sums[k, j] /= max(sizes[k], 1)
-    return sums
+        centre, group = centres[k], np.empty((sizes[k], size), np.float32)
+        for j in range(size):
+            centre[j] = 0
+        for i in range(sizes[k]):
+            _add(centre, np.float32(1 / sizes[k]), windows[members[first + i]])
+        if rank:
+            for i in range(sizes[k]):
+                window, centred = windows[members[first + i]], group[i]
+                for j in range(size):
+                    centred[j] = window[j] - centre[j]
+            scatter, own = gathered_product(group.ravel(), each, size, group), directions[k]
+            stretched = gathered_product(own.ravel(), rows, np.intp(1), scatter)
+            for r in range(rank):
+                _turn(own, r, stretched[r], np.float32(1 / sizes[k]))
+            stretched = gathered_product(own.ravel(), rows, np.intp(1), scatter)
+            for r in range(rank):
+                variances[k, r] = _dot(stretched[r], own[r]) / sizes[k]
+        first += sizes[k]
+    return centres, variances
 
 
 @kernel
-def _add_explained(along: Array, centre_along: Array, bias: Array, scores: Array) -> None:
-    for k in range(along.shape[0]):
-        score = scores[k]
-        for i in range(len(score)):
-            score[i] += bias[k]
-        for r in range(along.shape[1]):
-            row, centre = along[k, r], centre_along[k, r]
-            for i in range(len(score)):
-                row[i] -= centre
-                score[i] += np.float32(0.5) * row[i] * row[i]
+def _turn(directions: Array, r: int, stretched: Array, scale: float) -> None:
+    """Direction `r` becomes its product with the covariance, at right angles to the directions before it."""
+    direction = directions[r]
+    for j in range(len(direction)):
+        direction[j] = scale * stretched[j] - np.float32(0.5) * direction[j]  # the shift damps the noise's directions
+    for _ in range(2):  # once is not enough in single precision
+        for earlier in range(r):
+            _add(direction, -_dot(direction, directions[earlier]), directions[earlier])
+    length = np.float32(np.sqrt(_dot(direction, direction)) + 1e-20)
+    for j in range(len(direction)):
+        direction[j] /= length
 
 
 @kernel
-def _mix(along: Array, scores: Array, best: Array, centres: Array, axes: Array) -> Array:
-    count, rank, size = axes.shape
-    mixed, total = np.zeros((len(best), size), np.float32), np.zeros(len(best), np.float32)
+def _dot(a: Array, b: Array) -> float:
+    total = np.float32(0)
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel
+def _add(into: Array, amount: float, values: Array) -> None:
+    for j in range(len(into)):
+        into[j] += amount * values[j]
+
+
+@kernel
+def _unit_vectors(sizes: Array, centres: Array, variances: Array, directions: Array) -> tuple[Array, Array, Array]:
+    """The fields of `Units`. Without directions, all units weigh the same, as in k-means."""
+    count, rank, size = directions.shape
+    vectors = np.empty((count * (1 + rank), size), np.float32)
+    offsets, owners, at = np.empty(len(vectors), np.float32), np.empty(count * rank, np.intp), count
+    for k in range(count):
+        for j in range(size):
+            vectors[k, j] = centres[k, j]
+        log_weight, ratio = np.log(sizes[k]) if rank else 0.0, size / sizes[k]
+        for r in range(rank):
+            # Noise alone gives eigenvalues up to (1 + √ratio)², and inflates those above (Marchenko and Pastur).
+            if variances[k, r] > 1.05 * (1 + ratio + 2 * np.sqrt(ratio)):
+                excess = variances[k, r] - 1 - ratio
+                power = (excess + np.sqrt(excess * excess - 4 * ratio)) / 2
+                gain = np.float32(np.sqrt(power / (1 + power)))
+                for j in range(size):
+                    vectors[at, j] = gain * directions[k, r, j]
+                offsets[at], owners[at - count] = -_dot(vectors[at], centres[k]), k
+                log_weight -= np.log(1 + power) / 2
+                at += 1
+        offsets[k] = log_weight - _dot(centres[k], centres[k]) / 2
+    return vectors[:at], offsets[:at], owners[: at - count]
+
+
+@kernel
+def _score(along: Array, offsets: Array, owners: Array, best: Array, labels: Array) -> None:
+    count = len(along) - len(owners)
+    for r in range(len(owners)):
+        place, score, offset = along[count + r], along[owners[r]], offsets[count + r]
+        for i in range(len(best)):
+            place[i] += offset
+            score[i] += np.float32(0.5) * place[i] * place[i]
+    for k in range(count):
+        score, offset = along[k], offsets[k]
+        for i in range(len(best)):
+            score[i] += offset
+            if k == 0 or score[i] > best[i]:
+                best[i], labels[i] = score[i], k
+
+
+@kernel
+def _weigh(along: Array, owners: Array, best: Array, total: Array) -> None:
+    """Turns scores and places into the weights of the centres and of the axes."""
+    count = len(along) - len(owners)
+    for k in range(count):
+        share = along[k]
+        for i in range(len(best)):
+            behind = (best[i] - share[i]) * np.float32(1 / _TEMPERATURE)
+            odds = np.float32(1) - behind * np.float32(1 / 32) if behind < np.float32(_NEGLIGIBLE) else np.float32(0)
+            for _ in range(5):  # (1 − x/32)³² is close to exp(−x), which the processor cannot take many at a time
+                odds *= odds
+            share[i] = odds
+            total[i] += odds
     for k in range(count):
         for i in range(len(best)):
-            behind = (best[i] - scores[k, i]) / _TEMPERATURE
-            if behind < _NEGLIGIBLE:
-                share = np.float32(np.exp(-behind))
-                total[i] += share
-                for j in range(size):
-                    mixed[i, j] += share * centres[k, j]
-                for r in range(rank):
-                    amount = share * along[k, r, i]
-                    for j in range(size):
-                        mixed[i, j] += amount * axes[k, r, j]
-    for i in range(len(best)):
-        for j in range(size):
-            mixed[i, j] /= total[i]
-    return mixed
+            along[k, i] /= total[i]
+    for r in range(len(owners)):
+        place, share = along[count + r], along[owners[r]]
+        for i in range(len(best)):
+            place[i] *= share[i]

@@ -4,20 +4,23 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.products import gathered_product, product
+
+_SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 
 @lru_cache(maxsize=16)
-def cosines(length: int) -> Array:
-    """The orthonormal DCT-II basis as columns, without the constant one."""
-    angles = np.pi * np.outer(np.arange(length) + 0.5, np.arange(1, length)) / length
-    return (np.sqrt(2 / length) * np.cos(angles)).astype(np.float32)
+def _cosines(length: int) -> Array:
+    """The orthonormal DCT-II basis as rows, without the constant one."""
+    return fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
 
 
-def taper(length: int) -> Array:
+@lru_cache(maxsize=16)
+def _taper(length: int) -> Array:
     return (np.sin(np.pi * (np.arange(length) + 0.5) / length)).astype(np.float32)
 
 
@@ -25,35 +28,51 @@ def taper(length: int) -> Array:
 class WindowSpace:
     """The cosines that carry the signal in windows of one length, strongest first. A window's mean is left out."""
 
-    basis: Array
+    rows: Array
+    columns: Array
 
     @classmethod
     def fit(cls, y: Array, length: int, most: int) -> "WindowSpace":
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        windows = sliding_window_view(y, length)
-        spread = windows[:: max(length // 4 + 1, len(windows) // 400) | 1]
-        power = np.mean(np.square(spread @ cosines(length)), axis=0)
-        power = np.convolve(np.pad(power, 2, "edge"), [1 / 9, 2 / 9, 3 / 9, 2 / 9, 1 / 9], "valid")
-        strong = np.count_nonzero(power > 1.05 + 2.5 / np.sqrt(len(spread)))
+        last = len(y) - length
+        starts = np.arange(0, last + 1, max(length // 4 + 1, last // 400) | 1)
+        windows = np.lib.stride_tricks.as_strided(y, (last + 1, length), 2 * y.strides)[starts]
+        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)).sum(axis=0)[1:] / len(starts)
+        power = np.convolve(np.concatenate([power[[0, 0]], power, power[[-1, -1]]]), _SMOOTHING, "valid")
+        strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5)
         slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong + 4))  # settles ties among noise
-        count = min(most, 8 * (strong // 6 + 2))
-        return cls(np.ascontiguousarray(cosines(length)[:, np.argsort(-slow_first)[:count]]))
+        rows = _cosines(length)[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
+        return cls(rows, rows.T.copy())
+
+    @property
+    def length(self) -> int:
+        return len(self.columns)
 
     def coordinates(self, y: Array, starts: Array) -> Array:
-        return sliding_window_view(y, len(self.basis))[starts] @ self.basis
+        return gathered_product(y, starts, 1, self.columns)
+
+    def add_back(self, coordinates: Array, y: Array, starts: Array, sums: Array) -> None:
+        """Add these windows, with the means that they have in `y`, to sums[0] under a taper, and that to sums[1]."""
+        _overlap_add(product(coordinates, self.rows), y, starts, _taper(self.length), sums)
 
 
 @kernel
-def overlap_add(windows: Array, means: Array, starts: Array, weight: Array, total: Array, cover: Array) -> None:
-    """Add each window and its mean under `weight` into `total`, and the weight itself into `cover`."""
+def _overlap_add(windows: Array, y: Array, starts: Array, weight: Array, sums: Array) -> None:
     length = len(weight)
     for i in range(len(starts)):
-        into, covered = total[starts[i] : starts[i] + length], cover[starts[i] : starts[i] + length]
+        given, window, mean = y[starts[i] :], windows[i], np.float32(0)
+        total, cover = sums[0, starts[i] :], sums[1, starts[i] :]
         for j in range(length):
-            into[j] += weight[j] * (windows[i, j] + means[i])
-            covered[j] += weight[j]
+            mean += given[j]
+        mean /= np.float32(length)
+        for j in range(length):
+            total[j] += weight[j] * (window[j] + mean)
+        for j in range(length):
+            cover[j] += weight[j]
 
 
 def window_starts(n: int, length: int, stride: int) -> Array:
     """Every `stride`-th start, and the last one, so that all `n` samples are covered."""
-    return np.append(np.arange(0, n - length, stride), n - length)
+    starts = np.arange(0, n - length + stride, stride)
+    starts[-1] = n - length
+    return starts

@@ -33,29 +33,28 @@ class Blender(Pretrained):
 
     def _blend_cells(self, name: str, frame: int, record: Tensor, guesses: Tensor, noise: Tensor) -> Tensor:
         xp = self.xp
-        spectra = self._spectra(xp.concatenate([noise, record, guesses], axis=1), frame)
-        current, whole = spectra[:, :1], spectra[:, 1:2]
-        size = xp.abs(whole)
-        # The choices are the guesses, and that the cell holds nothing but noise, or none.
-        choices = xp.concatenate([whole * (LOUDEST_CELL / xp.clip(size, LOUDEST_CELL, None)), spectra[:, 2:]], axis=1)
+        current, whole, guessed = (self._spectra(part, frame) for part in (noise, record, guesses))
+        size, others = xp.abs(whole), guessed - current
         features = xp.concatenate(
             [
                 xp.log(size + 0.1),
                 xp.log(xp.abs(current) + 0.1),
                 xp.log(xp.abs(whole - current) + 0.03),
-                xp.log(xp.abs(spectra[:, 2:] - current) + 0.03) + 2,
-                xp.clip((spectra[:, 2:] * current.conj()).real - xp.abs(current) ** 2, -3, 3),
+                xp.log(xp.abs(others) + 0.03) + 2,
+                xp.clip((others * current.conj()).real, -3, 3),
             ],
             axis=1,
         )
+        batch, _, _, places = features.shape
         row = frame // 2 // PATCH + 1  # so a shift by `row` is a step in time
-        hidden = self.dense(f"{name}.in", self._fold(features))
+        hidden = self.dense(f"{name}.in", features.reshape(batch, -1, places))
         for i, (across, along) in enumerate(((1, 1), (3, 2), (9, 4))):
             hidden = self.block(f"{name}.{i}", hidden, across, along * row)
-        shares = xp.exp(xp.clip(self._unfold(self.dense(f"{name}.out", hidden)), -15, 15))
-        total = 1 + shares.sum(axis=1, keepdims=True)  # the current estimate has share 1
-        blended = (current + (shares[:, 1:] * choices).sum(axis=1, keepdims=True)) * (1 / total)
-        return self._waveform(blended, frame)
+        shares = xp.exp(xp.clip(self.dense(f"{name}.out", hidden), -15, 15)).reshape(batch, -1, PATCH, places)
+        # A cell holds no noise, or nothing else, or what one of the guesses says. The current estimate has share 1.
+        all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / xp.clip(size, LOUDEST_CELL, None))
+        blended = current + all_noise + (shares[:, 2:] * guessed).sum(axis=1, keepdims=True)
+        return self._waveform(blended * (1 / (1 + shares.sum(axis=1, keepdims=True))), frame)
 
     def _blend_samples(self, record: Tensor, guesses: Tensor, noise: Tensor, context: Tensor) -> Tensor:
         xp = self.xp
@@ -92,15 +91,16 @@ class Blender(Pretrained):
         return np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame)
 
     def _spectra(self, x: Tensor, frame: int) -> Tensor:
-        """Half-overlapping frames in a row, each padded to whole patches. Unit noise has unit power."""
+        """Half-overlapping frames as (batch, channel, bin of a patch, patch). Unit noise has unit power."""
         xp, halves = self.xp, x.reshape(*x.shape[:2], -1, frame // 2)
         blank = xp.zeros_like(halves[:, :, :1])
         frames = xp.concatenate([xp.concatenate(pair, axis=2) for pair in ([blank, halves], [halves, blank])], axis=3)
         spectra = self.fft.rfft(frames * (self.window(frame) * (2 / frame) ** 0.5))
-        return xp.concatenate([spectra, xp.zeros_like(spectra[..., : PATCH - 1])], axis=3).reshape(*x.shape[:2], -1)
+        padded = xp.concatenate([spectra, xp.zeros_like(spectra[..., : PATCH - 1])], axis=3)
+        return self._fold(padded.reshape(*x.shape[:2], -1)).reshape(*x.shape[:2], PATCH, -1)
 
     def _waveform(self, spectra: Tensor, frame: int) -> Tensor:
         half = frame // 2
-        frames = self.fft.irfft(spectra.reshape(len(spectra), -1, half + PATCH)[..., : half + 1])
+        frames = self.fft.irfft(self._unfold(spectra[:, 0]).reshape(len(spectra), -1, half + PATCH)[..., : half + 1])
         frames = frames * (self.window(frame) * half**0.5)
         return (frames[:, :-1, half:] + frames[:, 1:, :half]).reshape(len(spectra), 1, -1)

@@ -11,9 +11,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.fft
 
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.core.products import gathered_product
 from stillwave.core.state import State
 
 Tensor = Any
+_STRETCH = 352  # places that are worked on at once: few enough for the cache, and no power of two
 
 
 class Pretrained:
@@ -30,23 +34,47 @@ class Pretrained:
 
     def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
         """Two layers, whose output is added to their input."""
-        hidden = self.xp.clip(self.convolve(f"{name}.a", x, first_gap), 0, None)
-        return x + self.convolve(f"{name}.b", hidden, second_gap)
+        out = self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, rectified=True), second_gap)
+        out += x
+        return out
 
-    def convolve(self, name: str, x: Tensor, gap: int) -> Tensor:
+    def convolve(self, name: str, x: Tensor, gap: int, rectified: bool = False) -> Tensor:
         """FIR connections of three taps, `gap` apart."""
-        batch, channels, n = x.shape
-        gap = min(gap, n)
-        taps = np.empty((batch, 3, channels, n), np.float32)
-        taps[:, 0, :, :gap], taps[:, 0, :, gap:] = 0, x[..., : n - gap]
-        taps[:, 1] = x
-        taps[:, 2, :, : n - gap], taps[:, 2, :, n - gap :] = x[..., gap:], 0
-        return self.dense(name, taps.reshape(batch, -1, n))
+        weights, out = self.weights[name], np.empty((len(x), len(self.weights[name]), x.shape[2]), np.float32)
+        least = 0.0 if rectified else -np.inf
+        _connect(weights.ravel(), self.weights[f"{name}.bias"], np.ascontiguousarray(x, np.float32), gap, least, out)
+        return out
 
     def dense(self, name: str, x: Tensor) -> Tensor:
-        out = self.weights[name] @ x
-        out += self.weights[f"{name}.bias"]
-        return out
+        return self.convolve(name, x, 0)
+
+
+@kernel
+def _connect(weights: Array, bias: Array, x: Array, gap: int, least: float, out: Array) -> None:
+    """`weights` has a row for each output: its first tap on every channel, then its second, and so on."""
+    batch, channels, n = x.shape
+    depth = len(weights) // len(bias)
+    rows, lowest = np.arange(0, len(weights), depth), np.float32(least)
+    for item in range(batch):
+        for start in range(0, n, _STRETCH):
+            length = min(_STRETCH, n - start)
+            taps = np.empty((depth, length), np.float32)
+            for tap in range(depth // channels):
+                first = start + (tap - 1) * gap
+                low, high = min(max(-first, 0), length), min(max(n - first, 0), length)
+                for channel in range(channels):
+                    row = taps[tap * channels + channel]
+                    if high - low < length:
+                        for i in range(length):
+                            row[i] = 0
+                    inside, given = row[low:], x[item, channel, first + low :]
+                    for i in range(high - low):
+                        inside[i] = given[i]
+            sums = gathered_product(weights, rows, np.intp(1), taps)
+            for output in range(len(bias)):
+                into, summed, offset = out[item, output, start:], sums[output], bias[output, 0]
+                for i in range(length):
+                    into[i] = max(summed[i] + offset, lowest)
 
 
 @cache

@@ -1,0 +1,41 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import signal
+
+from stillwave.core.products import gathered_product, product
+from stillwave.nets.pretrained import Pretrained
+
+sizes = st.integers(1, 70)
+
+
+def whole_numbers(*shape):
+    """Their products are exact in single precision, whatever the order of the sums."""
+    return np.random.default_rng(shape).integers(-9, 10, shape).astype(np.float32)
+
+
+@settings(derandomize=True, deadline=None)
+@given(sizes, sizes, sizes, st.sampled_from("CF"))
+def test_products_of_any_shape_equal_numpys(rows, depth, columns, order):
+    left, right = np.asarray(whole_numbers(rows, depth), order=order), whole_numbers(depth, columns)
+    np.testing.assert_array_equal(product(left, right), left @ right)
+
+
+def test_rows_may_overlap():
+    y, starts, right = whole_numbers(100), np.array([0, 3, 4, 80]), whole_numbers(20, 40)
+    np.testing.assert_array_equal(gathered_product(y, starts, 1, right), sliding_window_view(y, 20)[starts] @ right)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 900), st.integers(1, 500), st.booleans())
+def test_fir_connections_equal_scipys_correlation(n, gap, rectified):
+    weights, bias, x = whole_numbers(5, 3, 4), whole_numbers(5, 1), whole_numbers(2, 4, n)
+    spread = np.zeros((5, 4, 2 * gap + 1))
+    spread[..., ::gap] = weights.swapaxes(1, 2)
+    padded = np.pad(x, ((0, 0), (0, 0), (gap, gap)))
+    expected = np.array([[signal.correlate(item, taps, "valid")[0] for taps in spread] for item in padded]) + bias
+    net = Pretrained({"layer": weights.reshape(5, -1), "layer.bias": bias})
+    np.testing.assert_allclose(
+        net.convolve("layer", x, gap, rectified), expected.clip(0) if rectified else expected, atol=1e-2
+    )
