@@ -8,6 +8,7 @@ from training.blender_examples import example
 from training.torch_loop import InitialWeights, InTorch, train
 
 GUESSES = len(SHAPES) + 1
+LEAST_ERROR = 0.0015  # of the noise's power. Without it, the easiest examples would draw all the effort.
 CELL_WIDTH = 32
 LEVEL_WIDTHS = (32, 64, 96, 96)
 
@@ -15,6 +16,22 @@ LEVEL_WIDTHS = (32, 64, 96, 96)
 class TrainedBlender(InTorch, Blender):
     def window(self, frame):
         return torch.sin(torch.pi * (torch.arange(frame) + 0.5) / frame)
+
+    def convolve(self, name, x, gap, rectified=False):
+        """In half precision and with the channels last, which is twice as fast where the processor has bfloat16."""
+        taps, bias = self.weights[name].bfloat16(), self.weights[f"{name}.bias"][:, 0].bfloat16()
+        taps = taps.reshape(-1, 1, 3, x.shape[1]).permute(0, 3, 1, 2)
+        x = x.mT.contiguous()[:, None].permute(0, 3, 1, 2)
+        out = torch.conv2d(x, taps, bias, padding=(0, gap), dilation=(1, gap)).permute(0, 2, 3, 1).squeeze(1)
+        return (out.relu() if rectified else out).mT
+
+    def block(self, name, x, first_gap, second_gap):
+        return x + self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, True), second_gap)
+
+    def dense(self, name, x):
+        weights, bias = self.weights[name].bfloat16(), self.weights[f"{name}.bias"][:, 0].bfloat16()
+        out = torch.nn.functional.linear(x.bfloat16().mT.contiguous(), weights, bias).mT
+        return out.contiguous().float() if name.endswith("out") else out
 
     @staticmethod
     def initial_weights(seed):
@@ -37,12 +54,12 @@ class TrainedBlender(InTorch, Blender):
 
     def loss(self, rows):
         """The mean over examples of the error in dB, so that easy and hard examples count alike."""
-        context = rows[:, -2:-1]
-        rows = rows * torch.randn(len(rows), 1, 1).sign()
-        record, guesses, truth, inside = rows[:, :1], rows[:, 1:-2], rows[:, -1:], context.sign()
-        error = ((self.noise(record, guesses, context) - truth) * inside).square().sum((1, 2)) / inside.sum((1, 2))
-        return 10 * torch.log10(error + 0.004).mean()
+        shown, truth, weight = rows[:, :-2], rows[:, -2:-1], rows[:, -1:]
+        sign, context = torch.randn(len(rows), 1, 1).sign(), shown[:, -1:]
+        noise = sign * self.noise(sign * shown[:, :1], sign * shown[:, 1:-1], context)
+        error = ((noise - truth).square() * weight).sum((1, 2)) / context.sign().sum((1, 2))
+        return 10 * torch.log10(error + LEAST_ERROR).mean()
 
 
 if __name__ == "__main__":
-    train(TrainedBlender, example, rounds=5, steps=400, batch=4, new_per_round=256)
+    train(TrainedBlender, example, rounds=20, steps=500, batch=4, new_per_round=256)

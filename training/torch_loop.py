@@ -20,9 +20,10 @@ class InTorch:
 
     xp, fft = torch, torch.fft
 
-    def convolve(self, name, x, gap):
+    def convolve(self, name, x, gap, rectified=False):
         taps = self.weights[name].reshape(-1, 3, x.shape[1]).swapaxes(1, 2)
-        return torch.conv1d(x, taps, self.weights[f"{name}.bias"][:, 0], padding=gap, dilation=gap)
+        out = torch.conv1d(x, taps, self.weights[f"{name}.bias"][:, 0], padding=gap, dilation=gap)
+        return out.relu() if rectified else out
 
     def dense(self, name, x):
         return torch.conv1d(x, self.weights[name][:, :, None], self.weights[f"{name}.bias"][:, 0])
@@ -44,11 +45,11 @@ class InitialWeights(dict):
 def orthogonalised(update):
     """The nearest matrices with equal singular values, by Newton and Schulz's iteration, as in the Muon optimiser."""
     x = update if update.shape[-2] <= update.shape[-1] else update.mT
-    x = x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-9)
+    x = (x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-9)).bfloat16()
     for _ in range(5):
         gram = x @ x.mT
         x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
-    return x if update.shape[-2] <= update.shape[-1] else x.mT
+    return (x if update.shape[-2] <= update.shape[-1] else x.mT).float()
 
 
 def make_step(net):
@@ -88,11 +89,15 @@ def train(network, example, *, rounds, steps, batch, new_per_round):
     parser.add_argument("--steps", type=int, default=steps, help="in each round")
     parser.add_argument("--batch", type=int, default=batch)
     parser.add_argument("--rate", type=float, default=3e-3)
+    parser.add_argument(
+        "--workers", type=int, default=multiprocessing.cpu_count() - 1, help="processes that make examples"
+    )
     options = parser.parse_args()
 
     first = torch.from_numpy(example((options.seed, 0)))  # compiles once, before the workers fork
-    pool = multiprocessing.get_context("fork").Pool(max(multiprocessing.cpu_count() - 1, 1))
-    fresh = pool.imap(example, ((options.seed, i) for i in range(options.rounds * new_per_round)), 4)
+    keys = ((options.seed, i) for i in range(options.rounds * new_per_round))
+    pool = multiprocessing.get_context("fork").Pool(options.workers) if options.workers else None
+    fresh = pool.imap(example, keys, 4) if pool else map(example, keys)
     torch.set_flush_denormal(True)
     torch.manual_seed(options.seed)
     start = State.load(options.start).arrays if options.start else network.initial_weights(options.seed)
@@ -110,4 +115,5 @@ def train(network, example, *, rounds, steps, batch, new_per_round):
         print(f"round {done}: loss {total / options.steps:.4f}, {time.time() - began:.0f} s", flush=True)
         halves = {name: weight.detach().half().numpy() for name, weight in net.weights.items()}
         State(network.name, {}, halves).save(options.out)
-    pool.terminate()
+    if pool:
+        pool.terminate()
