@@ -64,6 +64,10 @@ class Axis:
     name: str
     values: Array = field(repr=False)
     unit: str = ""
+    tick: float = 1.0
+    """For time stamps, the file's own unit in seconds: `values / tick` are the numbers that the file holds."""
+    tick_unit: str = ""
+    """That unit as the file spells it, such as "min". Empty where it names none, and for dates and clock times."""
 
 
 @dataclass(frozen=True, eq=False)

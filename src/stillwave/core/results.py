@@ -92,7 +92,5 @@ def merge(signals: Signals, removals: Sequence[Removal]) -> dict[str, Any]:
         "notes": (*signals.notes, *notes),
         "settings": {"channels": settings} if len(removals) > 1 else dict(removals[0].settings),
         "fs": signals.rates[0] if len(set(signals.rates)) == 1 else None,
-        "_events": [
-            ChannelEvents(name, fs, by_name[name].events) for name, fs in zip(by_name, signals.rates, strict=True)
-        ],
+        "_events": signals.events([removal.events for removal in removals], list(by_name)),
     }

@@ -1,0 +1,77 @@
+"""Codes for "no reading", such as -9999 or 9.9e37: values far outside the rest that are repeated or absurd."""
+
+import re
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.defects import has_memory
+
+# How far outside the rest a value must lie to be a code, in ranges of the rest.
+NINES_DISTANCE = 0.5  # -9999, 999.9, -7999
+LIMIT_DISTANCE = 2  # 32767, 6553.5: any nearer, it is clipping
+_REPEATED_DISTANCE = 5
+_REMOTE_DISTANCE = 100
+_ABSURD_DISTANCE = 1e4
+
+LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
+_PULSE_SHARE = 0.01  # the same, where the rest is mere noise
+_WIDE_GAP = 0.2  # of the span: codes on both sides leave a gap of a quarter at least
+_MOST_GAPS = 8
+_SAMPLED = 2048
+_NINES = re.compile(r"[1-8]?9{3,}|99|99925")  # well logs have -999.25
+_LIMITS = {
+    f"{2**bits - less:.7g}".split("e")[0].replace(".", "") for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1)
+}
+
+
+def find_codes(row: Array) -> Array | None:
+    """True where `row` holds a code for "no reading", or None if it holds none."""
+    if row.dtype.kind == "c":
+        parts = [found for part in (row.real, row.imag) if (found := find_codes(part)) is not None]
+        return np.logical_or.reduce(parts) if parts else None
+    rest, outside = _outer_values(row), []
+    bounds = None
+    for _ in range(_MOST_GAPS):  # strip what lies beyond the widest gap, and see whether all that is stripped is codes
+        if len(rest) < 2:
+            break
+        gaps = rest[1:] / 2 - rest[:-1] / 2  # halves, since a code may be the largest float
+        cut = gaps.argmax() + 1
+        if gaps[cut - 1] < _WIDE_GAP * (rest[-1] / 2 - rest[0] / 2):
+            break
+        far, rest = sorted((rest[:cut], rest[cut:]), key=lambda side: (len(side), -abs(side[0])))
+        outside += far.tolist()
+        if all(_is_code(value, row, float(rest[0]), float(rest[-1])) for value in outside):
+            bounds = rest[0], rest[-1]
+    return None if bounds is None else (row < bounds[0]) | (row > bounds[1])
+
+
+def _outer_values(row: Array) -> Array:
+    """Distinct values in order: all near the extremes, and in a long row only a sample of those between."""
+    if len(row) > 4 * _SAMPLED:
+        some = _outer_values(row[:: len(row) // _SAMPLED])
+        if len(some) > 4 * _MOST_GAPS:
+            row = np.r_[some, row[(row < some[_MOST_GAPS]) | (row > some[-_MOST_GAPS])]]
+    values = np.sort(row)
+    values = values[: values.searchsorted(np.nan)]
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
+def _is_code(value: float, row: Array, low: float, high: float) -> bool:
+    """Whether `value` is a code, if the readings run from `low` to `high`."""
+    digits = f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
+    nines = bool(_NINES.fullmatch(digits)) and (value <= -99 or value >= 99.9)
+    if low == high:  # two values alone are an alarm or a switch
+        return (nines and value < 0) or abs(value) > 1e30
+    distance = max(low - value, value - high) / (high - low)
+    if distance > _ABSURD_DISTANCE or (nines and distance > NINES_DISTANCE):
+        return True
+    limit = digits in _LIMITS and abs(value) > 300
+    if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
+        return False
+    count = np.count_nonzero(row == value)
+    if count == 1 and not limit:
+        return False
+    if not has_memory(row[(row >= low) & (row <= high)]):  # over mere noise, such values may be all the signal
+        return distance > _REMOTE_DISTANCE and count <= max(_PULSE_SHARE * len(row), 2)
+    return distance > _REMOTE_DISTANCE or count < LEVEL_SHARE * len(row)
