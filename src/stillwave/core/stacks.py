@@ -145,12 +145,12 @@ def _splits(labels: Mapping[str, Array]) -> Iterator[_Split]:
 
 
 def _numbered(column: Array) -> Array:
-    import pandas as pd  # NumPy's `unique` would sort the text, and fail on a missing label
-
-    try:
-        return pd.factorize(column, use_na_sentinel=False)[0]
-    except TypeError:  # cells that hold lists name nothing
-        return np.zeros(len(column), int)
+    """A number for each distinct label, in the order in which they first come."""
+    if column.dtype.kind == "O":
+        seen: dict[str, int] = {}
+        return np.array([seen.setdefault(str(label), len(seen)) for label in column.tolist()])
+    _, first, numbers = np.unique(column, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[numbers]
 
 
 def _sweeps(axis: Array) -> dict[str, Array]:
