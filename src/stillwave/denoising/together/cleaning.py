@@ -1,0 +1,55 @@
+"""Sorts channels into groups that share components, and leaves the others to be cleaned alone."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.arrays import Array
+from stillwave.core.defects import dead_samples
+from stillwave.core.parallel import serial_blas
+from stillwave.core.pieces import cut
+from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.together.delays import find_delays
+from stillwave.denoising.together.group import Alone, Group
+from stillwave.denoising.together.sharing import Sharing, excerpts, find_sharing
+
+_SHORTEST = 64
+_MOST_ROWS = 256  # neighbours that are treated together, which keeps time linear in the rows
+_DELAYS_WIN = 1.05  # times the gain without them
+_MOST_GROUPS = 4
+
+
+def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
+    """An estimate of each trace. Those that share nothing get just what `alone` gives them."""
+    found: dict[int, Estimate] = {}
+    blocks = cut(len(traces), _MOST_ROWS, 0) if len(traces) > 1 and traces[0].together else []
+    for done, block in enumerate(blocks):
+        with serial_blas, progress.part(done, len(blocks)):
+            dead = {i: dead_samples(traces[i].samples, traces[i].missing) for i in range(block.start, block.stop)}
+            usable = [i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)]
+            for members, sharing, delays in _groups(traces, np.array(usable)):
+                group = Group([traces[i] for i in members], [dead[i] for i in members], sharing, delays, alone)
+                found.update(zip(members, group.estimates(), strict=False))
+    rest = [i for i in range(len(traces)) if i not in found]
+    found.update(zip(rest, alone([traces[i] for i in rest]), strict=True))
+    return [found[i] for i in range(len(traces))]
+
+
+def _groups(traces: Sequence[Trace], free: Array) -> Iterator[tuple[list[int], Sharing, Array]]:
+    for _ in range(_MOST_GROUPS):
+        if len(free) < 2:
+            return
+        x = excerpts([traces[i].samples for i in free])
+        sharing, delays = find_sharing(x), find_delays(x)
+        if delays.any():
+            span = x.shape[1] - delays.max()
+            delayed = find_sharing(np.stack([row[at : at + span] for row, at in zip(x, delays, strict=True)]))
+            if delayed and (not sharing or delayed.gain > _DELAYS_WIN * sharing.gain):
+                sharing = delayed
+            else:
+                delays[:] = 0
+        if not sharing:
+            return
+        yield free[sharing.rows].tolist(), sharing, delays[sharing.rows] - delays[sharing.rows].min()
+        free = np.delete(free, sharing.rows)

@@ -1,0 +1,145 @@
+"""Cleans channels that share components: each component once, and then what each channel has of its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.arrays import Array
+from stillwave.core.notes import Note, Option
+from stillwave.core.parallel import in_threads, thread_count
+from stillwave.core.pieces import cut
+from stillwave.core.scaling import Scale
+from stillwave.core.stft import hann, periodograms
+from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.together.loadings import refitted
+from stillwave.denoising.together.sharing import LOOKED_AT, Sharing, excerpts
+from stillwave.denoising.together.strays import fading, fill_in, lone_events, lone_tones, predictors
+from stillwave.denoising.whitened import _has_signal as has_signal
+
+Alone = Callable[[Sequence[Trace]], list[Estimate]]
+
+_PIECE = 2**16
+_ALIKE = 2  # over the root of the length: noise levels that differ by less are one level, measured roughly
+_VOUCHED = (0.8, 1.5)  # the variance of a remainder that is the noise which it was taken for
+_NOTHING = 1e-3  # of the noise: the remainder of a channel that is a sum of others
+_NOISE_SETTINGS = ("noise_colour", "noise_steady", "noise_from")
+
+
+class Group:
+    """The rows `y` are the traces, lined up in time, each over its noise level, with their gaps filled in."""
+
+    def __init__(self, traces: list[Trace], dead: list[Array], sharing: Sharing, delays: Array, alone: Alone) -> None:
+        self.traces, self.dead, self.delays, self.alone = traces, dead, delays, alone
+        samples, self.basis, self.levels = len(traces[0].samples), sharing.basis, sharing.levels.astype(float)
+        spreads, self.means = np.array([trace.scale.spread for trace in traces]), None
+        if np.log(self.levels * spreads).std() < _ALIKE / np.sqrt(min(samples, LOOKED_AT)):
+            noise = np.mean(self.levels * spreads)
+            self.basis = np.linalg.qr(self.basis * (self.levels * spreads / noise)[:, None])[0].astype(np.float32)
+            self.levels, self.means = noise / spreads, np.array([trace.scale.offset for trace in traces]) / noise
+        self.unshared = np.maximum(1 - np.square(self.basis).sum(axis=1), _NOTHING**2)
+        self.places = [slice(start, start + samples) for start in delays.max() - delays]
+        self.y = np.zeros((len(traces), samples + delays.max()), np.float32)
+        unknown = np.ones(self.y.shape, bool)
+        for i, (trace, place) in enumerate(zip(traces, self.places, strict=True)):
+            self.y[i, place], unknown[i, place] = trace.samples / self.levels[i], dead[i]
+        innovation = predictors(excerpts(list(self.y)))
+        fill_in(self.y, unknown, innovation)
+        self.nowhere, self.lone = unknown.all(axis=0), np.zeros_like(unknown)
+        self.tones: dict[int, Array] = {}
+        # Between two rows, nothing says which of them departs from the other.
+        for piece in cut(self.y.shape[1], _PIECE, 0) if len(traces) > 2 else ():
+            for i, tones in lone_tones(self.y[:, piece], innovation).items():
+                self.tones.setdefault(i, np.zeros_like(self.y[i]))[piece] = tones
+                self.y[i, piece] -= tones
+            self.lone[:, piece] = lone_events(self.y[:, piece], innovation) & ~unknown[:, piece]
+        fill_in(self.y, self.lone, innovation)
+
+    def estimates(self) -> list[Estimate]:
+        """One for each trace, or none if all that they share is noise."""
+        components, vouched = self.basis.T @ self.y, self._levels_are_vouched()
+        with progress.part(0, 2):
+            cleaned, reports = self._cleaned(components, vouched)
+        if not (reports := [report for report in reports if report.ok]):
+            return []
+        loadings, errors = self.basis, np.zeros(len(self.y))
+        if vouched:
+            loadings, errors = refitted(self.y, components, cleaned, self.basis, self.means)
+        components -= cleaned
+        for piece in cut(self.y.shape[1], _PIECE, 0):
+            self.y[:, piece] -= self.basis @ components[:, piece]
+        del components
+        count = f"{len(reports)} component{'s' * (len(reports) > 1)}"
+        note = Note(f"Cleaned together, as they share {count}; ", Option("together", False), " cleans each alone.")
+        common = {key: value for key, value in reports[0].settings.items() if key in _NOISE_SETTINGS}
+
+        def estimate(i: int) -> Estimate:
+            shared = (loadings[i].astype(np.float32) @ cleaned)[self.places[i]]
+            row = self.y[i, self.places[i]]
+            row[:] = (shared + self._own(i, shared, row - shared) - errors[i]) * self.levels[i]
+            noise = float(self.levels[i] * self.traces[i].scale.spread)
+            settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
+            return Estimate(row, settings, (note,))
+
+        with progress.part(1, 2):
+            return in_threads(estimate, range(len(self.y)))
+
+    def _levels_are_vouched(self) -> bool:
+        """Whether what the components leave of the rows shows that their noise has the variance assumed."""
+        some = excerpts(list(self.y))
+        variance = np.median((some - self.basis @ (self.basis.T @ some)).var(axis=1) / self.unshared)
+        return bool(2 * self.basis.shape[1] < len(some) and _VOUCHED[0] < variance < _VOUCHED[1])
+
+    def _cleaned(self, components: Array, vouched: bool) -> tuple[Array, list[Estimate]]:
+        """The components, and the method's word on each. Their floors are measured anew, as noise may be shared."""
+        cleaned, reports, strongest = np.empty_like(components), [], np.abs(self.basis).argmax(axis=0)
+        batches = cut(len(components), 2 * thread_count(), 0)
+        for done, batch in enumerate(batches):
+            given = [
+                self._as_trace(row, i, self.nowhere, unit_noise=vouched and _is_continuum(row))
+                for row, i in zip(components[batch], strongest[batch], strict=True)
+            ]
+            with progress.part(done, len(batches)):
+                found = self.alone(given)
+            cleaned[batch] = list(map(_signal, given, found))
+            reports += [replace(each, samples=np.zeros(0)) for each in found]
+        return cleaned, reports
+
+    def _own(self, i: int, shared: Array, remainder: Array) -> Array:
+        """What row `i` has beside its `shared` part."""
+        own, tones = np.zeros_like(remainder), self.tones[i][self.places[i]] if i in self.tones else 0
+        if remainder.std() < _NOTHING:
+            own = remainder
+        elif has_signal(remainder[~self.dead[i]] / np.sqrt(self.unshared[i])):
+            own = self._signal_in(remainder, i)
+        if self.lone[i].any():
+            unexplained = self.traces[i].samples / self.levels[i] - shared - tones
+            own = own + fading(self.lone[i, self.places[i]]) * (self._signal_in(unexplained, i) - own)
+        return own + tones
+
+    def _signal_in(self, row: Array, i: int) -> Array:
+        trace = self._as_trace(row, i, self.dead[i])
+        with progress.listening(lambda task, done: None):
+            return _signal(trace, self.alone([trace])[0])
+
+    def _as_trace(self, row: Array, like: int, missing: Array, unit_noise: bool = False) -> Trace:
+        scale, trace = Scale.of(row), self.traces[like]
+        noise = None if trace.noise is None else trace.noise / self.levels[like]
+        if unit_noise and noise is None:
+            noise = np.random.default_rng(0).standard_normal(4096)
+        noise = None if noise is None else noise / (scale.spread or 1)
+        gaps = missing if missing.any() else None
+        return replace(trace, samples=scale.apply(row), scale=scale, missing=gaps, noise=noise)
+
+
+def _signal(trace: Trace, estimate: Estimate) -> Array:
+    """A method that finds no signal hands its input back, all of which is then noise."""
+    return trace.scale.undo(estimate.samples * estimate.ok)
+
+
+def _is_continuum(row: Array) -> bool:
+    """Whether the spectrum has valleys above the noise, but no floor. What lies in those valleys is signal too."""
+    frame = min(128, len(row) // 8)
+    valley, middle = np.quantile(periodograms(row, hann(frame), min(2 * len(row) // frame, 256)).mean(0), (0.1, 0.5))
+    return bool(valley > _VOUCHED[0] and middle > 2 * valley)

@@ -1,0 +1,172 @@
+"""Finds which channels share components, and how many.
+
+Principal components mix unrelated channels by chance, and a mixture is harder to clean than its parts. So every
+choice here is made by an estimate of the error that a Wiener filter on short-time spectra would leave.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.core.stft import STFT, hann, power
+
+LOOKED_AT, _EXCERPTS = 2**15, 4  # samples, and from how many places
+_FRAME = 256  # at most. A shorter record gets about the root of its length.
+_LEAST_GAIN = 0.07  # of a channel's error. The estimate is blind to repetition, which mixing spoils.
+_CLEAR_GAIN = 0.25
+_EDGE_MARGIN = 1.1  # over the Marchenko-Pastur edge, since the noise levels are estimates
+_NOISE_RISK = -0.064  # what `_wiener_risk` gives for noise alone
+_CHANCE = 2  # over the root of the length: how far that strays by chance
+_MOST_ROUNDS = 6
+_MANY_FRAMES = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Sharing:
+    """The `rows`, each over its noise level, share the orthonormal columns of `basis`."""
+
+    rows: Array
+    levels: Array
+    basis: Array
+    gain: float
+    """The error that is saved, in noise variances, summed over the rows."""
+
+
+def excerpts(rows: Sequence[Array]) -> Array:
+    """As much of the rows as it takes to judge what they share."""
+    length, each = len(rows[0]), LOOKED_AT // _EXCERPTS
+    if length <= LOOKED_AT:
+        return np.array(rows, np.float32)
+    at = (np.linspace(0, length - each, _EXCERPTS).astype(int)[:, None] + np.arange(each)).ravel()
+    return np.array([row[at] for row in rows], np.float32)
+
+
+def find_sharing(x: Array) -> Sharing | None:
+    """The rows of `x` that gain from one another, if any do."""
+    frame = min(_FRAME, 1 << (x.shape[1].bit_length() + 1) // 2)
+    window = hann(frame)
+    # The frames at the ends are mostly padding.
+    cells = STFT(window / np.linalg.norm(window), frame // 2).forward(x, "reflect")[:, 1:-1]
+    levels = _noise_levels(cells)
+    cells /= levels[:, None, None]
+    rows = np.arange(len(x))
+    for _ in range(_MOST_ROUNDS):
+        own = cells[rows]
+        finer, axes = _principal_axes(own)
+        alone = _wiener_risk(own)
+        count, joint = _best_count(own, axes, alone, x.shape[1])
+        # Where the rows as a whole gain much, they are related, and one that merely breaks even still helps the rest.
+        related = (alone - joint).sum() > _CLEAR_GAIN * alone.sum()
+        gaining = alone - joint > (-_LEAST_GAIN if related else _LEAST_GAIN) * np.maximum(alone, 0)
+        # A row whose signal is too faint to show in this estimate has nothing to lose.
+        faint = alone < _CHANCE / np.sqrt(x.shape[1])
+        losers = np.flatnonzero(~gaining & ~(faint & ((alone - joint).sum() > 0)))
+        if not count or len(rows) - len(losers) < 2:
+            return None
+        if not len(losers):
+            return Sharing(rows, levels[rows] * finer, axes[:, :count], float((alone - joint).sum()))
+        rows = np.delete(rows, losers)
+    return None
+
+
+def _noise_levels(cells: Array) -> Array:
+    """For each row, the middle of its spectrum. That is too high under a broadband signal, but serves for a start."""
+    powers = power(cells)
+    step = cells.shape[1] // _MANY_FRAMES
+    # With frames enough, their median passes over what is loud only at times.
+    spectrum = np.median(powers[:, ::step], axis=1) / np.float32(np.log(2)) if step else powers.mean(axis=1)
+    return np.sqrt(np.maximum(np.median(spectrum, axis=1), 1e-12 * spectrum.max(axis=1)) + 1e-30)
+
+
+def _principal_axes(cells: Array) -> tuple[Array, Array]:
+    """Rescales `cells` by what the shared components leave of each row. Gives those factors, and the axes."""
+    factors = np.ones(len(cells), np.float32)
+    for _ in range(3):
+        axes = _axes_above_noise(cells)
+        if not 0 < 2 * axes.shape[1] < len(cells):
+            break
+        # A row's remainder is its own noise as far as that is unshared, and for the rest that of the others.
+        unshared = _unshared(axes)
+        measured = _noise_levels(cells - _mixed(axes, _mixed(axes.T, cells))) ** 2 / unshared
+        left = np.sqrt(np.clip(1 + (measured - 1) / np.maximum(unshared, 0.5), 0.25, 1.2))
+        if left.min() > 0.95 - 2 * _CHANCE / np.sqrt(cells[0].size):
+            break
+        cells /= left[:, None, None]
+        factors *= left
+    else:
+        axes = _axes_above_noise(cells)
+    return factors, axes
+
+
+def _axes_above_noise(cells: Array) -> Array:
+    """Strongest first. Cells count as far as they hold signal, which finds components that are weak over all."""
+    excess = _smoothed(power(cells).mean(axis=0))
+    excess = np.maximum(excess - 1 - 0.5 / np.sqrt(len(cells)), 0)
+    weights = excess / (1 + excess) + 1e-6
+    flat = (
+        (cells * np.sqrt(weights / weights.sum(), dtype=np.float32))
+        .reshape(len(cells), -1)
+        .view(np.float32)
+        .astype(float)
+    )
+    powers, axes = np.linalg.eigh(flat @ flat.T)
+    samples = weights.sum() ** 2 / np.square(weights).sum()  # a cell is two numbers, but the frames overlap by half
+    count = np.count_nonzero(powers > _EDGE_MARGIN * (1 + np.sqrt(len(cells) / samples)) ** 2)
+    # Past half of the rows, the remaining axes are fewer to clean than the rows' remainders, and as good.
+    return axes[:, ::-1][:, : count if 2 * count < len(cells) else None].astype(np.float32)
+
+
+def _best_count(cells: Array, axes: Array, alone: Array, samples: int) -> tuple[int, Array]:
+    """How many of the `axes` to use, with the rest cleaned row by row, and the error of each row then."""
+    components = _mixed(axes.T, cells)
+    risks, best = _wiener_risk(components), (0, alone)
+    most = axes.shape[1]
+    for count in sorted({most, *(fewer for fewer in (1, 4, 16, 64) if 2 * fewer <= min(most, len(cells) - 1))} - {0}):
+        used = axes[:, :count]
+        joint = np.square(used) @ risks[:count]
+        if count < len(cells):
+            left = _unshared(used)
+            remainder = (cells - _mixed(used, components[:count])) / np.sqrt(left)[:, None, None]
+            joint += left * _wiener_risk(remainder)
+        joint += count * (1 - count / len(cells) / 2) / samples  # the loadings are estimates too
+        if not best[0] or joint.sum() < best[1].sum():
+            best = count, joint
+    return best
+
+
+def _unshared(axes: Array) -> Array:
+    """The share of each row's noise that lies outside the `axes`."""
+    return np.maximum(1 - np.square(axes).sum(axis=1), 1e-4)
+
+
+def _mixed(matrix: Array, cells: Array) -> Array:
+    flat = cells.reshape(len(cells), math.prod(cells.shape[1:])).view(np.float32)
+    return (matrix @ flat).view(np.complex64).reshape(len(matrix), *cells.shape[1:])
+
+
+def _smoothed(values: Array) -> Array:
+    padded = np.pad(values, ((1, 1), (0, 0)), "edge")
+    return (padded[:-2] + padded[1:-1] + padded[2:]) / 3
+
+
+@kernel
+def _wiener_risk(cells: Array) -> Array:
+    """For each row, the mean of S / (S + 1), where S + 1 is the power in tiles of three by three cells."""
+    risks = np.zeros(len(cells), np.float32)
+    times, bins = cells.shape[1] // 3, cells.shape[2] // 3
+    for row in range(len(cells)):
+        total = 0.0
+        for t in range(times):
+            for f in range(bins):
+                local = np.float32(0)
+                for dt in range(3):
+                    for df in range(3):
+                        cell = cells[row, 3 * t + dt, 3 * f + df]
+                        local += cell.real * cell.real + cell.imag * cell.imag
+                total += (local - 9) / max(local, 9)
+        risks[row] = total / max(times * bins, 1) - _NOISE_RISK
+    return risks
