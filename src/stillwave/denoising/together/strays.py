@@ -6,10 +6,10 @@ from scipy import fft, ndimage
 from stillwave.core.arrays import Array
 
 _WIDTHS = (1, 4, 16, 64, 256)  # samples over which an event's energy is gathered
-_SURE = 6.5  # deviations. Weaker events are left to the channel's remainder, and leak too little to matter.
+_SURE = 6  # deviations. Weaker events are left to the channel's remainder, and leak too little to matter.
 _APART = 2  # times what is left of any other channel's score
 _SWEEPS = 4
-_AROUND_A_TONE = 128  # cosines
+_AROUND_A_TONE = 64  # bins
 
 
 def predictors(y: Array) -> Array:
@@ -57,16 +57,17 @@ def lone_events(y: Array, innovation: Array) -> Array:
 def lone_tones(y: Array, innovation: Array) -> dict[int, Array]:
     """For the rows that have any, the tones that the others do not predict."""
     size = fft.next_fast_len(y.shape[1], real=True)
-    cosines = fft.dct(innovation @ y, n=size, norm="ortho")
-    power = np.minimum(np.square(cosines), np.square(_SURE * _deviations(cosines)))
-    around = np.maximum(ndimage.uniform_filter1d(power, _AROUND_A_TONE), 1)
+    spectra = fft.rfft(innovation @ y, size, norm="ortho")
+    power = np.square(np.abs(spectra))
+    usual = np.median(power[:, :: size // 4096 + 1], axis=1, keepdims=True) / np.log(2)
+    around = np.maximum(ndimage.uniform_filter1d(np.minimum(power, 6 * usual), _AROUND_A_TONE), usual)
     # Where a row's own spectrum is high over a band, it has a signal of its own there, and no tone.
-    scores = cosines / np.sqrt(around) * (around < 4 * np.median(around[:, ::16], axis=1, keepdims=True))
-    lines = np.zeros(cosines.shape, bool)
+    scores = spectra * np.sqrt(2 / (around + 1e-12)) * (around < 3 * usual)
+    lines = np.zeros(spectra.shape, bool)
     for row, at in _outliers(scores, _correlation(innovation)):
-        lines[row, max(at - 4, 0) : at + 5] = True
+        lines[row, max(at - 3, 0) : at + 4] = True
     rows = np.flatnonzero(lines.any(axis=1)).tolist()
-    return {row: fft.idct(cosines[row] * lines[row], norm="ortho")[: y.shape[1]] for row in rows}
+    return {row: fft.irfft(spectra[row] * lines[row], size, norm="ortho")[: y.shape[1]] for row in rows}
 
 
 def _correlation(innovation: Array) -> Array:
