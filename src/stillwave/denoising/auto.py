@@ -18,7 +18,6 @@ from stillwave.nets.blender import MULTIPLE, Blender
 _PIECE = 2**15
 _OVERLAP = 1024
 _SHIFT = 642  # falls between the frames and patches of every stage
-_MOST_CONTEXT = 130_000  # the longest records that the blender was trained on
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,13 @@ def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
 def _first_view(y: Array) -> tuple[list[Layer], Array, Array]:
     """The layers, the noise, and each guess's distance from it."""
     layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
-    noises, distances = zip(*in_threads(lambda piece: blended_noise(y[piece], layers, len(y)), pieces), strict=True)
+
+    def blend(piece: slice) -> tuple[Array, Array]:
+        shown = blender_input(y[piece], layers, len(y))
+        noise = blended_noise(shown)
+        return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)
+
+    noises, distances = zip(*in_threads(blend, pieces), strict=True)
     return layers, join(pieces, noises), np.sum(distances, axis=0)
 
 
@@ -65,7 +70,7 @@ def _second_view(y: Array) -> Array:
     backwards = y[::-1].copy()
     shown = blender_input(backwards, learn_layers(backwards), len(y))[:, ::-1]
     shown[:-1] *= -1
-    return -_blended(shown, _SHIFT)
+    return -blended_noise(shown, _SHIFT)
 
 
 def learn_layers(y: Array) -> list[Layer]:
@@ -73,14 +78,9 @@ def learn_layers(y: Array) -> list[Layer]:
     return in_threads(lambda shape: Layer.fit(y, shape), SHAPES[::-1])[::-1]  # the slowest start first
 
 
-def blended_noise(y: Array, layers: Sequence[Layer], learned_from: int) -> tuple[Array, Array]:
-    """The noise in a whitened piece, and each guess's mean squared distance from it."""
-    shown = blender_input(y, layers, min(learned_from, _MOST_CONTEXT))
-    noise = _blended(shown)
-    return noise, np.square(shown[1:-1, ::4] - noise[::4]).mean(axis=1)
-
-
-def _blended(shown: Array, shift: int = 0) -> Array:
+def blended_noise(shown: Array, shift: int = 0) -> Array:
+    """The noise in a piece, given its `blender_input`. `shift` moves the blender's frames."""
     stop = shift + shown.shape[1]
-    rows = np.pad(shown, ((0, 0), (shift, -stop % MULTIPLE)))[None]
+    rows = np.zeros((1, len(shown), stop + -stop % MULTIPLE), np.float32)
+    rows[0, :, shift:stop] = shown
     return Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, shift:stop]

@@ -9,12 +9,13 @@ from stillwave.core.arrays import Array
 from stillwave.denoising.layers import Layer
 
 _TREND_PERIOD = 2048
+_MOST_CONTEXT = 130_000  # the longest records that the blender was trained on
 
 
 def blender_input(y: Array, layers: Sequence[Layer], learned_from: int) -> Array:
     """Rows: the record less its trend, the guess of each layer and of a spectral filter, and the context."""
     trend, spectral = _trend_and_spectral(y)
-    context = np.full(len(y), np.log(learned_from) / 8, np.float32)
+    context = np.full(len(y), np.log(min(learned_from, _MOST_CONTEXT)) / 8, np.float32)
     return np.stack([y - trend, *(y - layer.apply(y) for layer in layers), y - spectral, context])
 
 

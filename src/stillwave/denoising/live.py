@@ -1,6 +1,6 @@
 """The default denoiser as a stream."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,52 +11,22 @@ from stillwave.core.defects import dead_samples
 from stillwave.core.errors import InputError, check_count, check_positive
 from stillwave.core.notes import Option
 from stillwave.core.parallel import serial_blas
-from stillwave.core.scaling import Scale, bridge
+from stillwave.core.scaling import bridge
 from stillwave.core.state import State
-from stillwave.denoising.auto import blended_noise, learn_layers
-from stillwave.denoising.layers import Layer
+from stillwave.denoising.lesson import CHECKED, CONTEXT, Fit, Lesson
 from stillwave.denoising.streaming import BlockStream
-from stillwave.noise.floor import Floor
-from stillwave.noise.measurement import Noise
-from stillwave.noise.spikes import repair_spikes
 
 _LATENCY = 1024
 _SHORTEST_TRAINING = 256
 _LONGEST_TRAINING = 2**16
-_CONTEXT = 4096  # the newest samples, which are denoised afresh at every hop
-
-
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    """The model fitted to one stretch. Equal stretches give the same, so a saved stream stores only the stretch."""
-
-    scale: Scale
-    floor: Floor
-    layers: list[Layer]
-    learned_from: int
-
-    @classmethod
-    def of(cls, training: Array) -> "_Fitted":
-        scale = Scale.of(training)
-        x = repair_spikes(scale.apply(training))[0]
-        floor = Noise.measure(x).typical
-        layers = learn_layers(floor.whiten(x)) if floor.deviation else []
-        return cls(scale, floor, layers, len(x))
-
-    def cleaned(self, samples: Array) -> Array:
-        x = repair_spikes(self.scale.apply(samples))[0]
-        live = ~dead_samples(x)
-        if self.layers and len(x[live]) >= self.layers[-1].window:
-            floor = self.floor if self.floor.steady else Noise.measure(x[live]).typical
-            if floor.deviation:
-                x[live] -= floor.restore(blended_noise(floor.whiten(x[live]), self.layers, self.learned_from)[0])
-        return self.scale.undo(x)
+_FIRST_RELEARNING = 1024  # samples after a change, from which it learns again
 
 
 class Denoiser(BlockStream):
     """Takes random noise and spikes out of one live channel. Make one with `fit`.
 
-    It goes on learning from its input, often at first and in the end every 65,536 samples.
+    It goes on learning from its input, often at first and in the end every 65,536 samples. Where what it has learned
+    no longer fits, it lets the input through until it has learned again.
 
     Examples
     --------
@@ -107,7 +77,7 @@ class Denoiser(BlockStream):
             )
         stream = cls(row, given.rates[0], latency)
         with serial_blas:
-            stream._model()
+            stream._lesson()
         return stream
 
     @property
@@ -115,24 +85,24 @@ class Denoiser(BlockStream):
         return self._latency
 
     def _fresh(self) -> dict[str, Array]:
-        self._fitted: _Fitted | None = None
+        self._learned: Lesson | None = None
         training = np.pad(self._first, (_LONGEST_TRAINING - len(self._first), 0))
         return {
             "seen": np.zeros(1, np.int64),
-            "training_length": np.array([len(self._first)]),
+            "changed_at": np.zeros(1, np.int64),
+            "learned_at": np.zeros(1, np.int64),
+            "training_length": np.array([len(self._first)]),  # 0 while the input is let through
             "training": training,
             "history": np.zeros(_LONGEST_TRAINING),
             "waiting": np.zeros(self._hop),
             "ready": np.zeros(self._hop),
         }
 
-    def _model(self) -> _Fitted:
-        if self._fitted is None:
-            training_length = check_count(
-                "the length of the training stretch", self._memory["training_length"][0], _SHORTEST_TRAINING
-            )
-            self._fitted = _Fitted.of(self._memory["training"][-training_length:])
-        return self._fitted
+    def _lesson(self) -> Lesson | None:
+        if self._learned is None and (length := self._memory["training_length"][0]):
+            check_count("the length of the training stretch", length, _SHORTEST_TRAINING)
+            self._learned = Lesson.of(self._memory["training"][-length:])
+        return self._learned
 
     def _advance(self, samples: Array) -> Array:
         memory, output, done = self._memory, np.empty(len(samples)), 0
@@ -155,23 +125,45 @@ class Denoiser(BlockStream):
 
     def _step(self, seen: int) -> None:
         """With one more hop of input, clean the hop that is to go out next."""
-        history = self._after("history", self._memory["waiting"])[-_LONGEST_TRAINING:]
-        if self._time_to_refit(seen):
-            training = history[-seen:][~dead_samples(history[-seen:])]
-            if 2 * len(training) > min(seen, _LONGEST_TRAINING):
-                self._memory["training"][-len(training) :], self._memory["training_length"][:] = training, len(training)
-                self._fitted = None
-        recent = history[-min(seen, _CONTEXT) :]
-        recent = np.pad(recent, (max(_LATENCY - len(recent), 0), 0), "reflect")
-        self._memory["ready"][:] = self._model().cleaned(recent)[-self._latency :][: self._hop]
+        memory, history = self._memory, self._memory["history"]
+        history[: -self._hop], history[-self._hop :] = history[self._hop :], memory["waiting"]
+        recent, fit = history[-min(seen - memory["changed_at"][0] + self._latency, seen, CONTEXT) :], Fit.STALE
+        if len(recent) < CHECKED:
+            recent = np.pad(recent, (CHECKED - len(recent), 0), "reflect")
+        if lesson := self._lesson():
+            recent, fit = lesson.cleaned(recent)
+        memory["ready"][:] = recent[-self._latency :][: self._hop]
+        if fit is Fit.WRONG and seen >= CHECKED:
+            memory["changed_at"][:] = memory["learned_at"][:] = seen
+            memory["training_length"][:], self._learned = 0, None
+        elif self._time_to_learn(seen, fit):
+            self._choose_training(seen)
 
-    def _time_to_refit(self, seen: int) -> bool:
+    def _time_to_learn(self, seen: int, fit: Fit) -> bool:
+        """Each time that there is twice as much to learn from, or sooner where the last lesson has gone stale."""
+        length, waited = self._memory["training_length"][0], seen - self._memory["learned_at"][0]
+        if fit is not Fit.GOOD:
+            return waited >= max(length // 4, _FIRST_RELEARNING)
         # The first stretch is never joined to the input, which may repeat it: its noise would then pass for signal.
-        period = min(1 << (seen.bit_length() - 3), _LONGEST_TRAINING)
-        return seen % period < self._hop and seen > 1.1 * min(len(self._first), _LONGEST_TRAINING / 2)
+        return waited >= max(length, _FIRST_RELEARNING) and seen >= 2 * length
+
+    def _choose_training(self, seen: int) -> None:
+        memory = self._memory
+        training = memory["history"][memory["changed_at"][0] - seen :]
+        training = training[~dead_samples(training)]
+        memory["learned_at"][:] = seen
+        if len(training) >= max(memory["training_length"][0] // 4, _SHORTEST_TRAINING):
+            memory["training"][-len(training) :], memory["training_length"][:] = training, len(training)
+            self._learned = None
 
     def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"fs": self.fs, "latency": self._latency}, {"first": self._first}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        never = np.zeros(1, np.int64)  # the first release kept neither time
+        times = {"memory.changed_at": never, "memory.learned_at": never}
+        return super()._from_state(replace(state, arrays=times | dict(state.arrays)))
 
     @classmethod
     def _defined_by(cls, state: State) -> Self:
