@@ -74,13 +74,12 @@ def start(tmp_path, monkeypatch, tone):
     monkeypatch.chdir(tmp_path)
     Path("copying.py").write_text(PROGRAM)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(helper, "_idle", idle := [])
+    monkeypatch.setattr(helper, "_idle", [])  # the others cannot import this task
     Path("in").mkdir()
     for i in range(4):
         np.save(f"in/{i}.npy", tone)
     yield __import__("copying").start
-    for each in idle:
-        each.stop()
+    helper.stop_idle()
 
 
 def start_apart(**keywords):
@@ -132,6 +131,7 @@ def test_a_rerun_after_a_kill_finishes_the_job(whom, before_the_kill, start):
     Path("in/1.mishap").write_text(HANG.format(before_the_kill))
     with start_apart() as process:
         wait_for(lambda: not Path("in/1.mishap").exists())
+        process.send_signal(signal.SIGSTOP)
         helpers = psutil.Process(process.pid).children()
         for each in [*helpers * (whom == "all"), process]:
             each.kill()

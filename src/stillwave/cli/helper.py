@@ -89,7 +89,12 @@ def _say_once(level: int, message: str) -> None:
 
 
 _idle: list[Helper] = []
-atexit.register(lambda: [helper.stop() for helper in _idle])
+
+
+@atexit.register
+def stop_idle() -> None:
+    while _idle:
+        _idle.pop().stop()
 
 
 @contextmanager

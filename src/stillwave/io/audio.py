@@ -3,6 +3,8 @@
 import io
 import math
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,42 +14,69 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Channel, Recording
-from stillwave.io import steps
-from stillwave.io.description import describe, is_description, known_rates, left_out, restore
+from stillwave.io import chunks, mp3, steps
+from stillwave.io.description import describe, is_description, known_rates, left_out, quoted, restore
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _LONGEST_TAG = 2000  # libsndfile drops longer ones
-_UNKNOWN_LENGTH = 0x7FFF0000  # a program that writes to a pipe puts about this, or more, in the header
-_SCALED = re.compile(r"multiply by 2\^(-?\d+)")
+_SCALED = re.compile(r"(?s)(.*?) ?multiply by 2\^(-?\d+)")
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What a file that is written back keeps."""
+
+    container: str | None = None
+    subtype: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The user's own, without what Stillwave added."""
+    tags_are_stored: bool = False
+    """Whether the file's tags hold nothing else."""
+    frames: int = 0
+    kept: chunks.Kept | None = None
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    with path.open("rb") as handle, soundfile.SoundFile(handle) as file:
-        _check_whole(file.extra_info)
-        check_memory(16 * file.frames * file.channels, "reading it")
-        samples = file.read(file.frames, always_2d=True)
-        if len(samples) < file.frames and file.format != "MP3":
-            raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
-        rate, subtype, tags = file.samplerate, file.subtype, file.copy_metadata()
+    notes: list[str] = []
+    with path.open("rb") as handle:
+        kept, mended = chunks.survey(handle, path.stat().st_size, notes)
+        handle.seek(0)
+        is_mp3 = path.suffix.lower() == ".mp3" and not kept
+        content = io.BytesIO(mended or mp3.with_true_length(handle.read())) if mended or is_mp3 else handle
+        with soundfile.SoundFile(content) as file:
+            samples = _read_whole(file)
+            rate, container, subtype, stored = file.samplerate, file.format, file.subtype, file.copy_metadata()
+    tags = dict(stored)
     if scaled := _SCALED.fullmatch(tags.get("album", "")):
-        samples *= 2.0 ** int(scaled[1])
-        del tags["album"]
+        samples *= 2.0 ** int(scaled[2])
+        tags["album"] = scaled[1]
+    comment, _, description = tags.get("comment", "").rpartition("\n")
+    if is_description(description):
+        tags["comment"] = comment
+    source = _Source(
+        container, subtype, {key: text for key, text in tags.items() if text}, tags == stored, len(samples), kept
+    )
     channels = [Channel(f"ch{i}", np.ascontiguousarray(row), float(rate)) for i, row in enumerate(samples.T)]
-    description = tags.pop("comment") if is_description(tags.get("comment", "")) else None
-    recording = Recording(channels, details={"subtype": subtype, "tags": tags})
-    return restore(recording, description) if description else recording
+    details = {"sound": source, "extras": (".aiff" if container == "AIFF" else ".wav", _named(kept))}
+    recording = Recording(channels, notes=notes, details=details)
+    return restore(recording, description) if is_description(description) else recording
 
 
-def _check_whole(log: str) -> None:
-    """libsndfile reads what there is of a truncated file, and says so only in its log."""
-    short = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log)
-    if short and int(short[2]) < int(short[1]) < _UNKNOWN_LENGTH:
-        raise InputError(f"it is cut short: {int(short[2]):,} of {int(short[1]):,} bytes are there; copy it again")
-    if "lacks an end-of-stream" in log or "without an End-Of-Stream" in log:
+def _named(kept: chunks.Kept | None) -> str:
+    return f"the chunks {quoted(kept.names)}" if kept and kept.names else ""
+
+
+def _read_whole(file: soundfile.SoundFile) -> Array:
+    if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
         raise InputError("it is cut short: the end of the stream is missing; copy it again")
+    check_memory(16 * file.frames * file.channels, "reading it")
+    samples = file.read(file.frames, always_2d=True)
+    if len(samples) < file.frames and file.format != "MP3":  # there the length may be a guess
+        raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
+    return samples
 
 
 def write(path: Path, recording: Recording) -> list[str]:
@@ -60,14 +89,15 @@ def write(path: Path, recording: Recording) -> list[str]:
             f"{path.suffix} holds up to {most_channels} channels at 1 to {most_rate:,} Hz, "
             f"not {len(samples)} at {fs:g} Hz; write .csv or .npz"
         )
-    tags, notes = _tags(recording, fs)
-    before = recording.details.get("subtype")
+    source: _Source = recording.details.get("sound", _Source())
+    tags, notes = _tags(recording, source, fs)
+    before = source.subtype
     subtype = _subtype(samples, container, before)
     if subtype is None:
         samples, exponent = _scaled_for_flac(samples)
         subtype = "PCM_24"
         if exponent:
-            tags["album"] = f"multiply by 2^{exponent}"
+            tags["album"] = f"{tags.get('album', '')} multiply by 2^{exponent}".lstrip()
             notes.append(f"To fit FLAC's ±1 the samples are divided by {2.0**exponent:g}; Stillwave undoes that.")
         notes.append("The samples are rounded to 24 bits.")
     elif before in _BITS and subtype != before:
@@ -75,16 +105,29 @@ def write(path: Path, recording: Recording) -> list[str]:
     if subtype in _BITS:
         bits = _BITS[subtype]
         samples = steps.to_counts(samples, 2.0 ** (1 - bits), 0, 0) << (32 - bits)
-    large = container == "WAV" and samples.nbytes >= 2**32 - 2**16
+    notes += _store(path, samples, round(fs), subtype, tags, source)
+    return notes + left_out(recording, path.suffix)
+
+
+def _store(path: Path, samples: Array, rate: int, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
+    """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
+    container = _CONTAINERS[path.suffix.lower()]
+    alike = source.container in {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",)}.get(container, ())
+    kept = source.kept if alike and source.frames == samples.shape[1] else None
+    large = container == "WAV" and samples.nbytes >= 2**32 - 2**24
+    variant = "RF64" if large else source.container if alike else container
+    order = "BIG" if kept and kept.magic == b"RIFX" and variant == "WAV" else "FILE"
+    kept = None if kept and kept.magic == b"RIFX" and order != "BIG" else kept
+    copy_tags = bool(kept) and source.tags_are_stored and tags == source.tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    with soundfile.SoundFile(
-        buffer, "w", round(fs), len(samples), subtype, format="RF64" if large else container
-    ) as file:
-        for key, value in tags.items():
+    with soundfile.SoundFile(buffer, "w", rate, len(samples), subtype, order, variant) as file:
+        for key, value in ({} if copy_tags else tags).items():
             setattr(file, key, value)
         file.write(samples.T)
-    path.write_bytes(buffer.getbuffer())
-    return notes + left_out(recording, path.suffix)
+    with path.open("wb") as output:
+        output.writelines(chunks.with_kept(buffer, kept, copy_tags) if kept else [buffer.getbuffer()])
+    lost = "" if kept else _named(source.kept)
+    return [f"This file has no place for {lost}, as its format or length differs."] * bool(lost)
 
 
 def _subtype(samples: Array, container: str, before: str | None) -> str | None:
@@ -113,15 +156,16 @@ def _scaled_for_flac(samples: Array) -> tuple[Array, int]:
     return (samples, 0) if -6 <= exponent <= 0 else (np.ldexp(samples, -exponent), exponent)
 
 
-def _tags(recording: Recording, fs: float) -> tuple[dict[str, str], list[str]]:
-    tags = dict(recording.details.get("tags", {}))
+def _tags(recording: Recording, source: _Source, fs: float) -> tuple[dict[str, str], list[str]]:
+    tags = dict(source.tags)
     notes: list[str] = []
     plain = all(c.name == f"ch{i}" and not c.unit for i, c in enumerate(recording.channels))
     if plain and fs == round(fs) and not recording.start and not recording.annotations:
         return tags, notes
-    description = describe(recording)
+    comment = f"{tags['comment']}\n" if "comment" in tags else ""
+    description = comment + describe(recording)
     if len(description) > _LONGEST_TAG and recording.annotations:
-        description = describe(recording, annotations=False)
+        description = comment + describe(recording, annotations=False)
         notes.append(f"A sound file has no room for {len(recording.annotations):,} annotations; .edf keeps them.")
     if len(description) > _LONGEST_TAG:
         notes.append("A sound file has no room for these names and units; .edf keeps them.")

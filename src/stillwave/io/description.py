@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
@@ -68,6 +70,23 @@ def annotation_at(label: str, onset: float) -> Annotation:
     if not timed:
         return Annotation(onset, label)
     return Annotation(float(timed[2]), timed[1], float(timed[3]) if timed[3] else None)
+
+
+def at_rate(annotations: Iterable[Annotation], old: float, new: float) -> tuple[Annotation, ...]:
+    """Annotations at the same samples, where those turn out to be at the rate `new`."""
+    return tuple(
+        replace(a, onset=a.onset * (old / new), duration=a.duration and a.duration * (old / new)) for a in annotations
+    )
+
+
+@contextmanager
+def library_notes() -> Iterator[list[str]]:
+    """What a library warns of inside the block, as notes, once the block is left."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield notes
+    about_the_file = (w for w in caught or () if issubclass(w.category, UserWarning | RuntimeWarning))
+    notes += dict.fromkeys(" ".join(str(w.message).split()).rstrip(".") + "." for w in about_the_file)
 
 
 def known_rates(recording: Recording, suffix: str) -> list[float]:

@@ -13,6 +13,8 @@ from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_positive
 from stillwave.core.notes import Option
 from stillwave.core.recording import Recording
+from stillwave.io.description import at_rate
+from stillwave.io.foreign import check_content, check_textual
 from stillwave.io.formats import FORMATS, TEXT, Hints, header_for, writable
 from stillwave.io.limits import check_memory
 
@@ -50,10 +52,14 @@ def read(
         raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}; check the path")
     if not source.stat().st_size:
         raise InputError(f"{source} is empty; export the recording again")
+    if not os.access(source, os.R_OK):
+        raise InputError(f"{source} may not be read; check its permissions")
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is {decimal!r}; give '.' or ','")
     hints = Hints(None if fs is None else check_positive("fs", fs), decimal, encoding)
-    module = FORMATS.get(source.suffix.lower(), TEXT).load()
+    form = FORMATS.get(source.suffix.lower(), TEXT)
+    check_content(source, form)
+    module = form.load()
     try:
         check_memory(4 * source.stat().st_size, "reading it")
         recording = module.read(source, hints)
@@ -62,11 +68,13 @@ def read(
         if hints.fs:
             recording = _at_rate(recording, hints.fs)
     except InputError as error:
+        if source.suffix.lower() not in FORMATS:
+            check_textual(source)
         raise InputError(f"{source}: ", error.message) from None
     except MemoryError:
         raise InputError(f"{source} needs more memory than there is; split it, or check its header") from None
-    except PermissionError:
-        raise InputError(f"{source} may not be read; check its permissions") from None
+    except PermissionError as error:
+        raise InputError(f"{error.filename} may not be read; check its permissions") from None
     except Exception as error:  # each library has its own exceptions for a damaged file, IndexError among them
         cause = getattr(error, "error_string", error)
         raise InputError(
@@ -128,6 +136,9 @@ def draft_recording(draft: Draft, path: Path, recording: Recording) -> tuple[str
             raise InputError(f"{path.suffix} cannot hold the complex channel {channel.name!r}; write .npz or .mat")
     module = form.load()
     notes = module.write(draft.path_for(path), recording)
+    keeper, extras = recording.details.get("extras", (path.suffix, ""))
+    if extras and writable(path.with_suffix(keeper)) is not form:
+        notes.append(f"{path.suffix} has no place for {extras}, which {keeper} keeps.")
     if hasattr(module, "companions"):
         draft.obsolete += (stale := sorted(set(module.companions(path)) - set(draft.written())))
         notes += [f"{file.name} belonged to the record that was replaced, and is removed." for file in stale]
@@ -151,4 +162,6 @@ def _at_rate(recording: Recording, fs: float) -> Recording:
         raise InputError(f"fs is {fs:g}, but its channels have rates of their own that differ; leave fs out")
     notes = [f"The file says {rate:g} Hz; {fs:g} Hz is used instead." for rate in own if rate != fs]
     channels = [replace(channel, fs=fs) for channel in recording.channels]
+    if own and "table" not in recording.details:  # a table's reader has placed its annotations by `fs` already
+        recording = replace(recording, annotations=at_rate(recording.annotations, own.pop() or fs, fs))
     return replace(recording, channels=channels, notes=(*recording.notes, *notes))

@@ -19,7 +19,10 @@ class Hints:
 
 @dataclass(frozen=True)
 class Format:
-    """`module` has `read(path, hints)` and, unless there is a `fallback`, `write(path, recording) -> notes`."""
+    """`module` has `read(path, hints)` and, unless there is a `fallback`, `write(path, recording) -> notes`.
+
+    It may have `companions(path)`: the files that belong to the recording at `path`, and go when that is replaced.
+    """
 
     module: str
     fallback: str | None = None
@@ -41,18 +44,23 @@ FORMATS = {
     **dict.fromkeys((".edf", ".bdf"), Format("edf")),
     ".hea": Format("wfdb"),
     ".mat": Format("mat", holds_complex=True),
+    ".fif": Format("eeg"),
+    **dict.fromkeys((".set", ".vhdr"), Format("eeg", fallback=".fif")),
     **dict.fromkeys((".npy", ".npz"), Format("npy", holds_complex=True)),
 }
 WRITABLE = [suffix for suffix, form in FORMATS.items() if not form.fallback]
 
 
+_HEADERS = {".hea": ("", ".dat", ".mat"), ".vhdr": (".eeg", ".dat", ".vmrk"), ".set": (".fdt",)}
+
+
 def header_for(path: Path) -> Path:
-    """The WFDB header, where `path` is a record's name or its signal file. Otherwise `path` itself."""
-    if not path.name:
-        return path
-    header = path.with_suffix(".hea")
-    if path.suffix in ("", ".dat", ".mat") and header.is_file() and path.name.encode() in header.read_bytes():
-        return header
+    """The header, where `path` is a WFDB record's name or a file that a header speaks for. Otherwise `path` itself."""
+    for suffix, parts in _HEADERS.items():
+        if path.name and path.suffix in parts and (header := path.with_suffix(suffix)).is_file():
+            named = suffix == ".set" or path.name.encode() in header.read_bytes()  # EEGLAB's header is compressed
+            if named:
+                return header
     return path
 
 

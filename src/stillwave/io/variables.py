@@ -1,6 +1,7 @@
 """Finds the recording among the named arrays of a MAT, NPZ or NPY file, and puts cleaned samples back among them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +12,14 @@ from stillwave.core.arrays import Array
 from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Axis, Channel, Recording
+from stillwave.core.units import seconds_in
 from stillwave.io.description import describe, is_description, left_out, quoted, restore
 
 _RATE = re.compile(r"fs|sr|srate|sfreq|fsamp(le)?|samp(le|ling)?(rate|freq|frequency)(hz)?|fshz")
-_INTERVAL = re.compile(r"dt|ts|tinterval|samp(le|ling)(interval|period|time)")
-_DESCRIPTION, _AXIS = "stillwave", "axis"
+_INTERVAL = re.compile(r"dt|ts|isi|tinterval|samp(le|ling)(interval|period|time)")
+_LABELS = re.compile(r"labels?|(ch|chan|channel|signal)(names|labels)")
+_UNITS = re.compile(r"(ch|chan|channel|signal)?units?")
+DESCRIPTION, _AXIS = "stillwave", "axis"
 _MOST_CHANNELS = 10_000
 
 
@@ -29,28 +33,48 @@ class Variables:
     outline: list[tuple[str, str, int]]
 
 
-def _mapped(node: Any, change: Callable[[str, Array], Array], path: str = "") -> Any:
-    """A copy of nested dicts, structs and cells, with `change` applied to each array of numbers."""
+def mapped(node: Any, change: Callable[[str, Array], Array], kinds: str = "iufc", path: str = "") -> Any:
+    """A copy of nested dicts, structs and cells, with `change` applied to each array of these `kinds` of value."""
+
+    def inner(part: Any, key: object) -> Any:
+        return mapped(part, change, kinds, f"{path}.{key}".strip("."))
+
     if isinstance(node, dict):
-        return {key: _mapped(value, change, f"{path}.{key}".lstrip(".")) for key, value in node.items()}
-    if isinstance(node, list):
-        return [_mapped(value, change, f"{path}.{i}") for i, value in enumerate(node)]
-    if isinstance(node, int | float | np.number):
-        return change(path, np.asarray(node))
+        return {key: inner(value, key) for key, value in node.items()}
     if not isinstance(node, np.ndarray):
         return node
     if node.dtype.names:
-        fields = {name: _mapped(node[name], change, f"{path}.{name}".lstrip(".")) for name in node.dtype.names}
-        copy = np.empty(node.shape, [(name, part.dtype, part.shape[node.ndim :]) for name, part in fields.items()])
+        fields = {name: inner(node[name], name) for name in node.dtype.names}
+        layout = [(name, part.dtype, part.shape[node.ndim :]) for name, part in fields.items()]
+        copy = np.empty_like(node, layout)
         for name, part in fields.items():
             copy[name] = part
         return copy
     if node.dtype.kind == "O":
         copy = node.copy()
         for i, index in enumerate(np.ndindex(node.shape)):
-            copy[index] = _mapped(node[index], change, f"{path}.{i}" if node.size > 1 else path)
+            copy[index] = inner(node[index], i if node.size > 1 else "")
         return copy
-    return change(path, node) if node.dtype.kind in "iufc" else node
+    return change(path, node) if node.dtype.kind in kinds else node
+
+
+def _key(path: str) -> str:
+    """The last name in a path, as the patterns above spell it."""
+    return re.sub(r"(\.\d+)+$", "", path).rpartition(".")[2].replace("_", "").casefold()
+
+
+def _texts(tree: dict[str, Any]) -> dict[str, list[str]]:
+    """The strings under each key: the rows of a matrix of characters, or the cells of a list."""
+    arrays: dict[str, Array] = {}
+    mapped(tree, arrays.setdefault, "U")
+    texts: dict[str, list[str]] = defaultdict(list)
+    for path, array in arrays.items():
+        texts[_key(path)] += [text.strip() for text in array.ravel().tolist()] or [""]
+    return dict(texts)
+
+
+def _one_each(texts: dict[str, list[str]], pattern: re.Pattern[str], count: int) -> list[str]:
+    return next((found for key, found in texts.items() if pattern.fullmatch(key) and len(found) == count), [""] * count)
 
 
 def _rows(array: Array) -> Array:
@@ -66,31 +90,24 @@ def _floats(row: Array) -> Array:
 def to_recording(tree: dict[str, Any], given: float | None) -> Recording:
     """The longest arrays are the channels. A number called `fs`, `dt` or the like gives the rate."""
     arrays: dict[str, Array] = {}
-    _mapped(tree, arrays.setdefault)
-    description = "".join(map(str, np.ravel(tree.get(_DESCRIPTION, ""))))
+    mapped(tree, arrays.setdefault)
+    description = "".join(map(str, np.ravel(tree.get(DESCRIPTION, ""))))
     if is_description(description):
         return _restored(arrays, description)
     series = {path: array for path, array in arrays.items() if array.size > 1}
     if not series:
         raise InputError("it holds no array of numbers; save the signal as a vector or a matrix")
     length = max(max(array.shape) for array in series.values())
-    homes, columns = [], []
-    for path, array in series.items():
-        if max(array.shape) != length:
-            continue
+    longest = {path: array for path, array in series.items() if max(array.shape) == length}
+    for path, array in longest.items():
         if array.size // length > _MOST_CHANNELS:
             raise InputError(f"{path or 'its array'} has shape {array.shape}; give up to {_MOST_CHANNELS:,} channels")
-        for i, row in enumerate(_rows(array)):
-            homes.append((path, i))
-            columns.append(Series(path.rpartition(".")[2] if array.size == length else "", _floats(row)))
+    texts = _texts(tree)
+    homes, names, columns = _columns(longest, texts)
     kinds = roles(columns, ordered=not columns[0].name and length > 20)
-    line = timeline(columns, kinds, _stated_rate(arrays), given)
+    line = timeline(columns, kinds, _stated_rate(arrays, texts), given)
     chosen = [i for i, kind in enumerate(kinds) if kind == "signal"]
-    channels = []
-    for i in chosen:
-        path, row = homes[i]
-        name = path if path and series[path].size == length else f"{path}.{row}" if path else f"ch{row}"
-        channels.append(Channel(name, line.spread(columns[i].values), line.fs))
+    channels = [Channel(names[i], line.spread(columns[i].values), line.fs, columns[i].unit) for i in chosen]
     shorter = [path for path, array in series.items() if max(60, length // 100) <= max(array.shape) < length]
     notes = line.notes + [f"Only the longest arrays are read, not {quoted(shorter[:10])}."] * bool(shorter)
     source = Variables(tree, [homes[i] for i in chosen], line, _outline(channels))
@@ -98,16 +115,40 @@ def to_recording(tree: dict[str, Any], given: float | None) -> Recording:
     return Recording(channels, line.start, (), notes, details, line.axis, line.assumed)
 
 
+def _columns(
+    arrays: dict[str, Array], texts: dict[str, list[str]]
+) -> tuple[list[tuple[str, int]], list[str], list[Series]]:
+    """Each row's home, its name as a channel, and its values. A list with a text for each row of an array labels it."""
+    homes, names, columns = [], [], []
+    for path, array in arrays.items():
+        rows = _rows(array)
+        alone = len(rows) == 1
+        described = len(arrays) == 1 or not alone  # one label beside several vectors could be that of any
+        labels, units = (_one_each(texts if described else {}, pattern, len(rows)) for pattern in (_LABELS, _UNITS))
+        for i, (row, label, unit) in enumerate(zip(rows, labels, units, strict=True)):
+            homes.append((path, i))
+            names.append(label or (f"ch{i}" if not path else path if alone else f"{path}.{i}"))
+            columns.append(Series(label or path.rpartition(".")[2] * alone, _floats(row), unit))
+    return homes, names, columns
+
+
 def _outline(channels: Any) -> list[tuple[str, str, int]]:
     return [(channel.name, channel.unit, len(channel.samples)) for channel in channels]
 
 
-def _stated_rate(arrays: dict[str, Array]) -> float | None:
-    for pattern, power in ((_RATE, 1), (_INTERVAL, -1), (re.compile("rate"), 1)):
-        for path, array in arrays.items():
-            key = path.rpartition(".")[2].replace("_", "").casefold()
-            if array.size == 1 and pattern.fullmatch(key) and array.dtype.kind != "c" and 1e-30 < array.item() < 1e30:
-                return float(array.item()) ** power
+def _stated_rate(arrays: dict[str, Array], texts: dict[str, list[str]]) -> float | None:
+    numbers = {
+        _key(path): array.item() for path, array in arrays.items() if array.size == 1 and array.dtype.kind != "c"
+    }
+    for pattern in (_RATE, _INTERVAL, re.compile("rate")):
+        for key, value in numbers.items():
+            if not pattern.fullmatch(key) or not 1e-30 < value < 1e30:
+                continue
+            if pattern is not _INTERVAL:
+                return float(value)
+            # With no unit, "isi" may as well be the interval between stimuli.
+            if seconds := seconds_in(texts.get(f"{key}units", ["" if key == "isi" else "s"])[0]):
+                return 1 / seconds / value
     return None
 
 
@@ -116,7 +157,7 @@ def _variable_names(recording: Recording) -> list[str]:
     names: list[str] = []
     for i, channel in enumerate(recording.channels):
         name = re.sub(r"\W+", "_", channel.name, flags=re.ASCII).strip("_")[:24]
-        while not name[:1].isalpha() or name in (*names, "fs", "file", "allow_pickle", _DESCRIPTION, _AXIS):
+        while not name[:1].isalpha() or name in (*names, "fs", "file", "allow_pickle", DESCRIPTION, _AXIS):
             name = f"ch{i}_{name}".rstrip("_")
         names.append(name)
     return names
@@ -150,7 +191,7 @@ def in_place(recording: Recording) -> dict[str, Any] | None:
         time = int(np.argmax(array.shape))
         return np.moveaxis(rows.reshape(np.moveaxis(array, time, -1).shape), -1, time)
 
-    return _mapped(source.tree, change)
+    return mapped(source.tree, change)
 
 
 def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], list[str]]:
@@ -167,5 +208,8 @@ def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], l
         fresh["fs"] = rates.pop()
     if recording.axis:
         fresh[_AXIS] = recording.axis.values
-    fresh[_DESCRIPTION] = describe(recording)
-    return fresh, left_out(recording, suffix, axis_kept=True)
+    fresh[DESCRIPTION] = describe(recording)
+    notes, source = left_out(recording, suffix, axis_kept=True), recording.details.get("variables")
+    if source and (others := sorted(source.tree.keys() - {home.partition(".")[0] for home, _ in source.homes})):
+        notes.append(f"The channels no longer fit their variables, so {quoted(others[:10])} are left out.")
+    return fresh, notes

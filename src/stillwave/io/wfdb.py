@@ -5,74 +5,88 @@ The header and signal file are written here: wfdb's writer refuses gaps at sever
 
 import math
 import re
-from dataclasses import replace
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Annotation, Channel, Recording
-from stillwave.io import steps
-from stillwave.io.description import annotation_at, describe, is_description, known_rates, label_at, left_out, restore
+from stillwave.core.recording import Channel, Recording
+from stillwave.io import steps, wfdb_annotations
+from stillwave.io.description import describe, is_description, known_rates, left_out, library_notes, quoted, restore
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
-ANNOTATORS = ("atr", "qrs", "fqrs", "qrsc", "ann", "ari", "ecg", "apn", "st", "pu", "pu0", "pu1", "q1c", "man", "abp")
 _BYTES = {"8": 1, "80": 1, "16": 2, "61": 2, "160": 2, "24": 3, "32": 4, "212": 1.5, "310": 4 / 3, "311": 4 / 3}
-_COMMENT = '"'  # the symbol of an annotation that is only text
+
+companions = wfdb_annotations.files_of
 
 
 def read(path: Path, hints: Hints) -> Recording:
     import wfdb
 
-    name = str(path.absolute().with_suffix(""))
-    header = wfdb.rdheader(name, rd_segments=True)
-    check_memory(24 * (header.sig_len or 0) * header.n_sig, "reading it")
-    parts = [part for part in getattr(header, "segments", [header]) if part]
-    sources = [file for part in parts for file in _signal_files(part, path.parent)]
-    record = wfdb.rdrecord(name, smooth_frames=False)
-    channels = []
-    for i, samples in enumerate(record.e_p_signal):
-        details = {"gain": record.adc_gain[i], "baseline": record.baseline[i]} if record.adc_gain else {}
-        fs = float(record.fs * record.samps_per_frame[i])
-        channels.append(Channel(record.sig_name[i] or f"ch{i}", samples, fs, record.units[i] or "", details))
-    labelled = [file for suffix in ANNOTATORS if (file := path.with_suffix(f".{suffix}")).is_file()]
-    annotations = _annotations(wfdb.rdann(name, labelled[0].suffix[1:]), record.fs) if labelled else ()
-    comments = [line.strip() for line in record.comments or ()]
+    path = path.absolute()
+    with library_notes() as notes:
+        header = wfdb.read_header(path)
+        check_memory(24 * (header.n_frames or 0) * header.n_signals, "reading it")
+        names = dict.fromkeys(segment.name for segment in getattr(header, "segments", ()) if segment.name != "~")
+        segments = [path.with_name(f"{name}.hea") for name in names] or [path]
+        sources = [*segments, *(file for segment in segments for file in _checked_files(segment, notes))]
+        record = wfdb.read_record(path, layout="expanded")
+    about, channels = record.metadata, []
+    for i, samples in enumerate(record.signals.values):
+        signal, fs = about.signals[i], float(about.fs * record.signals.samples_per_frame[i])
+        details = {"gain": signal.adc_gain, "baseline": signal.baseline}
+        channels.append(Channel(signal.name or f"ch{i}", np.array(samples), fs, signal.units or "", details))
+    files = [file for file in wfdb_annotations.files_of(path) if file not in sources]
+    labelled = wfdb_annotations.read(files, about.fs)
+    others = (path.with_suffix(suffix) for suffix in wfdb_annotations.USUAL)
+    unread = [file for file in others if file.is_file() and file not in sources + files]
+    notes += [f"{file.name} is no whole annotation file, so it is left out." for file in unread]
+    comments = [line.strip() for line in about.comments or ()]
     details = {
-        "sources": [file.resolve() for file in sources + labelled],
+        "sources": [file.resolve() for file in sources + files],
         "comments": [line for line in comments if not is_description(line)],
-        "time of day": record.base_time,
-        "annotation files": (annotations, record.fs, {file.suffix: file.read_bytes() for file in labelled}),
+        "time of day": about.base_time,
+        "annotation files": labelled,
+        "rate as read": channels[0].fs if len({channel.fs for channel in channels}) == 1 else None,
+        "extras": (".hea", files[1:] and f"the annotations in {quoted(file.name for file in files[1:])}"),
     }
-    recording = Recording(channels, record.base_datetime, annotations, details=details)
+    start = datetime.combine(about.base_date, about.base_time) if about.base_date and about.base_time else None
+    recording = Recording(channels, start, labelled.annotations, notes, details)
     description = next(filter(is_description, comments), None)
     return restore(recording, description) if description else recording
 
 
-def _signal_files(header: Any, folder: Path) -> list[Path]:
-    """The files of one segment, each checked against the length that its header claims."""
+def _checked_files(path: Path, notes: list[str]) -> list[Path]:
+    """The signal files of one segment, held against the length and the checksums in its header."""
+    import wfdb
+
+    if not path.is_file():
+        raise InputError(f"its segment {path.name} is missing; put it beside the header")
+    header = wfdb.read_header(path)
     needed: dict[str, float] = {}
-    for file, form, count in zip(header.file_name or (), header.fmt or (), header.samps_per_frame or (), strict=True):
-        if file != "~":
-            needed[file] = needed.get(file, 0) + _BYTES.get(form, 0) * (count or 1) * (header.sig_len or 0)
-    for file, size in needed.items():
-        if not (folder / file).is_file():
-            raise InputError(f"its signal file {file} is missing; put it beside the header")
-        if (held := (folder / file).stat().st_size) < int(size):
-            raise InputError(f"{file} is cut short: {held:,} of {int(size):,} bytes are there; copy it again")
-    return [folder / file for file in (*needed, f"{header.record_name}.hea")]
+    for signal in header.signals:
+        if signal.file_name != "~":
+            size = _BYTES.get(signal.format, 0) * (signal.samples_per_frame or 1) * (header.n_frames or 0)
+            needed[signal.file_name] = needed.get(signal.file_name, signal.byte_offset or 0) + size
+    for name, size in needed.items():
+        if not (path.parent / name).is_file():
+            raise InputError(f"its signal file {name} is missing; put it beside the header")
+        if (held := (path.parent / name).stat().st_size) < int(size):
+            raise InputError(f"{name} is cut short: {held:,} of {int(size):,} bytes are there; copy it again")
+    if header.n_frames and any(signal.checksum for signal in header.signals):
+        stored = wfdb.read_record(path, layout="expanded", kind="digital", signal_alignment="raw", resolution=32)
+        for signal, counts in zip(header.signals, stored.signals.values, strict=True):
+            if signal.checksum and (signal.checksum - _checksum(np.asarray(counts))) % 2**16:  # 0 stands for none
+                notes.append(f"The checksum of {signal.name!r} in {path.name} is wrong, so it may be damaged.")
+    return [path.parent / name for name in needed]
 
 
-def _annotations(found: Any, fs: float) -> tuple[Annotation, ...]:
-    listed = []
-    for sample, symbol, remark in zip(found.sample, found.symbol, found.aux_note, strict=True):
-        remark = remark.rstrip("\0").encode("latin-1").decode(errors="replace")
-        label = remark if symbol == _COMMENT else f"{symbol} {remark}".strip()
-        listed.append(annotation_at(label, float(sample / (found.fs or fs))))
-    return tuple(listed)
+def _checksum(counts: Array) -> int:
+    return (int(counts.sum(dtype=np.int64)) + 2**15) % 2**16 - 2**15
 
 
 def write(path: Path, recording: Recording) -> list[str]:
@@ -90,7 +104,7 @@ def write(path: Path, recording: Recording) -> list[str]:
         digital = steps.to_counts(channel.samples, 1 / gain, -baseline / gain, missing)
         digital = np.pad(digital, (0, frames * count - len(digital)), constant_values=missing)
         blocks.append(digital.astype(f"<i{bits // 8}").reshape(frames, count))
-        checksum = (int(digital.sum(dtype=np.int64)) + 2**15) % 2**16 - 2**15
+        checksum = _checksum(digital)
         name = re.sub(r"[^ -~]", "_", channel.name).strip() or "_"
         unit = re.sub(r"[^\w^?%/-]", "_", re.sub("[µ\u03bc]", "u", channel.unit), flags=re.ASCII) or "NU"
         exact &= (name, unit, len(digital)) == (channel.name, channel.unit, len(channel.samples))
@@ -98,8 +112,8 @@ def write(path: Path, recording: Recording) -> list[str]:
         lines.append(f"{path.stem}.dat {form} {gain!r}({baseline})/{unit} {bits} 0 {digital[0]} {checksum} 0 {name}")
     comments = [*recording.details.get("comments", ()), *([] if exact else [describe(recording, annotations=False)])]
     path.with_suffix(".dat").write_bytes(np.hstack(blocks).data)
-    path.write_text("\n".join(lines + [f"# {line}" for line in comments]) + "\n", encoding="ascii", errors="replace")
-    return notes + _write_annotations(path, recording, fs)
+    path.write_text("\n".join(lines + [f"# {line}" for line in comments]) + "\n", encoding="utf-8", errors="replace")
+    return notes + wfdb_annotations.write(path, recording, fs)
 
 
 def _frame(rates: list[float]) -> tuple[float, list[int]]:
@@ -131,33 +145,3 @@ def _calibration(channel: Channel, notes: list[str]) -> tuple[float, int, int]:
 def _start(recording: Recording) -> str:
     clock = recording.start.time() if recording.start else recording.details.get("time of day")
     return (f" {clock.isoformat()}" if clock else "") + (f" {recording.start:%d/%m/%Y}" if recording.start else "")
-
-
-def _write_annotations(path: Path, recording: Recording, fs: float) -> list[str]:
-    before, rate, files = recording.details.get("annotation files", ((), fs, {}))
-    if tuple(recording.annotations) == before and rate == fs:
-        for suffix, content in files.items():
-            path.with_suffix(suffix).write_bytes(content)
-        return []
-    if not recording.annotations:
-        return []
-    import wfdb
-    from wfdb.io.annotation import ann_label_table
-
-    known = set(ann_label_table["symbol"]) - {" ", _COMMENT}
-    samples, symbols, remarks, notes = [], [], [], []
-    for annotation in sorted(recording.annotations, key=lambda annotation: annotation.onset):
-        text = re.sub(r"[\0-\x1f]", " ", annotation.text).encode()
-        if len(text) > 190:
-            notes = ["WFDB holds 190 bytes of an annotation; longer ones are cut."]
-        annotation = replace(annotation, text=text[:190].decode(errors="ignore"))
-        symbol, _, remark = annotation.text.partition(" ")
-        # wfdb takes a comment at sample 0 for a definition, and drops it.
-        samples.append(max(round(annotation.onset * fs), 0 if symbol in known else 1))
-        label = label_at(annotation, samples[-1] / fs)
-        symbol, _, remark = label.partition(" ") if symbol in known else (_COMMENT, "", label)
-        symbols.append(symbol)
-        remarks.append(remark.encode().decode("latin-1"))
-    samples = list(np.maximum.accumulate(samples))
-    wfdb.wrann(path.stem, "atr", np.array(samples), symbols, aux_note=remarks, write_dir=str(path.parent))
-    return notes

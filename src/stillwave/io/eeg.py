@@ -1,0 +1,146 @@
+"""EEGLAB, BrainVision and FIF, through MNE. FIF is written, as MNE alone cannot write the other two."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.containers import unpack
+from stillwave.core.errors import InputError
+from stillwave.core.recording import Annotation, Channel, Recording
+from stillwave.io import steps
+from stillwave.io.description import known_rates, left_out, library_notes, quoted
+from stillwave.io.formats import Hints
+from stillwave.io.limits import check_memory
+
+_FORMATS = {".set": ("EEGLAB", "eeglab"), ".vhdr": ("BrainVision", "brainvision"), ".fif": ("FIF", "fif")}
+_VOLT = 107
+_UNITS = {_VOLT: "V", 110: "S", 112: "T", 114: "°C", 201: "T/m"}  # by their numbers in the FIF format
+_VOLTS = {"V": 1.0, "mV": 1e-3, "µV": 1e-6, "\u03bcV": 1e-6, "uV": 1e-6, "nV": 1e-9}
+_ELECTRODES = ("eeg", "eog", "ecg", "emg", "seeg", "ecog", "dbs")
+_NO_SIGNALS = {"stim": "a stimulus", **dict.fromkeys(("syst", "ias", "exci", "chpi"), "a status")}
+_ONLY_FOR_MNE = re.compile("naming conventions|montage|coordinate information")
+
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """What a file that is written back keeps."""
+
+    info: Any
+    first_sample: int
+    annotations: dict[Annotation, tuple[str, ...]]
+    """The channels that each annotation is about."""
+
+
+def _mne(name: str) -> Any:
+    try:
+        import mne
+    except ImportError:
+        raise InputError(
+            f"{name} needs MNE, the extra eeg; in a clone of Stillwave, run pip install '.[eeg]'"
+        ) from None
+    return mne
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    name, reader = _FORMATS[path.suffix.lower()]
+    mne = _mne(name)
+    with mne.use_log_level("WARNING"), library_notes() as warned:
+        try:
+            raw = getattr(mne.io, f"read_raw_{reader}")(path)
+        except FileNotFoundError as error:
+            raise InputError(f"a part of it is missing ({error}); put its files in one folder") from None
+        except (TypeError, ValueError) as error:
+            if not re.search("number of trials|No raw data", str(error)):
+                raise
+            raise InputError(f"it is {name}, but no continuous recording; give the one from before epoching") from None
+        check_memory(16 * raw.n_times * len(raw.ch_names), "reading it")
+        rows = raw.get_data()
+    if reader == "brainvision":
+        _apply_header(path.read_bytes(), raw)
+    if any("Invalid tag" in note for note in warned):
+        raise InputError(f"it is cut short after {raw.n_times:,} samples; copy it again")
+    about = {
+        Annotation(
+            float(each["onset"] - raw.first_time), str(each["description"]), float(each["duration"]) or None
+        ): each.get("ch_names", ())
+        for each in raw.annotations
+    }
+    start = raw.info["meas_date"] and raw.info["meas_date"] + timedelta(seconds=raw.first_time)
+    details = {
+        "sources": [Path(file).resolve() for file in (*raw.filenames, path.with_suffix(".vmrk")) if file],
+        "mne": _Source(raw.info, raw.first_samp, about),
+        "extras": (".fif", "the sensors' positions" if raw.info["dig"] else ""),
+    }
+    channels = [_channel(raw.info, i, kind, rows[i]) for i, kind in enumerate(raw.get_channel_types())]
+    notes = [note for note in warned if not _ONLY_FOR_MNE.search(note)]
+    return Recording(channels, start, list(about), notes, details)
+
+
+def _apply_header(header: bytes, raw: Any) -> None:
+    """What MNE overlooks in a BrainVision header: the length, and the unit of a channel that has no position."""
+    if (stated := re.search(rb"(?m)^DataPoints=(\d+)", header)) and int(stated[1]) > raw.n_times:
+        raise InputError(f"it is cut short: {raw.n_times:,} of {int(stated[1]):,} samples are there; copy it again")
+    listed = header.partition(b"[Channel Infos]")[2].partition(b"\n[")[0]
+    for number in re.findall(rb"(?m)^Ch(\d+)=[^,]*,[^,]*,[^,\r\n]*(?:,(?:[^,\r\n]{0,2}V)?(?:,.*)?)?\r?$", listed):
+        raw.info["chs"][int(number) - 1]["unit"] = _VOLT
+
+
+def _channel(info: Any, position: int, kind: str, samples: Array) -> Channel:
+    name, unit = (
+        info["ch_names"][position],
+        "" if kind in _NO_SIGNALS else _UNITS.get(info["chs"][position]["unit"], ""),
+    )
+    if unit == "V":
+        samples *= 1e6
+        unit = "µV"
+    aside = "marked bad" if name in info["bads"] else _NO_SIGNALS.get(kind)
+    return Channel(name, samples, float(info["sfreq"]), unit, {"mne type": kind} | ({"aside": aside} if aside else {}))
+
+
+def write(path: Path, recording: Recording) -> list[str]:
+    mne, source = _mne("FIF"), recording.details.get("mne")
+    fs, notes = known_rates(recording, path.suffix)[0], left_out(recording, path.suffix)
+    rows, _ = unpack(recording).matrix()
+    rows *= np.array([[_VOLTS.get(channel.unit, 1)] for channel in recording.channels])
+    single = all(max(map(abs, steps.extent(row))) * 2**-23 <= (steps.fine_step(row) or np.inf) for row in rows)
+    with mne.use_log_level("WARNING"), library_notes() as warned:
+        info, first = _info(mne, recording, fs, notes), source.first_sample if source else 0
+        raw = mne.io.RawArray(rows, info, first)
+        start = recording.start and recording.start.replace(tzinfo=recording.start.tzinfo or UTC).astimezone(UTC)
+        raw.set_meas_date(start and start - timedelta(seconds=raw.first_time))
+        listed, about = recording.annotations, source.annotations if source else {}
+        names = [[name for name in about.get(each, ()) if name in raw.ch_names] for each in listed]
+        onsets, durations = [each.onset for each in listed], [each.duration or 0 for each in listed]
+        raw.set_annotations(mne.Annotations(onsets, durations, [each.text for each in listed], ch_names=names))
+        raw.save(path, fmt="single" if single else "double")
+    return notes + [note for note in warned if not _ONLY_FOR_MNE.search(note)]
+
+
+def _info(mne: Any, recording: Recording, fs: float, notes: list[str]) -> Any:
+    """The source's own description of the channels where they are still its own, and otherwise a plain one."""
+    names, source = [channel.name for channel in recording.channels], recording.details.get("mne")
+    if source and source.info["sfreq"] == fs and set(names) <= set(source.info["ch_names"]):
+        return mne.pick_info(source.info, [source.info["ch_names"].index(name) for name in names])
+    if source and source.info["dig"]:
+        notes.append("The channels or their rate have changed, so the sensors' positions are left out.")
+    kinds = [channel.details.get("mne type") or _kind(channel) for channel in recording.channels]
+    info, codes = mne.create_info(names, fs, kinds), {unit: code for code, unit in _UNITS.items()}
+    codes |= dict.fromkeys(_VOLTS, _VOLT)
+    for described, channel in zip(info["chs"], recording.channels, strict=True):
+        described["unit"] = codes.get(channel.unit, described["unit"])
+    if lost := [channel.name for channel in recording.channels if channel.unit and channel.unit not in codes]:
+        notes.append(f"FIF has no place for the units of {quoted(lost)}; .edf keeps them.")
+    info["bads"] = [name for name in (source.info["bads"] if source else ()) if name in names]
+    return info
+
+
+def _kind(channel: Channel) -> str:
+    """MNE's type for a channel from another format."""
+    if channel.unit not in _VOLTS:
+        return "misc"
+    return next((kind for kind in _ELECTRODES if channel.name.casefold().startswith(kind)), "eeg")

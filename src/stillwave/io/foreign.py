@@ -1,0 +1,69 @@
+"""Names a file for what it is, where its first bytes show that no reader, or another one, is right for it."""
+
+import re
+from pathlib import Path
+
+from stillwave.core.errors import InputError
+from stillwave.io.formats import FORMATS, Format
+
+_EXPORT = "export the recording as CSV, EDF, WAV or MAT"
+_UNPACK = "unpack it first"
+
+# How a file begins, what it is, and either the suffixes under which it is read or the remedy.
+_SIGNATURES: list[tuple[bytes, str, tuple[str, ...] | str]] = [
+    (rb"(RIF[FX]|RF64)....WAVE", "a WAV file", (".wav",)),
+    (rb"FORM....AIF[FC]", "an AIFF file", (".aiff",)),
+    (rb"fLaC[\x00\x80]", "a FLAC file", (".flac",)),
+    (rb"OggS\x00", "an Ogg file", (".ogg",)),
+    (rb"0 {7}.{160}(\d\d\.\d\d\.\d\d){2}", "an EDF file", (".edf",)),
+    (rb"\xffBIOSEMI", "a BDF file", (".bdf",)),
+    (rb"MATLAB \d\.\d MAT-file", "a MAT file", (".mat", ".set")),
+    (rb"\x93NUMPY", "a NumPy array", (".npy",)),
+    (rb"PAR1\x15", "a Parquet file", (".parquet",)),
+    (rb"\x00\x00\x00d\x00\x00\x00\x1f", "a FIF file", (".fif",)),
+    (rb"(\xef\xbb\xbf)?Brain ?Vision [ -~]*Header File", "a BrainVision header", (".vhdr",)),
+    (rb"(\xef\xbb\xbf)?Brain ?Vision [ -~]*Marker File", "a list of BrainVision markers", "give the .vhdr file"),
+    (rb"\x89HDF\r\n", "an HDF5 file", _EXPORT),
+    (rb"CDF[\x01\x02\x05]", "a netCDF file", _EXPORT),
+    (rb"XDF:", "an XDF file", _EXPORT),
+    (rb"GDF \d", "a GDF file", _EXPORT),
+    (rb"TDS[mh].\x00", "a TDMS file", _EXPORT),
+    (rb"ABF[2 ].{0,60}\x00", "an Axon (ABF) file", _EXPORT),
+    (rb".{128}DICM", "a DICOM file", _EXPORT),
+    (rb"SQLite format 3", "an SQLite database", _EXPORT),
+    (rb"ARROW1\x00", "an Arrow (Feather) file", "save it as Parquet"),
+    (rb"\x80[\x04\x05]\x95", "a Python pickle, which is unsafe to load", "save plain arrays as NPZ"),
+    (rb"\xd0\xcf\x11\xe0\xa1\xb1", "an old or encrypted Office file", "save it as .xlsx, with no password"),
+    (rb"\x00...ftyp", "an MP4 or M4A file", "convert it to WAV"),
+    (rb"\x89PNG|\xff\xd8\xff|%PDF-", "a picture or a PDF", "give the recording itself"),
+    (rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype html|html))", "XML or HTML", _EXPORT),
+    (rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "a compressed file", _UNPACK),
+]
+_ZIPPED = (".npz", ".npy", ".xlsx")
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(512)
+
+
+def check_content(path: Path, form: Format) -> None:
+    """Refuse a file that is plainly not for the reader of `form`."""
+    head, suffix = _head(path), path.suffix.lower()
+    if head.startswith(b"PK\x03\x04") and suffix not in _ZIPPED:
+        raise InputError(f"{path} is a ZIP archive; {_UNPACK}, or end its name in .xlsx or .npz if it is one of those")
+    if suffix == ".json":
+        raise InputError(f"{path} is JSON, which Stillwave does not read; {_EXPORT}")
+    for signature, name, way in _SIGNATURES:
+        if not re.match(signature, head, re.DOTALL):
+            continue
+        if isinstance(way, str):
+            raise InputError(f"{path} is {name}; Stillwave does not read that, so {way}")
+        if form.module not in (FORMATS[ending].module for ending in way):
+            raise InputError(f"{path} is {name}; end its name in {way[0]}")
+
+
+def check_textual(path: Path) -> None:
+    """For a file with an unknown suffix that could not be read as a table."""
+    if b"\0\0" in _head(path):
+        raise InputError(f"{path} is a binary file of a format that Stillwave does not read; {_EXPORT}") from None
