@@ -34,7 +34,9 @@ def test_fir_connections_equal_scipys_correlation(n, gap, rectified):
     spread = np.zeros((5, 4, 2 * gap + 1))
     spread[..., ::gap] = weights.swapaxes(1, 2)
     padded = np.pad(x, ((0, 0), (0, 0), (gap, gap)))
-    expected = np.array([[signal.correlate(item, taps, "valid", "fft")[0] for taps in spread] for item in padded]) + bias
+    expected = (
+        np.array([[signal.correlate(item, taps, "valid", "fft")[0] for taps in spread] for item in padded]) + bias
+    )
     net = Pretrained({"layer": weights.reshape(5, -1), "layer.bias": bias})
     np.testing.assert_allclose(
         net.convolve("layer", x, gap, rectified), expected.clip(0) if rectified else expected, atol=1e-2

@@ -24,6 +24,28 @@ def test_it_goes_on_learning_when_the_noise_grows():
     assert snr(CLEAN[9000:], y[9000:]) > 10
 
 
+@pytest.mark.parametrize("latency", [1024, 300])
+@pytest.mark.parametrize("kind", ["faint and broad", "bits"])
+def test_a_new_signal_under_the_old_noise_is_let_through_and_then_cleaned(kind, latency):
+    rng = np.random.default_rng(0)
+    faint = 0.02 * np.convolve(rng.standard_normal(6000), np.hanning(30), "same")
+    later = faint if kind == "faint and broad" else np.repeat(rng.integers(2, size=1500), 4) / 2
+    noisy = sw.signals.add_noise(later, 25)
+    first = sw.signals.add_noise(CLEAN[:4000], 0)
+    y = sw.Denoiser.fit(first, latency=latency).whole(np.r_[first, noisy])[len(first) :]
+    assert min(snr(later[at : at + 1000], y[at : at + 1000]) for at in range(1000, 6000, 1000)) > 23
+    assert snr(later[4000:], y[4000:]) > (28 if kind == "faint and broad" else 24)
+
+
+def test_a_stream_saved_while_it_lets_the_input_through_goes_on_exactly(tmp_path):
+    x = np.r_[sw.signals.add_noise(CLEAN[:2000], 0), sw.signals.add_noise(CLEAN[:5000], 30)]
+    stream = sw.Denoiser.fit(x[:2000])
+    passed = stream.process(x[:4000])
+    np.testing.assert_array_equal(passed[-500:], x[4000 - 1524 : 4000 - 1024])
+    stream.save(tmp_path / "state")
+    np.testing.assert_array_equal(sw.Denoiser.load(tmp_path / "state").whole(x[4000:]), stream.whole(x[4000:]))
+
+
 def test_a_clean_signal_and_a_dropout_come_through():
     x = CLEAN[:9000].copy()
     x[2000:8000] = 0.25

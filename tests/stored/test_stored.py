@@ -44,4 +44,9 @@ def test_a_model_cleans_as_it_did(folder, following):
 def test_the_live_denoiser_goes_on(folder, following):
     stream = sw.load(folder / "denoiser.npz")
     assert (stream.latency, stream.fs) == (1024, 250)
-    assert snr(following["denoiser"], stream.process(following["noisy"])) > 40
+    cleaned, released = stream.process(following["noisy"]), following["denoiser"]
+    # What was ready to go out when it was saved still does. The rest is as good, though the engine has changed.
+    np.testing.assert_array_equal(cleaned[:300], released[:300])
+    clean = following["clean"][:-1024]
+    assert snr(clean, cleaned[1024:]) > snr(clean, released[1024:]) - 0.5
+    assert snr(released, cleaned) > 18

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut, join
 from stillwave.denoising.guesses import blender_input
 from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.steps import with_steps
+from stillwave.denoising.together import clean_together
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.nets.blender import MULTIPLE, Blender
 
@@ -29,6 +32,20 @@ class Auto(WhiteNoiseMethod):
     >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
     >>> result = sw.denoise(noisy, method=sw.denoising.Auto())
     """
+
+    def run(self, group: Sequence[Trace]) -> list[Estimate]:
+        return clean_together(group, self._apart)
+
+    def _apart(self, traces: Sequence[Trace]) -> list[Estimate]:
+        """Short channels go side by side on the cores. A long one fills them with its own pieces."""
+        if len(traces) < 2 or len(traces[0].samples) > _PIECE:
+            return super().run(traces)
+
+        def one(index: int) -> Estimate:
+            with progress.part(index, len(traces)):
+                return self.estimate(traces[index])
+
+        return in_threads(one, range(len(traces)))
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
         signal, settings = _by_network(y)

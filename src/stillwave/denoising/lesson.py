@@ -88,6 +88,6 @@ class Lesson:
 
 
 def _room(floor: Floor, x: Array, y: Array) -> Array:
-    """The shares of the floor's power that there is room for: in each band of the whitened `y`, and in the steps of `x`."""
+    """The shares of the floor's power that fit in each band of the whitened `y`, and in the steps of `x`."""
     power = periodograms(y, _FRAME, 2 * len(y) // len(_FRAME) - 1).mean(axis=0)
     return np.append(power[1:].reshape(_BANDS, -1).mean(axis=1), floor.share_in(x) ** 2)
