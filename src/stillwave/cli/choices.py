@@ -49,11 +49,13 @@ def named(recording: Recording, listed: str) -> list[int]:
 
 
 def chosen(recording: Recording, listed: str | None, besides: Sequence[int] = ()) -> tuple[list[int], list[str]]:
-    """The channels to treat, and a note. Unless it is named, a channel of event codes is left alone."""
+    """The channels to treat, and a note. Unless it is named, a channel that measures nothing is left alone."""
     if listed:
         return named(recording, listed), []
     free = [i for i in range(len(recording.channels)) if i not in besides]
-    signals, notes = find_signals([recording[i].name for i in free], [recording[i].samples for i in free])
+    channels = [recording[i] for i in free]
+    aside = {i: channel.details["aside"] for i, channel in enumerate(channels) if "aside" in channel.details}
+    signals, notes = find_signals([channel.name for channel in channels], [each.samples for each in channels], aside)
     return [free[i] for i in signals], notes
 
 

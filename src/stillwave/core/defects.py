@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
 from stillwave.core.notes import Note, Option, listing
 from stillwave.core.scaling import long_runs
 
@@ -63,26 +64,29 @@ def has_memory(x: Array) -> bool:
     return any(each @ each > power * (1 + 1.5 * _CHANCE * (2 / len(each)) ** 0.5) for each in sums)
 
 
-def find_signals(names: Sequence[str], rows: Sequence[Array]) -> tuple[list[int], list[str]]:
-    """The positions of the channels that measure something, and a note on the others."""
-    others = find_others(names, rows)
-    notes: list[str] = [passed_note((names[i], what) for i, what in others.items())] if others else []
-    return [i for i in range(len(rows)) if i not in others], notes
+def find_signals(
+    names: Sequence[str], rows: Sequence[Array], aside: Mapping[int, str] | None = None, titles: Sequence[str] = ()
+) -> tuple[list[int], list[str]]:
+    """The positions of the channels that measure something, and a note on the others.
 
-
-def find_others(names: Sequence[str], rows: Sequence[Array]) -> dict[int, str]:
-    """What each channel holds that measures nothing, by its position. If that is all of them, none counts as such."""
-    stems = [_NUMBER.sub("", name) for name in names]
-    alike = Counter(stems)
-    doubtful = [i for i, stem in enumerate(stems) if alike[stem] <= _MOST_NUMBERED and len(rows) > 1]
-    others = {i: what for i in doubtful if (what := _if_no_signal(names[i], rows[i]))}
-    return others if len(others) < len(rows) else {}
-
-
-def passed_note(others: Iterable[tuple[str, str]]) -> Note:
-    """Names the channels that pass unchanged, each with what it is."""
-    named = listing([f"{name!r} ({what})" for name, what in others])
-    return Note(f"Left as they are: {named}. To treat one, name it in ", Option("channels"), ".")
+    `aside` says what those are that are known to be no signals, and the note calls them by their `titles`, if given.
+    If no other looks like a signal, all others count as one.
+    """
+    aside = aside or {}
+    free = [i for i in range(len(rows)) if i not in aside]
+    stems = {i: _NUMBER.sub("", names[i]) for i in free}
+    alike = Counter(stems.values())
+    doubtful = [i for i in free if alike[stems[i]] <= _MOST_NUMBERED and len(free) > 1]
+    shaped = {i: what for i in doubtful if (what := _if_no_signal(names[i], rows[i]))}
+    others = {**aside, **(shaped if len(shaped) < len(free) else {})}
+    if not others:
+        return free, []
+    called = (f"{(titles if titles and i in aside else names)[i]!r} ({others[i]})" for i in sorted(others))
+    listed = listing(list(dict.fromkeys(called)))
+    if not free:
+        raise InputError(f"no channel is a signal: {listed}; name those to treat in ", Option("channels"))
+    note = Note(f"Left as they are: {listed}. To treat one, name it in ", Option("channels"), ".")
+    return [i for i in free if i not in others], [note]
 
 
 def _if_no_signal(name: str, row: Array) -> str | None:

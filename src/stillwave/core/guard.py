@@ -94,11 +94,15 @@ def _within(x: Array, references: Array, ranges: Array) -> bool:
 
 @kernel
 def _blank(row: Array, known: Array) -> None:
+    low, high, before = known[_LOW], known[_HIGH], known[_SEEN]
     for i in range(len(row)):
         value = np.float64(row[i].real)
-        known[_SEEN] += 1
-        if (value < known[_LOW] or value > known[_HIGH]) and _is_code(value, known):
-            row[i] = np.nan
+        if value < low or value > high:
+            known[_SEEN] = before + i + 1
+            if _is_code(value, known):
+                row[i] = np.nan
+            low, high = known[_LOW], known[_HIGH]
+    known[_SEEN] = before + len(row)
 
 
 @kernel

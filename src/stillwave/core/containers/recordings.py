@@ -11,7 +11,7 @@ from stillwave.core.containers.signals import Signals
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Recording
 
-_MNE_UNITS = {107: "V", 112: "T", 201: "T/m"}  # by their numbers in the FIF format
+MNE_UNITS = {107: "V", 112: "T", 201: "T/m"}  # by their numbers in the FIF format
 _MNE_NO_SIGNALS = {"stim": "a stimulus", "syst": "a status", "ias": "a status", "exci": "a status", "chpi": "a status"}
 
 
@@ -30,6 +30,7 @@ def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
         [x.axis if x.axis and len(x.axis.values) == len(row) else None for row in rows],
         partial(_with_channels, x),
         _originals=[channel.samples for channel in x.channels],
+        _aside={i: channel.details["aside"] for i, channel in enumerate(x.channels) if "aside" in channel.details},
     )
 
 
@@ -43,18 +44,23 @@ def from_mne(x: Any, fs: float | None, name: str) -> Signals:
         x = x.copy().load_data()
     data = checked(x.get_data(picks=np.arange(len(x.ch_names))), name)
     rows = list(np.moveaxis(data, -2, 0).reshape(len(x.ch_names), -1))
-    aside = {i: _MNE_NO_SIGNALS[kind] for i, kind in enumerate(x.get_channel_types()) if kind in _MNE_NO_SIGNALS}
     return Signals(
         rows,
         [fs or float(x.info["sfreq"])] * len(rows),
         list(x.ch_names),
-        [_MNE_UNITS.get(channel["unit"], "") for channel in x.info["chs"]],
+        [MNE_UNITS.get(channel["unit"], "") for channel in x.info["chs"]],
         [None] * len(rows),
         partial(_with_data, x, data.shape),
         trials=len(data) if data.ndim == 3 else 1,
         _originals=rows,
-        _aside=aside | {x.ch_names.index(bad): "marked bad" for bad in x.info["bads"]},
+        _aside=mne_aside(x.info),
     )
+
+
+def mne_aside(info: Any) -> dict[int, str]:
+    """What each channel is that MNE knows to be no signal, by its position."""
+    aside = {i: _MNE_NO_SIGNALS[kind] for i, kind in enumerate(info.get_channel_types()) if kind in _MNE_NO_SIGNALS}
+    return aside | {info.ch_names.index(bad): "marked bad" for bad in info["bads"]}
 
 
 def _with_data(x: Any, shape: tuple[int, ...], new: dict[int, Array]) -> Any:

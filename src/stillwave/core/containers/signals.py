@@ -8,7 +8,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.codes import find_codes
-from stillwave.core.defects import find_others, passed_note
+from stillwave.core.defects import find_signals
 from stillwave.core.errors import InputError
 from stillwave.core.events import ChannelEvents, Spans
 from stillwave.core.notes import listing
@@ -68,15 +68,9 @@ class Signals:
         """Only the `channels` with these names or positions, or else those that measure something. Codes are gaps."""
         if channels is not None:
             return self._only(self._named([channels] if isinstance(channels, str | int) else channels))._decoded()
-        free = [i for i in range(len(self._originals)) if i not in self._aside]
-        shaped = find_others([self.names[i] for i in free], [self._originals[i] for i in free])
-        others = {**self._aside, **{free[i]: what for i, what in shaped.items()}}
-        if len(others) == len(self.rows):
-            said = listing([f"{self.names[i]!r} ({what})" for i, what in others.items()])
-            raise InputError(f"no channel is a signal: {said}; name those to treat in channels")
-        titles = {i: (self._columns if i in self._aside and self._columns else self.names)[i] for i in others}
-        notes = [passed_note(dict.fromkeys((titles[i], others[i]) for i in sorted(others)))] if others else []
-        return self._only([i for i in range(len(self.rows)) if i not in others], notes)._decoded()
+        if not self._originals:
+            return self._decoded()
+        return self._only(*find_signals(self.names, self._originals, self._aside, self._columns))._decoded()
 
     def readings(self, whose: str) -> "Signals":
         """All channels but time stamps, with codes as gaps: for a reference, or a sample. The notes say `whose`."""
