@@ -1,4 +1,6 @@
 import io
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ import pandas as pd
 import pytest
 
 import stillwave as sw
+from stillwave.cli import main
 
 HEARD = np.random.default_rng(0).uniform(-0.3, 0.3, 1500)
 
@@ -24,7 +27,7 @@ def test_lines_are_cancelled_as_the_filter_does_it(piece, stillwave, mic):
     ran = stillwave("stream --reference ref --taps 4", text.encode(), piece)
     found = pd.read_csv(io.StringIO(ran.out), sep=";", decimal=",", skiprows=1)
     assert ran.out.startswith("# run 4\n")
-    pd.testing.assert_frame_equal(found, table.assign(mic=sw.adaptive.NLMS(4).process(mic, HEARD)))
+    pd.testing.assert_frame_equal(found, table.assign(mic=sw.adaptive.RLS(4).process(mic, HEARD)))
 
 
 @pytest.mark.parametrize(
@@ -34,7 +37,7 @@ def test_pcm_is_cancelled_as_the_filter_does_it(form, dtype, full, stillwave, mi
     frames = (np.c_[mic, HEARD] * full).astype(dtype)
     found = np.frombuffer(stillwave(f"stream --pcm {form} --reference 1 --taps 4", frames.tobytes(), 333).raw, dtype)
     np.testing.assert_array_equal(found[1::2], frames[:, 1])
-    np.testing.assert_allclose(found[::2] / full, sw.adaptive.NLMS(4).process(*(frames.T / full)), atol=2**-15)
+    np.testing.assert_allclose(found[::2] / full, sw.adaptive.RLS(4).process(*(frames.T / full)), atol=2**-15)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -77,8 +80,97 @@ def test_the_denoiser_learns_and_then_cleans_from_the_first_row(stillwave):
     assert sw.metrics.snr(clean, np.loadtxt(ran.out.split(), delimiter=",")[:, 0]) > 12
 
 
-def test_a_row_comes_out_before_the_input_ends():
-    command = [sys.executable, "-m", "stillwave", "stream", "--reference", "1"]
+def test_rows_come_out_before_the_input_ends_and_sigterm_saves(tmp_path):
+    command = [sys.executable, "-m", "stillwave", "stream", "--reference=1", "--taps=3", "--save", tmp_path / "f.npz"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        print("0.5,0.25", file=process.stdin, flush=True)
-        assert process.stdout.readline() == "0.5,0.25\n"
+        for line in ("0.5,0.25\n", "0.1,0\n"):
+            print(line, end="", file=process.stdin, flush=True)
+            assert process.stdout.readline().endswith(line[3:])
+        process.terminate()
+        assert (process.stdout.read(), process.wait()) == ("", 130)
+    assert sw.load(tmp_path / "f.npz").taps == 3
+
+
+class Interrupted(io.BytesIO):
+    """A pipe during whose last read a signal comes."""
+
+    def __init__(self, content, number):
+        super().__init__(content)
+        self.number = number
+
+    def read1(self, size=-1):
+        chunk = super().read1(4000)
+        assert chunk, "it read on after the signal"
+        if self.tell() == len(self.getvalue()):
+            os.kill(os.getpid(), self.number)
+        return chunk
+
+
+@pytest.mark.parametrize(("count", "number"), [(100, signal.SIGINT), (1000, signal.SIGTERM), (1500, signal.SIGINT)])
+def test_a_signal_loses_no_row_even_while_learning(count, number, tone, tmp_path, monkeypatch, capsysbinary):
+    noisy = (tone + 0.3 * np.random.default_rng(0).normal(size=len(tone)))[:count]
+    text = "x\n" + "".join(f"{value}\n" for value in noisy) + "0.1"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Interrupted(text.encode(), number)))
+    assert main(["stream", "--learn", "1200", "--save", str(tmp_path / "s.npz")]) == 130
+    _, *rows, half = capsysbinary.readouterr().out.decode().split("\n")
+    assert (len(rows), half, (tmp_path / "s.npz").exists()) == (count, "0.1", count > 256)
+    assert np.std(np.array(rows, float) - tone[:count]) < (0.15 if count > 256 else 0.4)
+
+
+@pytest.mark.parametrize(("options", "status"), [("", 0), ("--channels nobody", 2)])
+def test_rows_that_cannot_be_cleaned_still_come_out(options, status, stillwave):
+    text = "t,x\n" + "".join(f"{i},{value}\n" for i, value in enumerate(HEARD[:50]))
+    ran = stillwave(f"stream {options}", text.encode())
+    assert (ran.status, ran.out) == (status, text)
+
+
+def test_infinity_is_a_gap(stillwave, mic):
+    frames = np.c_[mic, HEARD]
+    frames[700, 0], frames[900, 1] = np.inf, -np.inf
+    gaps = np.where(np.isinf(frames), np.nan, frames)
+    expected = np.nan_to_num(sw.adaptive.RLS(4).process(*gaps.T), nan=np.inf)
+    ran = stillwave("stream --reference 1 --taps 4", "".join(f"{a},{b}\n" for a, b in frames).encode())
+    np.testing.assert_array_equal(np.loadtxt(ran.out.split(), delimiter=",")[:, 0], expected)
+    ran = stillwave("stream --reference 1 --taps 4 --pcm f64le", frames.tobytes())
+    np.testing.assert_array_equal(np.frombuffer(ran.raw)[::2], expected)
+
+
+@pytest.mark.parametrize("piece", [5, 2**20])
+@pytest.mark.parametrize(
+    ("half", "form"),
+    [
+        (b"25\n", "{0},{1},ok"),
+        (b"5,0.25\n", "{0},{1},7"),
+        (b"\xf8\x00\xfe3\n", "{0} {1}"),
+        (b"f:0.25\n", "mic:{0},ref:{1}"),
+        (b"", '"{0}","{1}","a, ""b"""'),
+    ],
+)
+def test_half_a_first_line_does_not_fix_the_width(half, form, piece, stillwave, mic):
+    def text(values):
+        return half + "".join(form.format(a, b) + "\n" for a, b in zip(values, HEARD[:40], strict=True)).encode()
+
+    reference, channel = ("ref", "mic") if "ref" in form else (1, 0)
+    ran = stillwave(f"stream --reference {reference} --channels {channel} --taps 4", text(mic[1:41]), piece)
+    assert ran.raw == text(sw.adaptive.RLS(4).process(mic[1:41], HEARD[:40]))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--reference 1 --save nowhere/f.npz", "no folder"),
+        ("--reference 1 --save . --force", "not a regular file"),
+        ("--set window=7", "no setting 'window'"),
+        ("--reference 1 --set window=7", "window"),
+        ("--taps 8", "--reference"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused_before_any_row_is_read(options, cause, stillwave):
+    ran = stillwave(f"stream {options}", b"1,2\n3,4\n")
+    assert (ran.status, cause in ran.err, sys.stdin.buffer.tell()) == (2, True, 0)
+
+
+def test_a_long_table_is_not_cleaned_as_one_series(stillwave, mic):
+    text = "t,sensor,value\n" + "".join(f"{i // 2},{'AB'[i % 2]},{x + 50 * (i % 2)}\n" for i, x in enumerate(mic))
+    ran = stillwave("stream", text.encode())
+    assert (ran.status, "several series" in ran.err, ran.out) == (2, True, text)

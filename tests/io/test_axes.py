@@ -113,3 +113,42 @@ def test_a_counter_is_no_signal(title, values, read):
 )
 def test_a_signal_is_not_taken_for_an_axis(title, values, read):
     np.testing.assert_array_equal(read(title, values)[0].samples, values)
+
+
+@pytest.mark.parametrize(
+    ("first", "tick"),
+    [
+        (599_616_000 * 10**9, 1e-9),
+        (788_000_000 * 10**6, 1e-6),
+        (638_470_000 * 10**9, 1e-7),
+        (3_800_000_000 * 10**3, 1e-3),
+    ],
+)
+def test_stamps_by_the_packet_and_from_another_epoch_give_the_rate(first, tick, read):
+    found = read("timestamp", first + (EVEN // 50 * 50 + 49) * round(0.008 / tick))
+    np.testing.assert_array_equal(found[0].samples, SIGNAL)
+    assert (found[0].fs, found.rate_assumed) == (pytest.approx(125, rel=1e-4), False)
+
+
+@pytest.mark.parametrize("stamped", [0, 99])
+def test_rows_of_a_packet_with_one_stamp_are_all_samples(stamped, read):
+    found = read("time (s)", np.where(stamped == EVEN % 100, EVEN / 250, np.nan))
+    np.testing.assert_array_equal(found[0].samples, SIGNAL)
+    np.testing.assert_allclose(found.axis.values, EVEN / 250, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("title", "values", "unit"),
+    [
+        ("", 400 + EVEN, ""),
+        ("x", 400 + EVEN, ""),
+        ("Wave", 1800 - 1.6 * EVEN, ""),
+        ("t (µs)", EVEN / 1000 - 1, "µs"),
+        ("time_s", 600 + EVEN, "s"),
+        ("time_min", EVEN / 120, "min"),
+    ],
+)
+def test_the_axis_gives_back_the_files_own_numbers(title, values, unit, read):
+    axis = read(title, values).axis
+    np.testing.assert_allclose(axis.values / axis.tick, values, atol=1e-9)
+    assert (axis.unit, axis.tick_unit) == ("s" if unit else "", unit)

@@ -120,6 +120,58 @@ SHAPES = {
     "clock with commas": ("Uhrzeit;a;b\n" + rows("{d:%H:%M:%S.%f};{a};{b}", comma=True), 100, BARE),
     "serial monitor": (rows("{d:%H:%M:%S.%f} -> {a} {b}"), 100, UNNAMED),
     "stamp with a space": ("time a b\n" + rows("{d:%Y-%m-%d %H:%M:%S.%f} {a} {b}"), 100, BARE),
+    "four header rows with no known unit": (
+        '"TOA5","site","CR","1"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","mV","V"\n"","","Avg","Max"\n'
+        + rows('"{d}",{i},{a},{b}', 1),
+        1,
+        TITLED,
+    ),
+    "remarks under the names": ("Time,a,b\n,left arm,left arm\ns,mV,V\n,on,on\n" + rows("{t},{a},{b}"), 100, TITLED),
+    "gains under the names": ("Time,a,b\nGain,10,20\n" + rows("{t},{a},{b}"), 100, BARE),
+    "names in two rows": ("t,a,b\n,x,x\n" + rows("{t},{a},{b}"), 100, BARE),
+    "double tabs in the titles": ("#t\t\t#a\t\t#b\n" + rows("{t}\t{a}\t{b}"), 100, BARE),
+    "double tabs in the rows": ("t\ta\tb\n" + rows("{t}\t\t{a}\t\t{b}"), 100, BARE),
+    "names in a comment": ("# run 4\n# time (s), a (mV), b (V)\n" + rows("{t}\t{a}\t{b}"), 100, TITLED),
+    "names in an earlier comment": ("% time a b\n% made by hand, 4 May\n% end\n" + rows("{t},{a},{b}"), 100, BARE),
+    "names in a list": ('# {"fs": 50, "column": ["nSeq", "a", "b"]}\n# End\n' + rows("{i}\t{a}\t{b}\t"), 50, BARE),
+    "a comment for each name": (
+        "# Column 1: time (s)\n# Column 2: a (mV)\n# Column 3: b (V)\n" + rows("{t} {a} {b}"),
+        100,
+        TITLED,
+    ),
+    "row names with no title": ('"a" "b"\n' + rows('"{i}" {a} {b}'), None, BARE),
+    "labels": (rows("a:{a},b:{b}"), None, BARE),
+    "labels and spaces": ("Ready\n" + rows("t={t} a={a} b={b}"), 100, BARE),
+    "labels with units": (rows("a (mV): {a}\tb (V): {b}"), None, TITLED),
+    "labels apart": (rows("a: {a}  b: {b}"), None, BARE),
+    "labels and decimal commas": (rows("a={a};b={b}", comma=True), None, BARE),
+    "labels after a monitor's stamp": (rows("{d:%H:%M:%S.%f} -> a:{a},b:{b}"), 100, BARE),
+    "commas after a monitor's stamp": (rows("{d:%H:%M:%S.%f} -> {a},{b}"), 100, UNNAMED),
+    "a line for each label": (rows(">a:{a}\n>b:{b}"), None, BARE),
+    "half a first line": ("5,0.25\n" + rows("{t},{a},{b}"), 100, UNNAMED),
+    "half a first label": ("2.5,b:1\n" + rows("a:{a},b:{b}"), None, BARE),
+    "a message among the first rows": (PLAIN.replace("\n0.02,", "\nsensor reset, please wait\n0.02,"), 100, TITLED),
+    "messages before the last row": (PLAIN.replace("\n1.49,", "\nbattery low\nclosing\n1.49,"), 100, TITLED),
+    "events at a sample's time": (
+        "t,a,b,event\n" + rows("{t},{a},{b},").replace("\n0.5,", "\n0.49,,,blink\n0.5,") + "1.49,,,end\n",
+        100,
+        BARE,
+    ),
+    "events between samples": ("t,a,b,code\n" + rows("{t},{a},{b},").replace("\n0.5,", "\n0.497,,,3\n0.5,"), 100, BARE),
+    "events in a column of numbers": (PLAIN.replace("\n0.5,", "\n0.495,blink\n0.5,"), 100, TITLED),
+    "one stray quote": (
+        "t,a,note,b\n" + rows("{t},{a},ok,{b}").replace(f"{A[60]},ok", f'{A[60]},"lead off'),
+        100,
+        BARE,
+    ),
+    "two stray quotes": (
+        "t,a,b,note\n" + rows("{t},{a},{b},ok").replace("ok\n0.5,", '"off\n0.5,').replace("ok\n0.6,", 'on"\n0.6,'),
+        100,
+        BARE,
+    ),
+    "inch marks": ("t,pipe,a,valve,b\n" + rows('{t},5" pipe,{a},size 3",{b}'), 100, BARE),
+    "quotes in quotes": ("t,a,json,b\n" + rows('{t},{a},"{{""x"",""y""}}",{b}'), 100, BARE),
+    "a title of two lines": ('t,"a\n(mV)",b (V)\n' + rows("{t},{a},{b}"), 100, TITLED),
     "one row a channel": ("a," + ",".join(map(str, A)) + "\nb," + ",".join(map(str, B)) + "\n", None, BARE),
 }
 
@@ -132,6 +184,9 @@ def test_the_table_is_found_and_written_back(shape, tmp_path):
     assert [(c.name, c.unit) for c in found.channels] == titles
     assert [c.fs for c in found.channels] == [pytest.approx(fs)] * 2
     np.testing.assert_array_equal([c.samples for c in found.channels], [A, B])
+
+    sw.write(tmp_path / "same.txt", found)
+    assert (tmp_path / "same.txt").read_text().split() == (tmp_path / "in.txt").read_text().split()
 
     sw.write(tmp_path / "out.txt", found.with_samples([A / 3, B]))
     sw.write(tmp_path / "out.parquet", found.with_samples([A / 3, B]))
@@ -185,7 +240,7 @@ def test_a_date_that_reads_both_ways_is_not_guessed(tmp_path):
     assert "01/02/2024" in found.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_untouched_text_comes_back_byte_for_byte(encoding, tmp_path):
     text = "Messung Höhe\r\n\r\nZeit [s];U (µV);T (°C);\r\n" + rows("{t:.3f};{a:+.4E};{b};\r", comma=True) + "Ende\r\n"
     content = text.replace("\n0,500", "\n\r\n# Pause\r\n0,500").encode(encoding)
@@ -205,7 +260,9 @@ def test_other_code_pages_keep_their_bytes_and_can_be_named(encoding, name, tmp_
     assert sw.read(tmp_path / "in.csv", encoding=encoding)[0].name == name
 
 
-@pytest.mark.parametrize("mark", ["", "-", "NaN", "n/a", "#N/A", "#DIV/0!", "null", "OVER"])
+@pytest.mark.parametrize(
+    "mark", ["", "-", "NaN", "n/a", "#N/A", "#DIV/0!", "null", "OVER", "INF", "-inf", "1.#INF", "-1.#IND", "∞"]
+)
 @pytest.mark.parametrize("row", [0, 40, N - 1])
 def test_a_missing_mark_is_a_gap(mark, row, tmp_path):
     (tmp_path / "in.csv").write_text(PLAIN.replace(f",{A[row]},", f",{mark},"))
@@ -232,6 +289,8 @@ def test_one_column_with_decimal_commas_is_not_split(tmp_path):
         ("20,5\n21,3\n19,8\n", "decimal comma or two numbers"),
         ("a\tb\n1,234\t7\n2,500\t3\n1,750\t9\n", "decimals or thousands"),
         ("t,a\n" + rows("{t},{a}") + "remark\n" * 40_000, "above or below its table"),
+        (PLAIN.replace(f"0.7,{A[70]},", f"0.7;{A[70]};"), "line 72 has '0.7;"),
+        (rows("{t:6.2f} {a:10.3f} {b:8.4f}").replace(f"{A[70]:10.3f}", " " * 10), "line 71 leaves a cell blank"),
         ("time,a\n", "no table of numbers"),
         ("time,note\n" + rows("{t},x"), "no column of numbers besides"),
         (PLAIN.replace("0.5,", "\0"), "line 52 holds a NUL"),
@@ -242,6 +301,44 @@ def test_what_cannot_be_read_safely_is_refused_with_its_cause(text, cause, tmp_p
     (tmp_path / "in.csv").write_text(text)
     with pytest.raises(sw.InputError, match=cause):
         sw.read(tmp_path / "in.csv")
+
+
+@pytest.mark.parametrize("above", ["", "Name,Test\nSample Rate,512 hertz\n\nLead,Lead I\nUnit,µV\n", "Unit,µV\n\n"])
+@pytest.mark.parametrize("values", [A, A.round(2), np.abs(A)])
+def test_one_column_with_decimal_commas_of_any_length(above, values, tmp_path):
+    (tmp_path / "in.csv").write_text(above + "".join(f"{v:.10g}\n".replace(".", ",") for v in values), "utf-8")
+    (channel,) = sw.read(tmp_path / "in.csv").channels
+    np.testing.assert_array_equal(channel.samples, values)
+    assert (channel.unit, channel.fs) == ("µV" if above else "", 512 if "Rate" in above else None)
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize("titles", ["", "t,a,b\n", "t,a,b,c\n"])
+@pytest.mark.parametrize("late", [1, 12, 100])
+def test_a_column_that_starts_late_costs_no_row_and_no_title(late, titles, separator, tmp_path):
+    lines = [line + f",{-A[i]}" * (i >= late) for i, line in enumerate(rows("{t},{a},{b}").split())]
+    text = (titles + "\n".join(lines) + "\n").replace(",", separator)
+    (tmp_path / "in.txt").write_text(text)
+    found = sw.read(tmp_path / "in.txt")
+    np.testing.assert_array_equal(
+        [c.samples for c in found.channels], [A, B, np.where(np.arange(N) < late, np.nan, -A)]
+    )
+    assert [c.name for c in found.channels[:2]] == (["a", "b"] if titles else ["ch0", "ch1"])
+    sw.write(tmp_path / "out.txt", found)
+    assert (tmp_path / "out.txt").read_text() == text
+
+
+def test_numbers_that_are_left_out_of_the_table_are_named(tmp_path):
+    (tmp_path / "in.csv").write_text("150,2\n" + rows("{t},{a},{b}").replace("\n0.5,", ",7\n0.5,"))
+    header, overfull, *_ = sw.read(tmp_path / "in.csv").notes
+    assert (header[:7], overfull[:8]) == ("Line 1 ", "Line 51 ")
+
+
+def test_utf_16_with_no_mark_can_be_named(tmp_path):
+    (tmp_path / "in.csv").write_text(PLAIN, "utf-16-le")
+    with pytest.raises(sw.InputError, match="utf-16-le"):
+        sw.read(tmp_path / "in.csv")
+    np.testing.assert_array_equal(sw.read(tmp_path / "in.csv", encoding="utf-16-le")[0].samples, A)
 
 
 def test_the_decimal_mark_can_be_given(tmp_path):

@@ -1,22 +1,26 @@
 """Moves a pipe's columns through denoisers or cancellers, in constant memory."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stillwave.adaptive import FILTERS, Filter
-from stillwave.cli import choices
+from stillwave.adaptive.table import default_filter
+from stillwave.cli import choices, terminal
 from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
 from stillwave.core.axes import Series, roles
-from stillwave.core.errors import InputError
+from stillwave.core.errors import InputError, check_positive
 from stillwave.core.recording import Channel, Recording
-from stillwave.core.scaling import bridge
 from stillwave.core.stream import Stream
+from stillwave.io.files import check_target
 from stillwave.loading import load
 
 _ROWS_TO_KNOW_AN_AXIS = 32
@@ -32,6 +36,25 @@ class Plan:
     model: str | None
     fs: float | None
     learn: int
+    save: str | None
+
+    def check(self, overwrite: bool) -> None:
+        """Refuse now what would otherwise fail, or be ignored, once the input is gone."""
+        if self.settings and not self.reference and self.method in (None, "auto"):
+            raise InputError(
+                f"the default denoiser has no setting {min(self.settings)!r}; leave out --set, or name a --method"
+            )
+        if self.fs is not None:
+            check_positive("--fs", self.fs)
+        if self.taps is not None and (self.model or not self.reference):
+            raise InputError("--taps is the length of a new adaptive filter; give it with --reference and no --model")
+        if self.save:
+            check_target(Path(self.save), [], overwrite)
+            folder = Path(self.save).absolute().parent
+            if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+                raise InputError(
+                    f"--save is {self.save}, but {folder} is no folder that may be written to; name another"
+                )
 
     def least_width(self) -> int:
         listed = f"{self.reference or ''},{self.channels or ''}".split(",")
@@ -42,7 +65,8 @@ class Plan:
         if self.reference:
             if self.model:
                 return Filter.load(self.model)
-            return choices.build(FILTERS, self.method or "nlms", self.settings, fs=self.fs, taps=self.taps)
+            method = self.method or default_filter(self.taps, self.fs)
+            return choices.build(FILTERS, method, self.settings, fs=self.fs, taps=self.taps)
         from stillwave.denoising import METHODS
 
         if not self.model and self.method in (None, "auto"):
@@ -58,42 +82,77 @@ class Plan:
         return chosen.stream(self.fs) if self.model else chosen.stream()
 
 
-def pump(pipe: Pipe, plan: Plan, save: str | None) -> None:
-    prototype = plan.prototype()
+def pump(pipe: Pipe, plan: Plan, prototype: Any) -> None:
+    """However it ends, each row that was read is written: cleaned if it could be, and else as it came."""
+    try:
+        _clean(pipe, plan, prototype)
+    finally:
+        with suppress(BrokenPipeError):
+            pipe.release()
+    pipe.close()
+
+
+def _clean(pipe: Pipe, plan: Plan, prototype: Any) -> None:
     blocks = pipe.blocks()
-    first = _gathered(blocks, plan.learn if prototype is None else 1)
+    first = _gathered(blocks, 1 if prototype else plan.learn)
+    if not first.size:
+        raise InputError("standard input holds no samples; pipe lines of numbers into it, or give --pcm")
     if pipe.may_hold_axis and not plan.channels and len(first) > 1 + bool(plan.reference):
         first = _gathered(chain([first], blocks), _ROWS_TO_KNOW_AN_AXIS)
     columns, heard = _columns(pipe, first, plan)
-    flat = [i for i in columns if not np.ptp(bridge(first[i, : plan.learn]))] if prototype is None else []
-    if 0 < len(flat) < len(columns):
-        warn(f"Columns {', '.join(map(str, flat))} start flat, which teaches nothing, so they pass unchanged.")
-        columns = [i for i in columns if i not in flat]
-    if save and len(columns) > 1:
+    if plan.save and len(columns) > 1:
         raise InputError(f"--save holds one channel's state, and {len(columns)} are cleaned; name one in --channels")
-    streams = [deepcopy(prototype) if prototype else _learnt(first[i, : plan.learn], plan) for i in columns]
-    pipe.needed, early = [*columns, *heard], streams[0].latency
+    streams = {i: deepcopy(prototype) for i in columns} if prototype else _learnt(first, columns, plan)
+    if not streams:
+        warn("The first rows are too few or too flat to learn from. Rows pass unchanged until there is more.")
+    while not streams and first.size:
+        pipe.emit([], first[:0])
+        first = _gathered(blocks, plan.learn)
+        streams = _learnt(first, columns, plan) if first.size else {}
+    if streams:
+        _run(pipe, chain([first], blocks), streams, heard, plan.save)
+    elif plan.save:
+        raise InputError(f"nothing was learnt, so {plan.save} is not written; give some thousands of rows that vary")
+
+
+def _run(pipe: Pipe, blocks: Iterator[Array], streams: dict[int, Any], heard: list[int], save: str | None) -> None:
+    leader = next(iter(streams.values()))
+    pipe.needed, early = [*streams, *heard], leader.latency
 
     def emit(rows: list[Array]) -> None:
         """What comes out before the first input has passed through is dropped, so each row keeps its own time."""
         nonlocal early
-        cleaned = np.array(rows)
-        pipe.emit(columns, cleaned[:, early:])
-        early = max(early - cleaned.shape[1], 0)
+        cleaned, early = np.array(rows)[:, early:], max(early - len(rows[0]), 0)
+        pipe.emit(list(streams), cleaned)
 
-    for block in chain([first], blocks):
-        references = [block[heard[0]] if len(heard) == 1 else block[heard]] if heard else []
-        emit([stream.process(block[i], *references) for i, stream in zip(columns, streams, strict=True)])
-    if save:
-        streams[0].save(save)
-    emit([stream.flush() for stream in streams])
-    pipe.close()
+    try:
+        for block in blocks:
+            references = [block[heard[0]] if len(heard) == 1 else block[heard]] if heard else []
+            emit([stream.process(block[i], *references) for i, stream in streams.items()])
+    except BrokenPipeError:  # Ctrl-C also ends the program that reads our output
+        if save:
+            leader.save(save)
+        raise
+    try:
+        if save:
+            leader.save(save)
+    finally:
+        emit([stream.flush() for stream in streams.values()])
 
 
-def _learnt(stretch: Array, plan: Plan) -> Any:
+def _learnt(first: Array, columns: list[int], plan: Plan) -> dict[int, Any]:
+    """A denoiser for each of the columns that teaches one."""
     from stillwave.denoising.live import Denoiser
 
-    return Denoiser.fit(stretch, plan.fs)
+    streams, causes = {}, {}
+    for i in columns:
+        try:
+            streams[i] = Denoiser.fit(first[i, : plan.learn], plan.fs)
+        except InputError as error:
+            causes[i] = terminal.explain(error)
+    if causes and streams:
+        warn(f"Columns {', '.join(map(str, causes))} pass unchanged: {next(iter(causes.values()))}.")
+    return streams
 
 
 def _gathered(blocks: Iterator[Array], rows: int) -> Array:
@@ -103,9 +162,7 @@ def _gathered(blocks: Iterator[Array], rows: int) -> Array:
         taken.append(block)
         if (count := count + block.shape[1]) >= rows:
             break
-    if not taken:
-        raise InputError("standard input holds no samples; pipe lines of numbers into it, or give --pcm")
-    return np.concatenate(taken, axis=1)
+    return np.concatenate(taken, axis=1) if taken else np.empty((0, 0))
 
 
 def _columns(pipe: Pipe, first: Array, plan: Plan) -> tuple[list[int], list[int]]:

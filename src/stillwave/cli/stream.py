@@ -1,9 +1,12 @@
 """`stillwave stream`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from stillwave.cli import options as o
+from stillwave.cli import terminal
+from stillwave.core.errors import InputError
+
+_ROWS_THAT_SHOW_A_TABLE = 256  # a denoiser that must first learn is in no hurry
 
 
 def stream(
@@ -26,17 +29,27 @@ def stream(
 
     from stillwave.cli import choices, pipes, pump
     from stillwave.core.errors import check_count
-    from stillwave.io.files import check_target
 
     choices.check_alone(model, method, settings)
-    if save:
-        check_target(Path(save), [], force)
-    plan = pump.Plan(reference, channels, method, choices.parse_settings(settings), taps, model, fs, learn)
-    check_count("--learn", learn, 1, 10**7)
+    check_count("--learn", learn, 256, 10**7)
+    plan = pump.Plan(reference, channels, method, choices.parse_settings(settings), taps, model, fs, learn, save)
+    plan.check(force)
+    prototype, source, sink = plan.prototype(), pipes.Source(sys.stdin.buffer), sys.stdout.buffer
     if pcm:
-        pipe: pipes.Pipe = pipes.PCMPipe(
-            sys.stdin.buffer, sys.stdout.buffer, pcm, plan.least_width() if width is None else width
-        )
+        pipe: pipes.Pipe = pipes.PCMPipe(source, sink, pcm, plan.least_width() if width is None else width)
+    elif width is not None:
+        raise InputError("--width counts the channels of raw samples; give --pcm too, or leave it out")
     else:
-        pipe = pipes.TextPipe(sys.stdin.buffer, sys.stdout.buffer, decimal)
-    pump.pump(pipe, plan, save)
+        from stillwave.cli.lines import TextPipe
+
+        patience = 1 if prototype else _ROWS_THAT_SHOW_A_TABLE
+        pipe = TextPipe(source, sink, decimal, plan.least_width(), patience, eager=bool(reference and not model))
+    with source.ended_by_signals():
+        try:
+            pump.pump(pipe, plan, prototype)
+        except InputError as error:
+            if not source.stopped:
+                raise
+            pipes.warn(terminal.explain(error))
+    if source.stopped:
+        raise KeyboardInterrupt

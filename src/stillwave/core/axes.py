@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -13,17 +13,32 @@ from stillwave.core.arrays import Array
 from stillwave.core.clock import read_clock
 from stillwave.core.notes import Note, Option
 from stillwave.core.recording import Axis
-from stillwave.core.units import seconds_in
+from stillwave.core.units import seconds_in, split_title
 
 _TIME = re.compile(r"\b(time|timer|timestamps?|stamp|date|datetime|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
+_PLAIN_TIME = re.compile(r"(date ?)?time ?(stamps?)?( (s|ms|us|ns))?")
 _SHORT_TIME = re.compile(r"t|ts|times|x|x axis|x value|x values|millis|micros|seconds?|secs?|ms|minutes|hours")
 _INDEX = re.compile(
     r"\b(index|idx|samples?|counter|seq|sequence|frame|packet|record|row|nr|unnamed)\b|^(n|i|k|no|id|year|month|day|hour|minute)$"
 )
 _OTHER_AXIS = re.compile(
-    r"\b(wave ?numbers?|wavelengths?|lambda|shift|freq|frequency|depth|theta|ppm|energy|mass|m z|nm|cm 1|hz|ev)\b"
+    r"\b(wave|wave ?numbers?|wavelengths?|wl|wn|pixels?|lambda|shift|freq|frequency|depth|theta|ppm|energy|mass"
+    r"|m z|nm|cm 1|hz|ev)\b"
 )
 _SINCE = re.compile(r"(\w+) since (\d{4}-\d\d-\d\d.*)")
+# Stamps with no unit that count from some epoch are known by their size: from, to, the tick, and the epoch if certain.
+_EPOCHS = [
+    (6.3e17, 6.5e17, 1e-7, datetime(1, 1, 1)),  # .NET
+    (1.25e17, 1.4e17, 1e-7, datetime(1601, 1, 1, tzinfo=UTC)),  # Windows
+    (1.25e16, 1.4e16, 1e-6, datetime(1601, 1, 1, tzinfo=UTC)),
+    (7.3e5, 7.45e5, 86_400.0, None),  # MATLAB
+    (2.45e6, 2.47e6, 86_400.0, None),  # Julian
+    (3e17, 5e18, 1e-9, None),  # these three count from some year between 1900 and 2010
+    (3e14, 5e15, 1e-6, None),
+    (3e11, 5e12, 1e-3, None),
+]
+_LONGEST_STEP = 70  # seconds; a clock that counts from switching on can have the same size
+_TICKS = {1e-9: "nanoseconds", 1e-6: "microseconds", 1e-3: "milliseconds", 1.0: "seconds", 86_400.0: "days"}
 _UNIX_EPOCH, _SPREADSHEET_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1899, 12, 30)
 
 
@@ -39,6 +54,9 @@ class Series:
     doubt: str = ""
     """What was assumed about the unit of these time stamps."""
     remark: str = ""
+    tick: float = 1.0
+    tick_unit: str = ""
+    """The unit that these stamps had before they were turned into seconds, and its length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +97,38 @@ def roles(columns: Sequence[Series], ordered: bool = True) -> list[str]:
     return found
 
 
+def names_axis(title: str) -> bool:
+    """Whether a title, by itself, speaks of time, a counter or another axis."""
+    words = _words(split_title(title)[0])
+    return bool(_SHORT_TIME.fullmatch(words) or any(names.search(words) for names in (_TIME, _INDEX, _OTHER_AXIS)))
+
+
+def stacking_axes(columns: Mapping[int, Series], kinds: Mapping[int, str], labelled: bool) -> list[int]:
+    """The columns along which the series of a long table could run, best first. `labelled` tells of a text column."""
+    times = [i for i, column in columns.items() if kinds[i] == "time" or _PLAIN_TIME.fullmatch(_words(column.name))]
+    moving = {i: np.mean(np.diff(columns[i].values[:10_000]) != 0) for i in times}
+    times = sorted(times, key=lambda i: -moving[i])[:1]
+    if times and moving[times[0]] > 0.5:
+        return times
+    for i, column in columns.items():
+        if not column.clock and _starts_again(column.values[:200_000]):
+            named = _OTHER_AXIS.search(_words(f"{column.name} {column.unit}"))
+            counts = np.nanmin(column.values) in (0, 1) and np.nanmedian(np.diff(column.values[:1000])) == 1
+            if named or (not times and (labelled or not counts)):
+                return [i, *times]
+    return times or [i for i, kind in kinds.items() if kind == "axis" or (kind == "index" and labelled)][:1]
+
+
+def _starts_again(values: Array) -> bool:
+    """Whether a column runs one way, but for a few jumps back across most of its range."""
+    steps = np.diff(values)
+    steps = steps if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -steps
+    back = -steps[steps < 0]
+    if not 0 < 15 * len(back) < np.count_nonzero(steps > 0) > 0.9 * len(steps):
+        return False
+    return bool(back.min() > (np.nanmax(values) - np.nanmin(values)) / 2)
+
+
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
@@ -106,12 +156,13 @@ def _role(column: Series, first: bool) -> str:
     steady = not fewer and more >= 0.5 * len(steps)
     if steady and short and not unit and not (counts and words == "x"):
         return "time"
-    if counts and (first or short):
+    if counts and (first or short) and not (other and steady):
         return "index"
     usual = np.median(np.abs(steps))
     even = np.mean(np.abs(np.abs(steps) - usual) <= 0.3 * usual) >= 0.95
     if steady and (other or short or (first and (even or (not words and len(steps) >= 20)))):
-        return "axis" if words and (unit or other or not even) else "time"
+        falls = np.median(steps) < 0 and abs(head[0]) < 1e8  # time does so only in a log that has its newest row first
+        return "axis" if falls or (words and (unit or other or not even)) else "time"
     return "signal"
 
 
@@ -120,6 +171,13 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     clocks = [in_seconds(column) for column, kind in zip(columns, kinds, strict=True) if kind == "time"]
     moving = [clock for clock in clocks if np.fmax.reduce(clock.values) > np.fmin.reduce(clock.values)]
     others = [column for column, kind in zip(columns, kinds, strict=True) if kind == "axis"]
+    if not (others or stated or given):  # 400, 401, ... may be wavelengths, and only a counter starts at 0 or 1
+        counters = [column for column, kind in zip(columns, kinds, strict=True) if kind == "index"]
+        others = [
+            c
+            for c in counters
+            if c.values[0] > 1 and not _INDEX.search(_words(c.name)) and (np.diff(c.values) > 0).all()
+        ]
     if others and not moving:
         return Timeline(slice(None), fs=stated, axis=Axis(others[0].name, others[0].values, others[0].unit))
     if not moving:
@@ -141,7 +199,7 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
         notes.append(Note(f"{best.doubt}, which gives {fs:g} Hz; ", Option("fs"), " overrides that."))
     if clock.places is not None:
         stamps = np.interp(np.arange(clock.places[-1] + 1), clock.places, stamps)
-    axis = Axis(best.name or "first column", stamps * tick if tick != 1 else stamps, "s")
+    axis = Axis(best.name or "first column", stamps * tick if tick != 1 else stamps, "s", best.tick, best.tick_unit)
     start = next(filter(None, map(_start, [best, *clocks])), None)
     notes += [best.remark] * bool(best.remark)
     even = clock.jitter < 0.01 and (bool(start) or stamps[0] == 0)
@@ -157,17 +215,37 @@ def in_seconds(column: Series) -> Series:
         unit = since[1]
         with suppress(ValueError):
             origin = datetime.fromisoformat(since[2])
-    tick = seconds_in(unit) or next(filter(None, map(seconds_in, reversed(words))), None)
-    first = abs(values[np.isfinite(values)][0])
+    spelled = next(filter(seconds_in, [unit, *reversed(words)]), "")
+    tick, remark = seconds_in(spelled), ""
+    first = abs(values[np.isfinite(values).argmax()])
+    what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
     unix = next((t for t in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * t < 2.2e9), None)
     if unix and tick in (None, unix) and not origin:
         tick, origin = unix, _UNIX_EPOCH
     elif not tick and 20_000 < first < 80_000 and _counts_days(values, words):
         values, tick, origin = np.round(86_400 * values, 3), 1, _SPREADSHEET_EPOCH
+    elif not tick and (epoch := _epoch(first, values)):
+        tick, origin = epoch
+        remark = "" if origin else f"{what} has no unit, and by its size is taken as {_TICKS[tick]} since some epoch."
     elif not tick:
-        what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
-        tick, doubt = 1, f"{what} has no unit and is taken as seconds"
-    return replace(column, values=values * tick if tick != 1 else values, unit="s", origin=origin, doubt=doubt)
+        tick = 1e-9 if first > 1e10 and _usual_step(values) > 1e5 else 1.0  # no record in seconds is so old and so slow
+        doubt = f"{what} has no unit and is taken as {_TICKS[tick]}"
+    stamps = replace(
+        column, values=values * tick if tick != 1 else values, unit="s", origin=origin, doubt=doubt, remark=remark
+    )
+    return replace(stamps, tick=tick, tick_unit=spelled) if spelled and not origin else stamps
+
+
+def _usual_step(values: Array) -> float:
+    known = np.flatnonzero(np.isfinite(values[:10_000]))
+    steps = np.abs(np.diff(values[known]) / np.diff(known))
+    return float(steps.mean()) if steps.size else 0.0
+
+
+def _epoch(first: float, values: Array) -> tuple[float, datetime | None] | None:
+    """The tick and the epoch that fit the size of the stamps, and under which rows are at most a minute apart."""
+    fitting = ((tick, epoch) for low, high, tick, epoch in _EPOCHS if low < first < high)
+    return next(((tick, epoch) for tick, epoch in fitting if _usual_step(values) * tick < _LONGEST_STEP), None)
 
 
 def _counts_days(values: Array, words: list[str]) -> bool:
@@ -182,12 +260,14 @@ def _start(clock: Series) -> datetime | None:
 
 
 def _whole(clock: Series) -> tuple[Array, slice, list[str]]:
-    """Stamps with no holes. A row without one is a sample, unless it is above or below all the others (a total)."""
+    """Stamps with no holes. A row without one is a sample, unless it is below rows that all have one (a total)."""
     finite = np.isfinite(clock.values)
     if finite.all():
         return clock.values, slice(None), []
     known = np.flatnonzero(finite)
-    rows = slice(int(known[0]), int(known[-1]) + 1)
-    outside = len(finite) - (rows.stop - rows.start)
-    notes = [f"Rows at the ends with no time stamp ({outside:,}) are not taken as samples."] if outside else []
-    return np.interp(np.arange(rows.start, rows.stop), known, clock.values[known]), rows, notes
+    stamps, by_packet = clock.values[known], np.median(np.diff(known)) > 1
+    rows = np.arange(len(finite) if by_packet else known[-1] + 1)
+    beyond = (rows - rows.clip(known[0], known[-1])) * np.median(np.diff(stamps) / np.diff(known))
+    left = len(finite) - len(rows)
+    notes = [f"The last rows have no time stamp ({left:,}), and are not taken as samples."] if left else []
+    return np.interp(rows, known, stamps) + beyond, slice(len(rows)), notes

@@ -11,7 +11,7 @@ _SEGMENT = re.compile(rb"(?m)^Channels[\t,].*\n(?:.*\n){1,30}?\*\*\*End_of_Heade
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    content = re.sub(rb"\r\n?", b"\n", text.decode(path, hints.encoding)[0])
+    content = re.sub(rb"\r\n?", b"\n", text.load(path, hints.encoding)[0])
     if first := _SEGMENT.search(content):
         content = content[: first.end()] + _SEGMENT.sub(b"", content[first.end() :])
     separator = "," if re.search(rb"(?m)^Separator.Comma", content[:2000]) else "\t"

@@ -1,5 +1,6 @@
 """Parquet. A table that is written back keeps its types, its other columns and its metadata."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,15 @@ def read(path: Path, hints: Hints) -> Recording:
         table = file.read()
     if not table.num_rows:
         return Recording([])
-    columns = []
+    columns, index = [], (table.schema.pandas_metadata or {}).get("index_columns", ())
     for title, cells in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        if cells.type in (pa.string(), pa.large_string(), pa.string_view()):
             cells = cells.cast(pa.string()).fill_null(scalar(""))
-        columns.append(Column(*split_title("index" if title.startswith("__index_level_") else title), cells))
+        columns.append(
+            Column(
+                *split_title("index" if title.startswith("__index_level_") else title), cells, indexes=title in index
+            )
+        )
     recording = to_recording(survey(columns, hints.decimal, ""), hints.fs)
     return replace(recording, details={**recording.details, "parquet": table})
 
@@ -38,7 +43,7 @@ def write(path: Path, recording: Recording) -> list[str]:
     if table is not None and (columns := writing.in_place(recording)):
         for i, column in enumerate(columns):
             if column.values is not None and column.changed().any():
-                table = table.set_column(i, table.column_names[i], column.typed())
+                table = _with_column(table, i, column.typed())
     else:
         columns = writing.from_recording(recording)
         length = max(map(len, columns))
@@ -54,3 +59,17 @@ def write(path: Path, recording: Recording) -> list[str]:
     with path.open("wb") as file:
         pq.write_table(table, file)
     return []
+
+
+def _with_column(table: Any, i: int, cells: Any) -> Any:
+    """pandas keeps a list of the types, and cannot open a file in which its whole numbers have become fractions."""
+    old = table.field(i)
+    table = table.set_column(i, old.with_type(cells.type).with_nullable(old.nullable or bool(cells.null_count)), cells)
+    if not (described := table.schema.pandas_metadata):
+        return table
+    plain = "float32" if cells.type == pa.float32() else "float64"
+    for column in described["columns"]:
+        if column.get("field_name", column["name"]) == old.name and old.type != cells.type:
+            nullable = column["numpy_type"].startswith(("Int", "UInt"))
+            column.update(pandas_type=plain, numpy_type=plain.capitalize() if nullable else plain, metadata=None)
+    return table.replace_schema_metadata({**table.schema.metadata, b"pandas": json.dumps(described)})

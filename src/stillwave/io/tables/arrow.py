@@ -21,7 +21,9 @@ def to_numpy(column: Any) -> Array:
     """A column of numbers or truth values with no nulls."""
     if column.type == pa.bool_():
         return to_numpy(column.cast(pa.uint8())).astype(bool)
-    return np.concatenate([np.from_dlpack(chunk) for chunk in getattr(column, "chunks", [column])])
+    return np.concatenate(
+        [np.from_dlpack(chunk) for chunk in getattr(column, "chunks", [column]) or [column.combine_chunks()]]
+    )
 
 
 def from_numpy(values: Array) -> Any:
@@ -54,4 +56,7 @@ def scalar(text: str) -> Any:
 def distinct(cells: Any) -> tuple[list[str], Array]:
     """The different texts of a column, and which of them each cell holds."""
     values = pc.unique(cells)
-    return values.to_pylist(), to_numpy(pc.index_in(cells, value_set=values))
+    texts = [
+        text.decode(errors="replace") for text in values.cast(pa.binary()).to_pylist()
+    ]  # a stream may hold any bytes
+    return texts, to_numpy(pc.index_in(cells, value_set=values))

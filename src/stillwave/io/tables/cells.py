@@ -19,10 +19,15 @@ STAMP = (
     rf" ?(?P<zone>Z|UTC|[+-]\d\d:?(?:\d\d)?)?)?(?: (?P<later>{DATE}))?$"
 )
 """A date, a clock time, or both in either order. Arrow and `re` both read this pattern."""
-WRAPPING = " \t'\"[]\xa0"
+JOINT = "\x12"
+"""Ends a cell that the file does not part from the next, as the label in ecg:512."""
+WRAPPING = f" \t'\"[]\xa0{JOINT}"
 COMMENT = re.compile(r"\s*(?:#+|%+|//|;+|!)\s*")
 
-_MISSING = re.compile(r"(?i)[-–—?*.]*|[+-]?nan|n/?a|n\.a\.|null|none|nat|missing|<na>|#n/?[av]|#[\w/]+[!?]|#+")
+_MISSING = re.compile(
+    r"(?i)[-–—?*.]*|[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|∞|1[.,]#[a-z]+\d*)"
+    r"|n/?a|n\.a\.|null|none|nat|missing|<na>|#n/?[av]|#[\w/]+[!?]|#+"
+)
 _WRITTEN = re.compile(
     r"(?P<open>\()?(?P<sign>[+-])?(?P<digits>\d[\d.,]*(?:[ ']\d{3}(?:[.,]\d+)?)*|[.,]\d+)"
     r"(?:[eEdD](?P<power>[+-]?\d+))?(?P<minus>-)?(?(open)\))(?P<unit> ?[^\d\s.,:+-].*)?"
@@ -31,7 +36,6 @@ _DIGITS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+)(?:\.\d*)?"),
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?"),
 }
-_INFINITY = re.compile(r"(?i)[+-]?inf(inity)?")
 _STAMP, _PLAIN = re.compile(STAMP), re.compile(PLAIN)
 _FORMULA = r"'*[=+@-]"
 
@@ -45,8 +49,6 @@ def _written(cell: str) -> re.Match[str] | None:
 
 def number(cell: str, decimal: str, suffix: str = "") -> float | None:
     """The value of a cell as people write it: 1 234,5, (0.25), 3- or, where `suffix` is " mV", 5 mV."""
-    if _INFINITY.fullmatch(cell.strip()):
-        return float(cell)
     found = _written(cell)
     if not found or not _DIGITS[decimal].fullmatch(found["digits"]):
         return None
@@ -74,7 +76,7 @@ def kind_of(cell: str) -> str:
     found = _written(bare)
     if found and any(pattern.fullmatch(found["digits"]) for pattern in _DIGITS.values()):
         return MEASURE if found["unit"] else NUMBER
-    return NUMBER if _INFINITY.fullmatch(bare) else TIME if _STAMP.fullmatch(bare) else TEXT
+    return TIME if _STAMP.fullmatch(bare) else TEXT
 
 
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
@@ -99,8 +101,16 @@ def as_text(text: str) -> str:
 
 
 def from_text(cell: str) -> str:
-    """The inverse of `as_text`. Single quotes around the whole go too."""
+    """The inverse of `as_text`. Quotes around the whole go too."""
     text = cell.strip()
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1].replace('""', '"').strip()
     if re.match(f"'{_FORMULA}", text):
         return text[1:]
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] == "'" else text
+
+
+def label_in(cell: str) -> str | None:
+    """The name in a cell such as "ecg:", which stands before each number of a column."""
+    found = re.fullmatch(rf"\W*(.+?) ?[:=] *{JOINT}?", cell)
+    return found and found[1]

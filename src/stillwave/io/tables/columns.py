@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
+from stillwave.core.axes import names_axis
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.io.tables.arrow import distinct, from_numpy, scalar, to_numpy, translated
+from stillwave.io.tables.arrow import distinct, from_numpy, from_strings, scalar, to_numpy, translated
 from stillwave.io.tables.cells import (
     MEASURE,
     MISSING,
@@ -24,12 +25,15 @@ from stillwave.io.tables.cells import (
     WRAPPING,
     decimal_marks,
     kind_of,
+    label_in,
     number,
     suffix_of,
 )
 
-EMPTY = "empty"
+EMPTY, ANNOTATION = "empty", "annotation"
+QUOTED = r'^ *"((?:[^"]|"")*)" *$'
 _SAMPLE = 200
+_BLANK = ' \t"'
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,10 @@ class Column:
     suffix: str = ""
     """The unit that is typed after each number."""
     values: Array | None = None
+    quoted: bool = False
+    """Whether its numbers stand in quotes."""
+    indexes: bool = False
+    """Whether the file says that it is no data, but the index of the rows."""
 
     def __len__(self) -> int:
         return len(self.cells if self.values is None else self.values)
@@ -58,19 +66,32 @@ class Column:
     def textual(self) -> bool:
         return self.cells is not None and self.cells.type == pa.string()
 
+    @property
+    def labels(self) -> bool:
+        """Whether it holds the labels of the next column's numbers, as in ecg:512."""
+        return self.kind == TEXT and self.textual and not self.name and bool(label_in(self.cells[-1].as_py()))
+
     def numbers(self) -> tuple[Array, Array]:
-        """The number in each cell, and the rows whose cell is neither a number nor a mark for a missing one."""
-        none = np.zeros(0, int)
-        if not self.textual:
+        """The number in each cell or NaN, and the rows whose text is neither a number nor a mark for a missing one."""
+        if self.textual:
+            values, odd = self._parsed()
+        else:
             single = self.cells.type == pa.float32()
-            return np.array(self.cells.cast(pa.float32() if single else pa.float64(), safe=False).to_numpy()), none
-        text = self.cells
+            values = np.array(self.cells.cast(pa.float32() if single else pa.float64(), safe=False).to_numpy())
+            odd = np.zeros(0, int)
+        if (infinite := np.flatnonzero(np.isinf(values))).size:
+            values[infinite] = np.nan
+            odd = np.union1d(odd, infinite) if self.textual else odd
+        return values, odd
+
+    def _parsed(self) -> tuple[Array, Array]:
+        text, none = self.cells, np.zeros(0, int)
         if self.decimal == ",":
             text = translated(text, b".,", b"_.")
         with suppress(pa.ArrowInvalid):
-            if text[0].as_py() == text[0].as_py().strip():
+            if text[0].as_buffer().to_pybytes()[:1] not in b' "\t':  # Arrow is slow to fail
                 return to_numpy(text.cast(pa.float64())), none
-        text = pc.utf8_trim(text, WRAPPING)
+        text = pc.ascii_trim(text, WRAPPING.replace("\xa0", ""))
         with suppress(pa.ArrowInvalid):
             return to_numpy(pc.if_else(pc.equal(text, scalar("")), scalar("nan"), text).cast(pa.float64())), none
         plain = pc.match_substring_regex(text, f"^{PLAIN}$")
@@ -78,7 +99,9 @@ class Column:
         rest = np.flatnonzero(~to_numpy(plain))
         texts, which = distinct(self.cells.take(from_numpy(rest)))
         parsed = [number(cell, self.decimal, self.suffix) for cell in texts]
-        odd = np.array([value is None and kind_of(cell) != MISSING for cell, value in zip(texts, parsed, strict=True)])
+        odd = np.array(
+            [value is None and kind_of(cell) != MISSING for cell, value in zip(texts, parsed, strict=True)], bool
+        )
         values[rest] = np.array(parsed, float)[which]
         return values, rest[odd[which]]
 
@@ -90,26 +113,45 @@ class Column:
     def strings(self) -> Any:
         """The cells as text. A number that has not changed keeps its spelling."""
         if self.values is None:
+            if pa.types.is_nested(self.cells.type) or pa.types.is_binary(self.cells.type):
+                return from_strings(["" if cell is None else str(cell) for cell in self.cells.to_pylist()])
             return self.cells.cast(pa.string()).fill_null(scalar(""))
         text = from_numpy(self.values).cast(pa.string())
         if self.decimal == ",":
             text = translated(text, b".", b",")
-        if self.suffix:
-            text = pc.binary_join_element_wise(text, scalar(self.suffix), scalar(""))
-        text = pc.if_else(from_numpy(np.isnan(self.values)), scalar("NaN"), text)
-        return pc.if_else(from_numpy(self.changed()), text, self.cells) if self.textual else text
+        if self.suffix or self.quoted:
+            quote = '"' * self.quoted
+            text = pc.binary_join_element_wise(scalar(quote), text, scalar(self.suffix + quote), scalar(""))
+        if (gaps := np.isnan(self.values)).any():
+            text = pc.if_else(from_numpy(gaps), scalar("NaN"), text)
+        if self.cells is None:
+            return text
+        return pc.if_else(from_numpy(self.changed()), text, replace(self, values=None).strings())
 
     def typed(self) -> Any:
         """The cells as an Arrow column of their own type, with nulls in the gaps."""
-        if self.values is None and (self.kind != NUMBER or not self.textual):
+        if self.cells is None:
+            return pa.array(self.values, from_pandas=True)
+        changed = None if self.values is None else self.changed()
+        if changed is not None and changed.any():
+            new = pa.array(self.values, from_pandas=True)
+            return new if self.textual else pc.if_else(changed, new, self.cells.cast(new.type, safe=False))
+        if not self.textual:
             return self.cells
-        if self.cells is not None and not self.textual and not self.changed().any():
-            return self.cells
-        values = self.numbers()[0] if self.values is None else self.values
-        if self.values is None and self.textual:
-            with suppress(pa.ArrowInvalid):  # time stamps in nanoseconds have more digits than a float
-                return pc.utf8_trim(self.cells, WRAPPING).cast(pa.int64())
-        return pa.array(values, from_pandas=True)
+        if self.kind != NUMBER:
+            return unquoted(self.cells)
+        digits = pc.utf8_trim(self.cells, WRAPPING)
+        if not pc.any(pc.match_substring_regex(digits, r"^0\d+$")).as_py():
+            with suppress(pa.ArrowInvalid):  # an identifier or a stamp in nanoseconds has more digits than a float
+                return pc.if_else(pc.equal(digits, ""), None, digits).cast(pa.int64())
+        if pc.all(pc.match_substring_regex(digits, r"^\d*$")).as_py():
+            return digits
+        return pa.array(self.numbers()[0], from_pandas=True)
+
+
+def unquoted(cells: Any) -> Any:
+    bare = pc.replace_substring(pc.replace_substring_regex(cells, QUOTED, r"\1"), '""', '"')
+    return pc.if_else(pc.match_substring_regex(cells, QUOTED), bare, cells)
 
 
 def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> list[Column]:
@@ -119,7 +161,7 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
     usual = Counter(mark for proven, _ in marks for mark in sorted(proven)).most_common(1)
     surveyed = []
     for column, sample, (proven, unclear) in zip(columns, samples, marks, strict=True):
-        kind = _text_kind(sample, len(column)) if column.textual else _arrow_kind(column.cells.type)
+        kind = _text_kind(sample, column, first=not surveyed) if column.textual else _arrow_kind(column.cells.type)
         if len(proven) > 1:
             proven = {max(",.", key=lambda mark: sum(number(cell, mark) is not None for cell in sample))}
         mark = decimal or next(iter(proven), None) or (usual[0][0] if usual else None)
@@ -132,28 +174,31 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
             )
         suffix = Counter(map(suffix_of, sample)).most_common(1)[0][0] if sample and kind == NUMBER else ""
         mark = mark or ("," if unclear else ".")
-        surveyed.append(replace(column, kind=kind, decimal=mark, suffix=suffix, unit=column.unit or suffix.strip()))
+        quoted = column.textual and bool(sample) and all(cell.lstrip().startswith('"') for cell in sample)
+        unit = column.unit or suffix.strip()
+        surveyed.append(replace(column, kind=kind, decimal=mark, suffix=suffix, unit=unit, quoted=quoted))
     return surveyed
 
 
 def _sample(cells: Any) -> list[str]:
     """Filled cells from all along a column."""
     some = [cells[i].as_py() for i in np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells))).astype(int).tolist()]
-    filled = [cell for cell in some if cell.strip()]
+    filled = [cell for cell in some if cell.strip(_BLANK)]
     if len(filled) >= len(some) / 2:
         return filled
-    rest = cells.filter(pc.not_equal(pc.utf8_trim_whitespace(cells), scalar("")))
+    rest = cells.filter(pc.not_equal(pc.utf8_trim(cells, _BLANK), scalar("")))
     return _sample(rest) if len(rest) else []
 
 
-def _text_kind(sample: Sequence[str], rows: int) -> str:
+def _text_kind(sample: Sequence[str], column: Column, first: bool) -> str:
     kinds = Counter(NUMBER if kind == MEASURE else kind for kind in map(kind_of, sample))
     if kinds.keys() <= {MISSING}:
-        return NUMBER if any(cell.strip().casefold() == "nan" for cell in sample) else EMPTY
+        return NUMBER if any(cell.strip(WRAPPING).casefold() == "nan" for cell in sample) else EMPTY
     del kinds[MISSING]
     kind = max((NUMBER, TIME, TEXT), key=kinds.__getitem__)
-    # A setting or two beside the table is no channel.
-    return TEXT if len(sample) <= min(20, rows / 20) or len(sample) == 1 < rows else kind
+    is_setting = len(sample) <= min(20, len(column) / 20) or len(sample) == 1 < len(column)
+    stamps_packets = len(sample) > 1 and (first or names_axis(column.name))
+    return TEXT if is_setting and not stamps_packets else kind
 
 
 def _arrow_kind(kind: Any) -> str:

@@ -30,6 +30,8 @@ def read_stamps(name: str, cells: Any) -> Series | None:
     if pa.types.is_duration(cells.type):
         return Series(name, cells.to_numpy() / np.timedelta64(1, "s"), "s", clock=True)
     text = cells.cast(pa.string())
+    if not text[0].is_valid or text[0].as_py().strip(WRAPPING) != text[0].as_py():
+        text = pc.utf8_trim(text, WRAPPING)
     with suppress(pa.ArrowInvalid):  # ISO 8601 with no zone and no holes: the quick case
         if not text.null_count and text[:1].cast(pa.timestamp("ns")):
             ticks = to_numpy(text.cast(pa.timestamp("ns")).cast(pa.int64()))

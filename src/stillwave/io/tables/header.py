@@ -1,57 +1,120 @@
-"""What the lines above a table say: names, units, the rate and the start."""
+"""The names and units of a table's columns, from the lines above it or from labels in its rows."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 
-from stillwave.core.units import is_unit, seconds_in, split_title
-from stillwave.io.tables.cells import COMMENT, DATE, TEXT, TIME, from_text, kind_of, number
-from stillwave.io.tables.dates import moment
-from stillwave.io.tables.finder import SPACES, Frame, split_row, start_and_rate
+from stillwave.core.axes import names_axis
+from stillwave.core.units import is_unit, split_title
+from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, from_text, kind_of, label_in
+from stillwave.io.tables.cutting import SPACES, split_row
+from stillwave.io.tables.finder import Frame
 
-_RATE = (
-    r"sampl(?:e|ing)[ _-]*(?:rate|freq(?:uency)?)|(?:scan|data|acquisition)[ _]?rate|samples per second"
-    r"|abtastrate|fs|^\W*rate"
-)
-_INTERVAL = (
-    r"(?:sampl(?:e|ing)|time|x)[ _-]*(?:interval|period|step|increment)|delta[ _]?[xt]|^\W*(?:increment|interval|dt|ts)"
-)
-_STATED = re.compile(
-    rf"(?i)(?<![a-z])(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]*(?:in )?[(\[]?(?P<before>[a-zµμ/]*)[)\]]?[\s\"':=,;|]+"
-    r"(?P<value>\d+(?:[.,]\d+)*(?:e[+-]?\d+)?)(?![:\d])[\s\"',;]*(?P<after>[a-zµμ/]*)"
-)
-_PER_SECOND = re.compile(r"([kKMG]?)(?i:hz|hertz|sps|s/s|sa/s|samples/s(?:ec(?:ond)?)?)")
-_START = re.compile(r"(?i)\W*(?:(?:start|begin|acquisition|recording)[ _]?)?(?:date|time|date\W?time|start|started)\b")
+_MOST_ROWS = 8  # of titles, units, and remarks on each column
+_LIST = re.compile(r"""(?i)\b(?:labels?|col(?:umn)?s?|names?|fields|channels|format)["']?\s*[:=]+\s*(\[[^][]*\]|.*)""")
+_NUMBERED = re.compile(r"(?i)\W*col(?:umn)?\.? ?#?(\d+)\s*[:=)-]?\s+(.+)")
 
 
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    units: list[str]
-    fs: float | None = None
-    start: datetime | None = None
+def read_titles(frame: Frame) -> list[tuple[str, str]]:
+    """The name and unit of each column. There may be more or fewer than columns."""
+    labels = [label_in(cell) if frame.labelled else None for cell in frame.opening[-1]]
+    if any(labels):
+        return [split_title(label or "") for label in (None, *labels)]
+    rows = _title_rows(frame)
+    if not rows:
+        return [_paired(*pair) for pair in zip_longest(_listed(frame), _keyed_units(frame), fillvalue="")]
+    best = max(range(len(rows)), key=lambda i: (_merit(rows[i][: frame.width]), i))
+    names, below = rows[best], rows[best + 1 :]
+    units = next((row for row in below if any(map(_is_unit, row))), None)
+    others = [row for row in (*below, *rows[:best][::-1]) if row is not units]
+    if others and len(set(filter(None, names))) < sum(map(bool, names)):  # x, y, x, y under acc, , gyro,
+        names = [" ".join(filter(None, pair)) for pair in zip(_spanning(others[0]), names, strict=False)]
+    units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for unit in units] if units else _keyed_units(frame)
+    return [_paired(*pair) for pair in zip_longest(names, units, fillvalue="")]
 
 
-def read_header(frame: Frame) -> Header:
-    if len(frame.above) == 2 and (bare := start_and_rate([*frame.above, *frame.opening])):
-        return Header([], [], bare[1], datetime.fromtimestamp(bare[0], UTC))
-    rows = [row for line in frame.above[-8:] if (row := _titles(line, frame))]
-    top = len(rows)
-    while top and len(rows[top - 1]) >= frame.width and len(rows) - top < 3:
-        top -= 1
-    rows = rows[top:]
-    names, units = rows[-1] if rows else [], []
-    for upper, lower in zip(rows[-2::-1], rows[::-1], strict=False):
-        if _are_units(lower) and sum(map(bool, upper)) >= sum(map(bool, lower[: frame.width])):
-            names, units = upper, [re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for unit in lower]
+def _title_rows(frame: Frame) -> list[list[str]]:
+    """The last lines above the table that have a cell for each column. Rules and empty lines do not count."""
+    rows: list[list[str]] = []
+    for line in reversed(frame.above[-2 * _MOST_ROWS :]):
+        if not re.search(r"[\w%°]", line):
+            if rows and not _are_units(rows[0]):
+                break
+        elif cells := _titles(line, frame):
+            rows.insert(0, cells)
+        else:
             break
-    else:
-        units = _keyed_units(frame)
-    pairs = [_paired(name, unit) for name, unit in zip_longest(names, units, fillvalue="")]
-    lines = [*frame.above, *_stacked(frame)]
-    return Header([name for name, _ in pairs], [unit for _, unit in pairs], _stated_rate(lines), _start(frame.above))
+    return rows[-(_MOST_ROWS if frame.width > 1 else 1 + bool(rows and _are_units(rows[-1]))) :]
+
+
+def _titles(line: str, frame: Frame) -> list[str] | None:
+    """The cells of a line, each above its column, if the line can be read so."""
+    comment = COMMENT.match(line) if not line.startswith(frame.separator) else None
+    if comment and re.match(r"\w|[(\[\"']", line[comment.end() :]):
+        line = line[comment.end() :]
+    if (listed := _LIST.match(line)) and not listed[1].startswith(frame.separator):
+        line = listed[1]
+    elif len(frame.opening[0]) == 1 and re.search(r"[:=]\s*\S" if comment else r"\w[,;]\S", line):
+        return None  # a setting
+    first = frame.opening[0]
+    cells = [from_text(cell.lstrip("#") if comment else cell) for cell in split_row(line, frame.separator)]
+    if all(kind_of(cell) == NUMBER and "." in cell for cell in cells):
+        return None
+    if frame.separator != SPACES and len(aligned := _aligned(cells, first)) >= min(len(first), frame.width):
+        return aligned
+    if comment and re.search(r"[:=] ", line):
+        return None
+    splittings = list(_splittings(line, first)) if comment or frame.separator == SPACES else []
+    if fitting := next((row for row in (cells, *splittings) if len(row) in (len(first), frame.width)), None):
+        return fitting
+    if len(cells) == len(first) - 1 and first[0].startswith('"') and line.startswith('"') and not names_axis(cells[0]):
+        return ["", *cells]  # R gives its row names no title
+    return cells if len(cells) > 1 and names_axis(cells[0]) and set(map(kind_of, cells)) == {TEXT} else None
+
+
+def _splittings(line: str, first: Sequence[str]) -> Iterator[list[str]]:
+    """The ways in which people part titles, whatever parts the numbers."""
+    words = re.findall(r"[^\s,;]+(?: ?[(\[][^)\]]*[)\]])?", line)
+    stamped = words[:1] * all(kind_of(cell) == TIME for cell in first[:2]) + words  # a date, then a time
+    for row in (words, re.split(r"\s{2,}|\t", line.strip()), re.split("[,;|]", line), stamped):
+        yield [from_text(cell) for cell in row]
+
+
+def _aligned(cells: list[str], first: Sequence[str]) -> list[str]:
+    """Separators that are doubled to line titles up with numbers, in either, part nothing."""
+    titles, places = list(filter(None, cells)), [i for i, cell in enumerate(first) if cell.strip()]
+    last_title = max((i for i, cell in enumerate(cells) if cell), default=0)
+    if len(titles) != len(places) or len(cells) == len(first) or not (cells[0] and places[0] == 0):
+        return cells
+    if last_title < len(titles) and len(first) < 2 * len(titles) - 1:  # no doubling: the first row has a gap
+        return cells
+    placed = dict(zip(places, titles, strict=True))
+    return [placed.get(i, "") for i in range(len(first))]
+
+
+def _merit(row: Sequence[str]) -> float:
+    """How well a row names its columns. Names differ from each other, and are seldom units or numbers."""
+    words = [cell for cell in set(row) if cell]
+    if any(cell.endswith((":", "=")) for cell in row[1:]):
+        return 0
+    plain = sum(kind_of(cell) == TEXT and not _is_unit(cell) for cell in words)
+    has_axis = not row[0] or any(names_axis(cell) and not _is_unit(cell) for cell in words)
+    return (len(words) + plain) / 2 + (has_axis and TIME not in map(kind_of, words))
+
+
+def _spanning(row: Sequence[str]) -> Iterator[str]:
+    """A title over several columns is written above the first."""
+    title = ""
+    for cell in row:
+        yield (title := cell or title)
+
+
+def _is_unit(cell: str) -> bool:
+    return is_unit(cell) or bool(re.fullmatch(r"[(\[].*[)\]]", cell))
+
+
+def _are_units(row: Sequence[str]) -> bool:
+    return sum(map(_is_unit, row)) >= max(sum(map(bool, row)) / 2, 1)
 
 
 def _paired(title: str, unit: str) -> tuple[str, str]:
@@ -60,74 +123,29 @@ def _paired(title: str, unit: str) -> tuple[str, str]:
     return (name, own) if not unit or own == unit else (title, unit)
 
 
-def _titles(line: str, frame: Frame) -> list[str]:
-    """The cells of a line that may name columns. A rule or an empty line has none."""
-    if not re.search(r"[\w%°]", line):
-        return []
-    if (comment := COMMENT.match(line)) and not line.startswith(frame.separator):
-        bare = line[comment.end() :]
-        line = bare if re.match(r"\w|[(\[\"']", bare) else line
-    line = re.sub(r"(?i)^(labels?|columns?|names?|fields)\s*[:=]+\s*", "", line)
-    if frame.width == 1 and re.search(r"[:=]\s*\S", line[1:]) and comment:
-        return [""]
-    cells = split_row(line, frame.separator)
-    if frame.separator == SPACES:
-        first = split_row(frame.opening[0], SPACES)
-        bracketed, spaced = re.findall(r"\S+(?: ?[(\[][^)\]]*[)\]])?", line), re.split(r"\s{2,}|\t", line.strip())
-        stamped = bracketed[:1] * all(kind_of(cell) == TIME for cell in first[:2]) + bracketed  # a date, then a time
-        cells = next(
-            (row for row in (cells, bracketed, spaced, line.split(","), stamped) if len(row) == len(first)), [""]
-        )
-    return [from_text(cell) for cell in cells]
-
-
-def _are_units(row: Sequence[str]) -> bool:
-    filled = [cell for cell in row if kind_of(cell) == TEXT or cell == "%"]
-    known = sum(is_unit(cell) or bool(re.fullmatch(r"[(\[].*[)\]]", cell)) for cell in filled)
-    return known >= max(len(filled) / 2, 1) and not {"x", "y"} <= {cell.casefold() for cell in row}
+def _listed(frame: Frame) -> list[str]:
+    """Names anywhere among the remarks: a line for each column, or a list as long as a row."""
+    numbered = {int(found[1]): found[2].strip() for found in map(_NUMBERED.fullmatch, frame.above) if found}
+    if len(numbered) >= frame.width:
+        return [numbered[i] for i in sorted(numbered)]
+    for line in reversed(frame.above[-200:]):
+        lists = [found[1].strip("[]") for found in _LIST.finditer(line[:10_000])]
+        bare = COMMENT.sub("", line, count=1) if COMMENT.match(line) else line
+        for listed in (*lists, bare):
+            for row in _splittings(listed, frame.opening[0]):
+                fitting = len(row) == frame.width and set(map(kind_of, row)) == {TEXT}
+                titled = fitting and len(row) > 1 and names_axis(row[0]) and not re.search("[:=]", listed)
+                if titled or (fitting and listed in lists):
+                    return row
+    return []
 
 
 def _keyed_units(frame: Frame) -> list[str]:
     """A line such as "Y_Unit_Label, V, A", whose values stand above their columns."""
     for line in reversed(frame.above):
-        key, *units = (from_text(cell) for cell in split_row(line, frame.separator) or [""])
-        if re.search(r"(?i)^(y|vertical|signal)?[ _]?units?(\b|_)", key) and any(units):
-            return ["", *units]
+        if "unit" in line[:40].casefold():
+            cells = split_row(line, frame.separator) if frame.width > 1 else re.split(r"[,;:=\t]+", line)
+            key, *units = map(from_text, cells)
+            if re.search(r"(?i)^\W*(y|vertical|signal)?[ _]?units?(\b|_)", key) and any(units):
+                return ["", *units] if frame.width > 1 else units[:1]
     return []
-
-
-def _stacked(frame: Frame) -> Iterator[str]:
-    """Values that stand below their key, in a column of their own beside the table, as "key: value"."""
-    lines = [*frame.above[-2:], *frame.opening]
-    rows = [split_row(line, frame.separator) for line in lines]
-    for upper, lower in pairwise(rows[:-1]):
-        for key, value, last in zip_longest(upper, lower, rows[-1], fillvalue=""):
-            if not last.strip():
-                yield f"{key}: {value}"
-
-
-def _stated_rate(lines: Sequence[str]) -> float | None:
-    for line in lines:
-        found = _STATED.search(re.sub(r"^\s*(\S+) (\w+)/sample\s*$", r"interval: \1 \2", line[:2000]))
-        if not found:
-            continue
-        written = found["value"]
-        value = number(written, ".") or number(written, ",") or number(written.partition(",")[0], ".")
-        if line[found.start("value") - 1] == ",":
-            value = number(written.partition(",")[0], ".")  # one value for each channel
-        if not value or not 1e-30 < value < 1e30:
-            continue
-        for unit in (found["before"], found["after"]):
-            if prefix := _PER_SECOND.fullmatch(unit):
-                return value * {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}[prefix[1]]
-            if tick := seconds_in(re.sub(r"(?i)/(sample|point)$", "", unit)):
-                return float(f"{1 / (value * tick):.15g}")
-        if not found["before"]:
-            return value if found["rate"] else float(f"{1 / value:.15g}")
-    return None
-
-
-def _start(lines: Sequence[str]) -> datetime | None:
-    keyed = " ".join(line[:200] for line in reversed(lines) if _START.match(line))
-    date, clock = re.search(rf"(?<![\d:.])({DATE})", keyed), re.search(r"\d\d?:\d\d:\d\d([.,]\d+)?( [AP]M)?", keyed)
-    return moment(f"{date[0]} {clock[0]}") if date and clock else None

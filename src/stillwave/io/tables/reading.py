@@ -13,29 +13,41 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Annotation, Channel, Recording
+from stillwave.core.recording import Annotation, Axis, Channel, Recording
 from stillwave.io.description import annotation_at
 from stillwave.io.tables.arrow import each, scalar, to_numpy
-from stillwave.io.tables.cells import NUMBER, TIME, from_text
-from stillwave.io.tables.columns import EMPTY, Column
+from stillwave.io.tables.cells import NUMBER, TEXT, TIME, from_text, kind_of
+from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
 from stillwave.io.tables.dates import read_stamps
+from stillwave.io.tables.parts import Member, at, find_parts
 
-ANNOTATION, BETWEEN_LABELS = "annotation", " | "
+BETWEEN_LABELS = " | "
+
+
+@dataclass(frozen=True, eq=False)
+class Home:
+    """Where a channel lies: `rows` of the column hold its samples at `places`."""
+
+    column: int
+    rows: Array
+    places: Array | slice
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table as it was read. `homes` gives each channel's column and timeline, by name."""
+    """A table as it was read."""
 
     columns: Sequence[Column]
     rows: Array
     """The rows that are data, and not empty lines or comments."""
-    homes: dict[str, tuple[int, Timeline, int]]
+    homes: dict[str, Home]
     axes: dict[int, str]
     """The role of each column of numbers or times that is no signal."""
     outline: tuple[Any, ...]
     tells_rate: bool
     """Whether the columns alone give the rate and the start."""
+    wide: bool
+    """Whether each channel has a column of its own, and all have the same rows."""
 
 
 def outline(recording: Recording) -> tuple[Any, ...]:
@@ -54,40 +66,80 @@ def to_recording(
 ) -> Recording:
     """A row with no number is skipped where the table has an axis or `is_aside` says so. Otherwise it is a gap."""
     series, odd = _series(columns)
-    kinds = dict(zip(series, roles(list(series.values())), strict=True))
-    if "signal" not in kinds.values():
-        raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
+    kinds = _roles(columns, series)
     skipped = np.ones(len(columns[0]), bool)
     for column in series.values():
         skipped &= skipped.any() and np.isnan(column.values)
     if set(kinds.values()) == {"signal"}:
         skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
-    rows, notes = np.flatnonzero(~skipped), _odd_cells(columns, odd, skipped, first_line)
+    rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped))
+    parts, stacked = find_parts(columns, series, kinds, rows) if "signal" in kinds.values() and rows.size else ([], [])
+    members = [member for part in parts for member in part.members]
+    if not members:
+        raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
+    notes = _odd_cells(columns, odd, skipped, first_line) + stacked
     if skipped.any():
-        series = {i: replace(column, values=column.values[rows]) for i, column in series.items()}
         notes.append(f"Lines with no data ({skipped.sum():,}, from line {first_line + skipped.argmax()}) are skipped.")
-    names = _unique_names({i: columns[i].name for i, kind in kinds.items() if kind == "signal"})
-    channels, homes, lines = [], {}, []
-    groups = _groups(series, kinds)
-    for group in groups:
-        length = len(rows) if len(groups) == 1 else int(np.flatnonzero(~np.isnan(series[group[0]].values))[-1]) + 1
-        members = [replace(series[i], values=series[i].values[:length]) for i in group]
-        lines.append(line := timeline(members, [kinds[i] for i in group], stated if len(groups) == 1 else None, given))
-        notes += line.notes
-        for i, member in zip(group, members, strict=True):
-            if i in names:
-                channels.append(Channel(names[i], line.spread(member.values), line.fs, member.unit))
-                homes[names[i]] = (i, line, length)
-    line = lines[0]
-    axis = line.axis if len(lines) == 1 else None
-    recording = Recording(
-        channels, line.start or start, _annotations(columns, rows, line), notes, {}, axis, line.assumed
-    )
+    names, channels, homes, lines = _unique_names(members), [], {}, []
+    for part in parts:
+        ordered = any(member.slots is not None for member in part.members)  # its rows are picked from all series
+        axes = [series[i] for i in part.axes]
+        axes = [replace(a, values=a.values[part.rows] if ordered else at(a.values, part.rows)) for a in axes]
+        line = timeline(axes, list(part.axes.values()), stated if len(parts) == 1 or not axes else None, given)
+        lines.append(line)
+        notes += line.notes if len(lines) <= 3 else []
+        for member in part.members:
+            samples, homes[names[member]] = _housed(member, series[member.column].values, line, len(part.rows))
+            channels.append(Channel(names[member], samples, line.fs, member.unit))
+    line, first = lines[0], homes[channels[0].name]
+    annotations = _annotations(columns, first, given or line.fs)
+    notes = list(dict.fromkeys(notes))
+    recording = Recording(channels, line.start or start, annotations, notes, {}, _shared_axis(lines), line.assumed)
     rated = replace(recording, channels=[replace(channel, fs=given or channel.fs) for channel in channels])
-    axes = {i: kind for i, kind in kinds.items() if kind != "signal"}
-    table = Table(columns, rows, homes, axes, outline(rated), not (given or stated) and recording.start == line.start)
-    others = [c.name for i, c in enumerate(columns) if i not in series and c.kind != EMPTY and c.name != ANNOTATION]
+    tells_rate = not (given or stated) and recording.start == line.start
+    roled = {i: kind for part in parts for i, kind in part.axes.items()}
+    table = Table(columns, rows, homes, roled, outline(rated), tells_rate, len(parts) == 1 and not stacked)
+    used = {member.column for member in members} | {i for i, kind in kinds.items() if kind != "signal"} | roled.keys()
+    others = [
+        c.name for i, c in enumerate(columns) if i not in used and c.kind != EMPTY and c.name not in ("", ANNOTATION)
+    ]
     return replace(recording, details={"table": table, "other columns": others, "even": line.even})
+
+
+def _roles(columns: Sequence[Column], series: dict[int, Series]) -> dict[int, str]:
+    kinds = dict(zip(series, roles(list(series.values())), strict=True))
+    return {i: "index" if kind == "signal" and columns[i].indexes else kind for i, kind in kinds.items()}
+
+
+def is_long(columns: Sequence[Column]) -> bool:
+    """Whether several series share a column."""
+    series = _series(columns)[0]
+    kinds = _roles(columns, series)
+    if "signal" not in kinds.values():
+        return False
+    used = [
+        member.column
+        for part in find_parts(columns, series, kinds, np.arange(len(columns[0])))[0]
+        for member in part.members
+    ]
+    return len(set(used)) < len(used)
+
+
+def _housed(member: Member, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
+    """A channel's samples, and where they came from."""
+    if member.slots is None:
+        places = slice(None) if line.places is None else line.places
+        return line.spread(at(values, member.rows)), Home(member.column, member.rows[line.rows], places)
+    aligned = np.full(length, np.nan, values.dtype)
+    aligned[member.slots] = values[member.rows]
+    places = member.slots if line.places is None else line.places[member.slots]
+    return line.spread(aligned), Home(member.column, member.rows, places)
+
+
+def _shared_axis(lines: Sequence[Timeline]) -> Axis | None:
+    first = lines[0].axis
+    shared = first and all(line.axis and np.array_equal(line.axis.values, first.values) for line in lines[1:])
+    return first if shared else None
 
 
 def _series(columns: Sequence[Column]) -> tuple[dict[int, Series], dict[int, Array]]:
@@ -115,10 +167,13 @@ def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array,
     """A word such as OVER is a gap. Text with a digit in it may be a mistyped number, and is refused."""
     notes = []
     for i, all_rows in odd.items():
-        rows = all_rows[~skipped[all_rows]]
+        column, remarks = columns[i], skipped[all_rows]
+        if remarks.any():
+            remarks[remarks] = [not _is_garbled(cell) for cell in column.part(all_rows[remarks]).cells.to_pylist()]
+        rows = all_rows[~remarks]
         if not rows.size:
             continue
-        column, cells = columns[i], columns[i].part(rows).cells
+        cells = column.part(rows).cells
         where = f"column {column.name!r}" if column.name else f"column {i + 1}"
         if (mistyped := to_numpy(pc.match_substring_regex(cells, r"\p{Nd}"))).any():
             bad = int(mistyped.argmax())
@@ -131,47 +186,31 @@ def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array,
     return notes
 
 
-def _unique_names(titles: dict[int, str]) -> dict[int, str]:
+def _is_garbled(cell: str) -> bool:
+    """Numbers that have run together, as in a row with another separator."""
+    return bool(re.fullmatch(r'[-+.,;|\s"eE]*\d[-+.,:;|\s"\deE]*', cell)) and kind_of(cell) == TEXT
+
+
+def _unique_names(members: Sequence[Member]) -> dict[Member, str]:
     names, seen = {}, Counter[str]()
-    for number, (i, title) in enumerate(titles.items()):
-        name = title = title or f"ch{number}"
+    for number, member in enumerate(members):
+        name = title = member.name or f"ch{number}"
         while seen[name]:
             seen[title] += 1
             name = f"{title} {seen[title]}"
         seen[name] += 1
-        names[i] = name
+        names[member] = name
     return names
 
 
-def _groups(series: dict[int, Series], kinds: dict[int, str]) -> list[list[int]]:
-    """Channels of different rates each follow their own time column, which differs from the first in length or pace."""
-    order = list(series)
-    groups = [[order[0]]]
-    for before, i, after in zip(order, order[1:], [*order[2:], None], strict=False):
-        own, lead = series[i], series[groups[-1][0]]
-        between = kinds[before] == kinds.get(after or -1) == "signal" != kinds[i] and kinds[groups[-1][0]] != "signal"
-        if between and not own.clock and _differs(own, lead):
-            groups.append([])
-        groups[-1].append(i)
-    return groups
-
-
-def _differs(own: Series, lead: Series) -> bool:
-    alike = re.sub(r"\W|\d", "", own.name) == re.sub(r"\W|\d", "", lead.name) or {own.name, lead.name} == {
-        "time",
-        "sample",
-    }
-    return alike and (own.name != lead.name or not np.array_equal(own.values, lead.values, equal_nan=True))
-
-
-def _annotations(columns: Sequence[Column], rows: Array, line: Timeline) -> list[Annotation]:
+def _annotations(columns: Sequence[Column], home: Home, fs: float | None) -> list[Annotation]:
     column = next((column for column in columns if column.name == ANNOTATION and column.textual), None)
     if column is None:
         return []
-    cells = column.part(rows[line.rows]).cells
+    cells = column.part(home.rows).cells
     found = []
     for row in np.flatnonzero(to_numpy(pc.not_equal(cells, scalar("")))):
-        onset = float((row if line.places is None else line.places[row]) / (line.fs or 1))
+        onset = float((row if isinstance(home.places, slice) else home.places[row]) / (fs or 1))
         labels = from_text(cells[int(row)].as_py()).split(BETWEEN_LABELS)
-        found += [annotation_at(label.replace("||", "|"), onset) for label in labels]
+        found += [annotation_at(label.replace("||", "|"), onset) for label in labels if label]
     return found

@@ -1,71 +1,115 @@
-"""Splits the body of a table into columns of text. Arrow does it, once each row has as many cells as the others."""
+"""Between the lines of a table and its columns of text. Arrow does the work, on text that `cutting` has marked."""
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.io.tables.arrow import each
-from stillwave.io.tables.finder import SPACES, Frame, split_row
+from stillwave.io.tables.arrow import each, from_numpy, scalar, to_numpy, translated
+from stillwave.io.tables.cutting import SHIELDS, SPACES, shielded_bytes
+from stillwave.io.tables.finder import Frame
 
-_PIECE = 2**19
 _UNUSED = "\x1f"
 
 
-def split_body(frame: Frame) -> list[Any]:
-    """One Arrow column of text for each column, with a row for every line."""
-    first, separator = frame.opening[0], frame.separator
-    width = len(split_row(first, separator))
-    if separator != SPACES or first.count(" ") == width - 1:
+def split_body(frame: Frame) -> tuple[list[Any], Array | None]:
+    """A column of text for each column, with a row for every line; and how many cells each has, if that varies."""
+    columns, counts = None, None
+    if frame.separator != SPACES or not _is_aligned(frame):
         with suppress(pa.ArrowInvalid):
-            if not re.search(rf'{re.escape(separator)} +"', first):
-                return _split_even(frame.body, separator, width, frame.quoted)
-    if separator == SPACES and not frame.quoted:
-        with suppress(pa.ArrowInvalid):
-            return _split_even(_single_spaced(frame.body), separator, width, quoted=False)
-    lines = [_UNUSED.join(split_row(row.replace(_UNUSED, " "), separator)) for row in frame.rows]
-    counts = [line.count(_UNUSED) for line in lines]
-    most = max(counts)
-    if most * len(lines) > 20 * len(frame.body) + 10_000:
-        raise InputError(f"line {len(frame.above) + counts.index(most) + 1:,} has {most + 1:,} cells; correct it")
-    padded = (
-        line.replace("\n", " ") + _UNUSED * (most - count) + "\n" for line, count in zip(lines, counts, strict=True)
-    )
-    return _split_even("".join(padded).encode(), _UNUSED, most + 1, quoted=False)
+            columns = _read(frame.body, frame.separator, len(frame.opening[0]))
+    if columns is None:
+        lines = lines_of(frame.body)
+        columns, counts = split_lines(lines, frame.separator, len(frame.above) + 1)
+        if frame.separator == SPACES:
+            _check_alignment(lines, counts, frame)
+    return [revealed(cells, frame.separator) for cells in columns] if frame.shielded else columns, counts
 
 
-def _split_even(body: Any, separator: str, width: int, quoted: bool) -> list[Any]:
+def _is_aligned(frame: Frame) -> bool:
+    first = bytes(frame.body[:100_000]).splitlines()[0]
+    return first.count(b" ") != len(frame.opening[0]) - 1
+
+
+def _check_alignment(lines: Any, counts: Array, frame: Frame) -> None:
+    """Among aligned columns, a blank cell would move those to its right into the wrong columns."""
+    if (counts >= frame.width).all():
+        return
+    lengths = to_numpy(pc.utf8_length(pc.ascii_rtrim_whitespace(lines)))
+    full = lengths[counts == frame.width]
+    digits = to_numpy(pc.match_substring_regex(lines, r"^[-+.,:/\d\seE]+$"))
+    if full.size and not np.ptp(full) and (holed := digits & (counts < frame.width) & (lengths == full[0])).any():
+        line = len(frame.above) + int(holed.argmax()) + 1
+        raise InputError(f"line {line:,} leaves a cell blank between spaces; write NaN there, or export it as CSV")
+
+
+def lines_of(body: Any) -> Any:
+    try:
+        return _read(body, _UNUSED, 1)[0]
+    except pa.ArrowInvalid:  # Arrow has no way to read whole lines but a separator that is never there
+        return pa.chunked_array([pa.array(bytes(body).splitlines(), pa.binary()).view(pa.string())])
+
+
+def split_lines(lines: Any, separator: str, first_line: int = 1, most: int | None = None) -> tuple[list[Any], Array]:
+    """Columns, filled with empty cells, and how many cells each line has. The last of the `most` takes the rest."""
+    splits = most and most - 1
+
+    def split(chunk: Any) -> Any:
+        if separator == SPACES:
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(chunk), max_splits=splits)
+        return pc.split_pattern(chunk, separator, max_splits=splits)
+
+    rows = each(split, lines.chunks, large=lines.num_chunks > 2)
+    counts = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in rows])
+    width = most or int(counts.max())
+    if not most and width * len(lines) > 20 * lines.nbytes + 10_000:
+        raise InputError(f"line {first_line + counts.argmax():,} has {width:,} cells; correct it")
+
+    def columns(chunk: Any) -> list[Any]:
+        offsets, cells = to_numpy(chunk.offsets), pa.concat_arrays([chunk.values, pa.repeat(scalar(""), 1)])
+        places = (offsets[:-1] + i for i in range(width))
+        return [cells.take(from_numpy(np.where(place < offsets[1:], place, len(cells) - 1))) for place in places]
+
+    pieces = each(columns, rows, large=len(rows) > 2)
+    return [pa.chunked_array(chunks) for chunks in zip(*pieces, strict=True)], counts
+
+
+def revealed(cells: Any, separator: str) -> Any:
+    return translated(cells, SHIELDS, shielded_bytes(separator))
+
+
+def joined(columns: Sequence[Any], separator: str, counts: Array | None = None) -> Any:
+    """The lines of these columns. Empty cells beyond a row's count are left off."""
+    columns = list(columns)
+    if counts is not None:
+        needed = np.zeros(len(counts), bool)
+        for i in range(len(columns) - 1, max(counts.min(), 1) - 1, -1):
+            needed |= (counts > i) | (to_numpy(pc.binary_length(columns[i])) > 0)
+            columns[i] = pc.if_else(from_numpy(needed), columns[i], pa.nulls(len(counts), pa.string()))
+    return pc.binary_join_element_wise(*columns, scalar(separator), null_handling="skip")
+
+
+def as_bytes(lines: Any, newline: str) -> bytes:
+    ended = pc.binary_join_element_wise(lines, scalar(""), scalar(newline))
+    pieces = []
+    for chunk in getattr(ended, "chunks", [ended]):
+        _, offsets, text = chunk.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+        pieces.append(text[ends[0] : ends[-1]])
+    return b"".join(pieces)
+
+
+def _read(body: Any, separator: str, width: int) -> list[Any]:
     names = [str(i) for i in range(width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(body)),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=len(body) > 2**21),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
-        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
     ).columns
-
-
-def _single_spaced(body: memoryview) -> Array:
-    """With one space between cells, and none at the ends of a line."""
-    line_end, cuts = re.compile(rb"\n|\Z"), [0]
-    while cuts[-1] < len(body):
-        cuts.append(next(line_end.finditer(body, min(cuts[-1] + _PIECE, len(body)))).end())
-
-    def squeeze(span: tuple[int, int]) -> Array:
-        text = np.frombuffer(body[span[0] : span[1]], np.uint8)
-        kept = (text != 32) & (text != 9)
-        kept[:-1] |= text[1:] > 32
-        text = text.compress(kept)
-        text[text == 9] = 32
-        kept = text != 32
-        kept[1:] |= text[:-1] > 32
-        return text[kept]
-
-    return np.concatenate(each(squeeze, list(pairwise(cuts)), large=len(cuts) > 4))

@@ -1,0 +1,75 @@
+"""The rate and the start that the lines above a table state."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import pairwise, zip_longest
+
+from stillwave.core.units import seconds_in
+from stillwave.io.tables.cells import DATE, number
+from stillwave.io.tables.cutting import split_row
+from stillwave.io.tables.dates import moment
+from stillwave.io.tables.finder import Frame, start_and_rate
+
+_RATE = (
+    r"sampl(?:e|ing)[ _-]*(?:rate|freq(?:uency)?)|(?:scan|data|acquisition)[ _]?rate|samples per second"
+    r"|abtastrate|messrate|[ée]chantillonnage|muestreo|fs|^\W*rate"
+)
+_INTERVAL = (
+    r"(?:sampl(?:e|ing)|time|x)[ _-]*(?:interval|period|step|increment)|delta[ _]?[xt]|^\W*(?:increment|interval|dt|ts)"
+)
+_STATED = re.compile(
+    rf"(?i)(?<![a-z])(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]*(?:in )?[(\[]?(?P<before>[a-zµμ/]*)[)\]]?[\s\"':=,;|]+"
+    r"(?P<value>\d+(?:[.,]\d+)*(?:e[+-]?\d+)?)(?![:\d])[\s\"',;]*(?P<after>[a-zµμ/]*)"
+)
+_PER_SECOND = re.compile(r"([kKMG]?)(?i:hz|hertz|sps|s/s|sa/s|samples/s(?:ec(?:ond)?)?)")
+_START = re.compile(r"(?i)\W*(?:(?:start|begin|acquisition|recording)[ _]?)?(?:date|time|date\W?time|start|started)\b")
+
+
+def rate_and_start(frame: Frame, decimal: str) -> tuple[float | None, datetime | None]:
+    if len(frame.above) == 2:
+        rows = [split_row(line, frame.separator) for line in frame.above]
+        if bare := start_and_rate([*rows, *frame.opening]):
+            return bare[1], datetime.fromtimestamp(bare[0], UTC)
+    return _stated_rate([*frame.above, *_stacked(frame)], decimal), _start(frame.above)
+
+
+def _stacked(frame: Frame) -> Iterator[str]:
+    """Values that stand below their key, in a column of their own beside the table, as "key: value"."""
+    rows = [*(split_row(line, frame.separator) for line in frame.above[-2:]), *frame.opening[:2]]
+    for upper, lower in pairwise(rows[:-1]):
+        for key, value, last in zip_longest(upper, lower, rows[-1], fillvalue=""):
+            if not last.strip():
+                yield f"{key}: {value}"
+
+
+def _stated_rate(lines: Sequence[str], decimal: str) -> float | None:
+    for line in lines:
+        found = _STATED.search(re.sub(r"^\s*(\S+) (\w+)/sample\s*$", r"interval: \1 \2", line[:2000]))
+        if not found:
+            continue
+        written = found["value"]
+        value = (
+            number(written, decimal)
+            or number(written, ".")
+            or number(written, ",")
+            or number(written.partition(",")[0], ".")
+        )
+        if line[found.start("value") - 1] == ",":
+            value = number(written.partition(",")[0], ".")  # one value for each channel
+        if not value or not 1e-30 < value < 1e30:
+            continue
+        for unit in (found["before"], found["after"]):
+            if prefix := _PER_SECOND.fullmatch(unit):
+                return value * {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}[prefix[1]]
+            if tick := seconds_in(re.sub(r"(?i)/(sample|point)$", "", unit)):
+                return float(f"{1 / (value * tick):.15g}")
+        if not found["before"]:
+            return value if found["rate"] else float(f"{1 / value:.15g}")
+    return None
+
+
+def _start(lines: Sequence[str]) -> datetime | None:
+    keyed = " ".join(line[:200] for line in reversed(lines) if _START.match(line))
+    date, clock = re.search(rf"(?<![\d:.])({DATE})", keyed), re.search(r"\d\d?:\d\d:\d\d([.,]\d+)?( [AP]M)?", keyed)
+    return moment(f"{date[0]} {clock[0]}") if date and clock else None
