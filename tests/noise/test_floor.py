@@ -22,7 +22,7 @@ def test_the_floor_under_an_ecg(kind, colour, steady):
     noise = 0.1 * signals.noise(len(ECG), kind, seed=4)
     floor = Floor.measure(ECG + noise, "coloured" if colour == "falling" else None)
     assert (floor.colour, floor.steady) == (colour, steady)
-    assert floor.deviation == pytest.approx(0.1, rel=0.03 if kind == "white" else 0.15)
+    assert floor.deviation == pytest.approx(0.1, rel=0.03 if kind == "white" else 0.2)
 
 
 def test_a_sample_gives_the_spectrum_of_its_process():

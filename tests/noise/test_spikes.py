@@ -60,7 +60,8 @@ def test_a_flickering_last_digit_is_not_a_spike():
     assert len(repair_spikes(np.round(3 * np.sin(TIME / 900) + 0.1 * signals.noise(N)))[1]) == 0
 
 
-def test_spikes_at_the_ends_and_in_pairs():
+def test_spikes_at_the_ends_go_only_on_the_users_word():
     x = standard(np.sin(TIME / 50), 20)
     x[[0, 700, 701, N - 1]] += 4
-    assert repair_spikes(x)[1].tolist() == [0, 700, 701, N - 1]
+    assert repair_spikes(x)[1].tolist() == [700, 701]
+    assert repair_spikes(x, insist=True)[1].tolist() == [0, 700, 701, N - 1]

@@ -15,10 +15,13 @@ class Kind:
     drift: float | None = None
     """The cut-off in hertz."""
     spikes: bool = True
+    widest_spike: int = 2
     noise: str | None = None
     """One of `NOISES`, where the kind implies it."""
     continuum: bool = False
     """The signal is itself a continuum, so a coloured floor is not worth a note."""
+    fault_lines: bool = False
+    """Whether the lines in the spectrum of the envelope are what the user looks for."""
     advise: bool = True
     """Whether to point out hum and drift that were kept."""
     method: str = "auto"
@@ -56,9 +59,16 @@ KINDS = {
     ),
     "speech": Kind("removes coloured noise, hum, and rumble below 40 Hz", 4000, hum=True, drift=40, noise="coloured"),
     "vibration": Kind(
-        "keeps tones, impacts and the coloured background", 1, spikes=False, continuum=True, names="(?i)vibration"
+        "keeps tones, impacts, their fault lines and the coloured background",
+        1,
+        spikes=False,
+        continuum=True,
+        fault_lines=True,
+        names="(?i)vibration",
     ),
-    "spectrum": Kind("removes cosmic-ray spikes; keeps the baseline; needs no rate", advise=False, names="(?i)raman"),
+    "spectrum": Kind(
+        "removes cosmic-ray spikes; keeps the baseline; needs no rate", widest_spike=6, advise=False, names="(?i)raman"
+    ),
 }
 
 

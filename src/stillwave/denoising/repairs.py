@@ -1,6 +1,7 @@
 """What is taken out of a channel before its method runs: spikes, hum and drift."""
 
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from stillwave.denoising.kinds import Kind
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import find_hum, hum_wave
-from stillwave.noise.spikes import repair_spikes
+from stillwave.noise.spikes import NARROW, repair_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share, usual_drift_cutoff
+
+_WIDEST_SPIKE = 32
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,18 @@ class Repairs:
     advise: bool = True
     drift_by_method: bool = False
     spikes_by_method: bool = False
+    widest_spike: int = NARROW
+    insist: bool = False
+    """Whether the user asked for the repair of spikes, and so has said that there are some."""
 
     @classmethod
     def resolve(
         cls, kind: Kind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
     ) -> "Repairs":
-        if spikes not in (None, True, False):
-            raise InputError(f"spikes is {spikes!r}; give True, False or None")
+        if not (spikes is None or (isinstance(spikes, Integral | np.bool_) and 0 <= int(spikes) <= _WIDEST_SPIKE)):
+            raise InputError(
+                Option("spikes"), f" is {spikes!r}; give True, False, or a width of 1 to {_WIDEST_SPIKE} samples"
+            )
         for name, value in (("hum", hum), ("drift", drift)):
             if value and fs is None:
                 raise InputError(f"{name} is found in hertz, but the sampling rate is not known; give ", Option("fs"))
@@ -55,6 +63,8 @@ class Repairs:
             kind.advise,
             method.handles_drift,
             kind.spikes and method.handles_spikes and spikes is None,
+            int(spikes) if _is_value(spikes) else kind.widest_spike,
+            bool(spikes),
         )
 
 
@@ -79,18 +89,12 @@ def repair(x: Array, fs: float | None, asked: Repairs) -> Repaired:
     """`x` is finite and real. Its mean is kept."""
     done = Repaired(x)
     if asked.spikes:
-        mended, places = repair_spikes(x)
-        done.settings["spikes"] = len(places)
+        mended, places = repair_spikes(x, asked.widest_spike, asked.insist)
+        done.settings["spikes"] = 0
         if len(places):
-            done.take(
-                mended,
-                Note(
-                    f"Repaired {len(places):,} spike{'s' * (len(places) > 1)}; ",
-                    Option("spikes", False),
-                    " keeps them.",
-                ),
-            )
-            done.events["spike"] = runs(np.isin(np.arange(len(x)), places))
+            done.take(mended, Note("Repaired isolated spikes; ", Option("spikes", False), " keeps them."))
+            done.events["spike"] = runs(mended != x)
+            done.settings["spikes"] = len(done.events["spike"])
     if fs:
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)

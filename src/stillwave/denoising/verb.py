@@ -30,7 +30,7 @@ def denoise(
     strength: float = 1.0,
     hum: bool | float | None = None,
     drift: bool | float | None = None,
-    spikes: bool | None = None,
+    spikes: bool | int | None = None,
     together: bool = True,
     channels: Iterable[str | int] | None = None,
     axis: int | None = None,
@@ -56,8 +56,9 @@ def denoise(
         Remove mains hum and its harmonics. A number names the mains frequency.
     drift : bool or float, optional
         Remove slow drift, but not the mean. A number is the cut-off in hertz.
-    spikes : bool, optional
-        Repair isolated spikes.
+    spikes : bool or int, optional
+        By default, spikes of one or two samples are repaired where they are foreign to the record. True also repairs
+        those that may be its own, a number repairs spikes up to so many samples wide, and False keeps all.
     together : bool
         Let the channels help one another. With False, each is cleaned alone.
     channels : list of str or int, optional

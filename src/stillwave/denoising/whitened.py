@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.fft import dct
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import join
+from stillwave.denoising.fault_lines import with_fault_lines
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.noise.autoregression import fill_gaps
 from stillwave.noise.floor import SHORTEST, Floor
 from stillwave.noise.measurement import Noise
+from stillwave.noise.whiteness import has_signal
 
 _NO_NOISE = "No noise was found that could be told from the signal, so none was removed."
 
@@ -44,13 +45,15 @@ class WhiteNoiseMethod(DenoiseMethod):
         while left := range(len(sections), len(pieces)):
             # A section for each core is the best balance. Those left over spread their own work over the cores.
             batch = left[: thread_count() if len(left) >= thread_count() else 1]
-            sections += in_threads(lambda i: self._section(x[pieces[i]], noise.dead[pieces[i]], noise.floors[i]), batch)
+            sections += in_threads(
+                lambda i: self._section(x[pieces[i]], noise.dead[pieces[i]], noise.floors[i], trace), batch
+            )
             progress.report("Denoising", len(sections) / len(pieces))
         cleaned = trace.samples.copy()
         cleaned[noise.kept] -= join(pieces, [section.noise for section in sections])
         return _verdict(cleaned, sections, noise, trace)
 
-    def _section(self, x: Array, dead: Array, floor: Floor) -> _Section:
+    def _section(self, x: Array, dead: Array, floor: Floor, trace: Trace) -> _Section:
         live = x[~dead] if dead.any() else x
         if len(live) < SHORTEST or floor.deviation <= 1e-9 * np.ptp(x):  # below that, float32 sees no noise
             return _Section(np.zeros(len(x), np.float32), {}, True)
@@ -61,27 +64,11 @@ class WhiteNoiseMethod(DenoiseMethod):
             x = fill_gaps(x, dead) + 0.8 * dead * made_up
         y = floor.whiten(x)
         signal, settings = self.filter(y)
+        if trace.kind.fault_lines:
+            signal = with_fault_lines(y, signal)
         noise = floor.restore(y - signal).astype(np.float32, copy=False)
         noise[dead] = 0
-        return _Section(noise, settings, _has_signal(y[~dead] if len(live) < len(x) else y))
-
-
-def _has_signal(y: Array) -> bool:
-    """False if, at every resolution in time and frequency, `y` could be white noise of about unit variance."""
-    if not y.var() or y.var() > 1.15 + 4 / np.sqrt(len(y)):
-        return True
-    y = (y - y.mean()) / y.std()
-
-    def stands_out(frame: int) -> bool:
-        power = np.square(dct(y[: len(y) // frame * frame].reshape(-1, frame), norm="ortho"))
-        groups = [power, power.mean(axis=0), power.mean(axis=1)]
-        # Wilson and Hilferty's cube root makes each mean of squares about normal.
-        scores = [
-            (np.cbrt(g.max()) - 1 + 2 / 9 * g.size / power.size) / np.sqrt(2 / 9 * g.size / power.size) for g in groups
-        ]
-        return any(score > np.sqrt(2 * np.log(300 * g.size)) for score, g in zip(scores, groups, strict=True))
-
-    return any(in_threads(stands_out, [frame for frame in (1, 4, 16, 64, 256, 2048) if frame < len(y)] + [len(y)]))
+        return _Section(noise, settings, has_signal(y[~dead] if len(live) < len(x) else y))
 
 
 def _verdict(cleaned: Array, sections: list[_Section], measured: Noise, trace: Trace) -> Estimate:

@@ -8,6 +8,7 @@ from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.prediction import autocovariance, error_filter
+from stillwave.noise.coloured import lawful_floor
 from stillwave.noise.headroom import noise_share
 from stillwave.noise.picture import BANDS, WIDTHS
 from stillwave.noise.readings import RIPPLE, level_times, readings
@@ -45,26 +46,29 @@ class Floor:
         if len(x) < SHORTEST or not np.ptp(x):
             return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
         pieces, excerpts = readings(x)
-        shapes, changes, continua, variances, fast_variances = map(np.array, zip(*excerpts, strict=True))
+        shapes, changes, continua, envelopes, signals, variances, fast_variances = map(
+            np.array, zip(*excerpts, strict=True)
+        )
         totals = np.log(np.exp(shapes) @ WIDTHS)[:, None]
         change, variance = (changes + totals).ravel(), variances.mean()
         if np.ptp(change) < RIPPLE:
             change = np.full_like(change, _middle(totals)[0] if not changes.any() else np.median(change))
         mean = np.exp(change).mean()
         shape, continuum = _middle(shapes - totals) + np.log(mean), _middle(continua - totals) + np.log(mean)
+        frequencies, kept = BANDS, False
         if named == "coloured":
-            power = np.exp(shape)
+            envelope = _middle(envelopes - totals) + np.log(mean)
+            frequencies, power = lawful_floor(x, shape, envelope, _middle(signals)) or (BANDS, np.exp(shape))
         else:
-            may_be_signal = named is None and (
-                mean > _MOSTLY_FLOOR * fast_variances.mean()
-                or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance
-            )
+            mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
+            may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
             power = np.minimum(np.exp(_white(shape, continuum, may_be_signal)), white_under_a_walk(continuum, len(x)))
-        kept = named != "coloured" and _is_notable(np.exp(continuum), power, variance)
+            kept = _is_notable(np.exp(continuum), power, variance)
         times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
-        floor = cls(BANDS, np.maximum(power, _DEEPEST * (power @ WIDTHS)), times, np.sqrt(np.exp(change) / mean), kept)
-        power = floor.power * floor.share_in(x) ** 2
-        return replace(floor, power=power * (power @ WIDTHS > _NONE * variance))
+        total = power[-len(BANDS) :] @ WIDTHS
+        floor = cls(frequencies, np.maximum(power, _DEEPEST * total), times, np.sqrt(np.exp(change) / mean), kept)
+        share = floor.share_in(x) ** 2
+        return replace(floor, power=floor.power * (share if share * total > _NONE * variance else 0))
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":

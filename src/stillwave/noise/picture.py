@@ -89,6 +89,18 @@ class Picture:
         """The log power in each band that is neither brief nor narrow."""
         return np.min([s.mean_logs.mean(axis=0) for s in self._spectrograms[1:]], axis=0) + 2 * np.log(self._spread)
 
+    def envelope(self) -> Array:
+        """The log power in each band between brief and narrow parts, from the frames that are long enough for it."""
+        lows = [
+            np.where(BANDS * frame > 3, np.minimum(s.mean_logs.mean(axis=0), s.quiet[_USUAL_QUANTILE]), np.inf)
+            for s, frame in zip(self._spectrograms[1:], (*_FRAMES[1:-1], np.inf), strict=True)
+        ]
+        return np.min(lows, axis=0) + 2 * np.log(self._spread)
+
+    def mean_power(self) -> Array:
+        """The log of all power in each band."""
+        return np.log(self._spectrograms[-1].means.mean(axis=0)) + 2 * np.log(self._spread)
+
     def _features(self, estimates: Array, about: list[Array]) -> Array:
         rows = np.broadcast_arrays(*estimates, *about, np.log(len(self._x)) / 2 - 4)
         return np.array(rows, np.float32)

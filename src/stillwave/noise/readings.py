@@ -24,6 +24,10 @@ class Excerpt(NamedTuple):
     """What is added to that at each time."""
     continuum: Array
     """The log power in each band that is neither brief nor narrow."""
+    envelope: Array
+    """The same, between its loud stretches too."""
+    signal: Array
+    """How far the log of all power in each band is above that."""
     variance: float
     fast_variance: float
     """The variance, with less weight on the trend."""
@@ -71,7 +75,9 @@ def _read(x: Array) -> Excerpt:
     shape = shape.astype(float) + reference
     if changing:
         change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
-    return Excerpt(shape, change, evened.continuum(), variance, max(fast_variance, 0.6 * variance))
+    envelope = evened.envelope()
+    signal = evened.mean_power() - envelope
+    return Excerpt(shape, change, evened.continuum(), envelope, signal, variance, max(fast_variance, 0.6 * variance))
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:

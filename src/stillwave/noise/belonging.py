@@ -1,0 +1,141 @@
+"""Tells spikes that are a record's own, such as rain, glitches, narrow lines and pacing pulses, from foreign ones."""
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.noise.median import running_median
+from stillwave.noise.whiteness import has_signal
+
+_FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.
+_FEWEST_FOR_FLANKS = 5
+_LEAST_DWELL = 16  # samples on a level
+_LONGEST_EDGE = 4  # samples from one level to the next
+_BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
+_CHANCE_DRAWS = 200
+
+
+def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
+    """For each spike, whether it stays. `mended` is `x` without them all, and `spans` holds their starts and stops.
+
+    With `insist`, only spikes that recur as part of the signal stay.
+    """
+    excess = x - mended
+    tops = np.array([start + np.abs(excess[start:stop]).argmax() for start, stop in spans])
+    heights = excess[tops]
+    recur = _keep_time(tops) or _have_flanks(mended, spans, heights) or _lead_beats(mended, spans[:, 0])
+    if recur or insist:
+        return np.full(len(spans), recur)
+    if _holds_nothing(mended):
+        return np.ones(len(spans), bool)
+    noise = _noise(mended)
+    own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
+    return own | (own.mean() > 0.5)
+
+
+def is_bell(x: Array, spans: Array) -> Array:
+    """For each spike, whether a Gaussian or Lorentzian peak on a slope fits it about as well as the noise allows."""
+    at, noise = np.arange(-7, 8), _noise(x)
+    centres, widths = (
+        grid.reshape(-1, 1) for grid in np.meshgrid(np.linspace(-1.5, 1.5, 31), np.geomspace(1.3, 8, 24))
+    )
+    distances = (2 * (at - centres) / widths) ** 2
+    bells = _detrended(np.vstack([0.5**distances, 1 / (1 + distances), (0.5**distances + 1 / (1 + distances)) / 2]))
+    around = _detrended(_windows(x, (spans.sum(axis=1) - 1) // 2, at))
+    energy = np.vecdot(around, around)
+    misfit = energy - ((around @ bells.T) ** 2 / np.vecdot(bells, bells)).max(axis=1)
+    return misfit < 2.5 * len(at) * noise**2 + 0.004 * energy
+
+
+def _noise(x: Array) -> float:
+    return 0.6 * float(np.median(np.abs(np.diff(x, 2))))
+
+
+def _windows(x: Array, places: Array, offsets: Array) -> Array:
+    return x[np.clip(places[..., None] + offsets, 0, len(x) - 1)]
+
+
+def _detrended(rows: Array) -> Array:
+    ramp = np.arange(rows.shape[-1]) - (rows.shape[-1] - 1) / 2
+    return rows - rows.mean(axis=-1, keepdims=True) - (rows @ ramp / (ramp @ ramp))[..., None] * ramp
+
+
+def _holds_nothing(mended: Array) -> bool:
+    """Whether the spikes are all that there is, beside a constant and white noise."""
+    rest = mended - np.median(mended)
+    limit = 4 * np.median(np.abs(rest))  # smaller events of the same sort are still in it
+    rest = np.clip(rest, -limit, limit)
+    return bool(limit < 1e-9 or not has_signal(rest / rest.std()))
+
+
+def _keep_time(places: Array) -> bool:
+    gaps = np.diff(places)
+    gaps = gaps[gaps > 2]
+    if len(gaps) + 1 < _FEWEST_IN_TIME:
+        return False
+    return bool(np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.75)
+
+
+def _have_flanks(mended: Array, spans: Array, heights: Array) -> bool:
+    """Whether the spikes are on average flanked by a shape of their own, as the tips of beats or impacts are."""
+    if len(spans) < _FEWEST_FOR_FLANKS:
+        return False
+    around = np.hstack([_windows(mended, spans[:, 0], np.arange(-8, 0)), _windows(mended, spans[:, 1], np.arange(8))])
+    flanks = _detrended(around)[:, 4:12] / heights[:, None]
+    typical = np.median(flanks, axis=0)
+    error = 1.86 * np.median(np.abs(flanks - typical), axis=0) / np.sqrt(len(spans))
+    return bool(np.any(np.abs(typical) > np.maximum(0.04, (5 + 30 / len(spans)) * error)))
+
+
+def _lead_beats(mended: Array, places: Array) -> bool:
+    """Whether one and the same prominent wave follows the spikes, as it does not follow places drawn by chance."""
+    places = places[:: len(places) // 32 + 1]
+    if len(places) < 2:
+        return False
+    for length in _BEAT_WINDOWS:
+        offsets = np.arange(0, length, length // 48)
+        after = _detrended(_windows(mended, places, offsets))
+        if (likeness := _likeness(after)) > 0.4 + 0.8 / len(places):
+            drawn = np.random.default_rng(0).integers(0, len(mended), (_CHANCE_DRAWS, len(places)))
+            by_chance = _detrended(_windows(mended, drawn, offsets))
+            prominent = np.abs(after.mean(axis=0)).max() > 3 * np.median(by_chance.std(axis=-1))
+            if prominent and likeness > np.quantile(_likeness(by_chance), 0.99):
+                return True
+    return False
+
+
+def _likeness(windows: Array) -> Array:
+    """1 where the windows are equal, and about 0 where they are unrelated."""
+    total, energy = windows.sum(axis=-2), np.square(windows).sum(axis=(-2, -1))
+    return (np.vecdot(total, total) / (energy + 1e-300) - 1) / (windows.shape[-2] - 1)
+
+
+def _reach_a_level(mended: Array, bases: Array, heights: Array, noise: float) -> Array:
+    """Whether each spike goes from one of the record's levels to another, or wraps round as its other jumps do."""
+    values, sizes, tops = np.sort(mended), np.abs(heights), bases + heights
+    reach = np.clip(3 * noise, 0.02 * sizes, 0.15 * sizes)
+    base, between, top = (
+        np.searchsorted(values, level + reach) - np.searchsorted(values, level - reach)
+        for level in (bases, bases + heights / 2, tops)
+    )
+    on_levels = np.minimum(base, top) > np.maximum(_LEAST_DWELL, 4 * between)
+    span = values[-1] - values[0]
+    inside = np.abs(tops - (values[0] + values[-1]) / 2) < 0.55 * span
+    jump = np.abs(mended[_LONGEST_EDGE:] - mended[:-_LONGEST_EDGE]).max()
+    wraps = inside & (sizes > 0.8 * span) & (np.abs(np.diff(mended)).max() > 0.8 * span)
+    return wraps | (on_levels & (jump > 0.4 * sizes))
+
+
+def _share_a_shape(x: Array, spiked: Array, tops: Array, heights: Array, noise: float) -> Array:
+    """Whether each spike is about as wide as the record's narrow peaks, which were not taken for spikes."""
+    own, rise = np.zeros(len(tops), bool), x - running_median(x, 11)
+    for sign in np.unique(np.sign(heights)):
+        alike = np.sign(heights) == sign
+        high = np.flatnonzero((sign * rise > max(6 * noise, 0.1 * np.median(np.abs(heights[alike])))) & ~spiked)
+        shapes = _windows(rise, high, np.arange(-3, 4)) / rise[high, None]
+        is_top, is_narrow = shapes.max(axis=1) <= 1, np.abs(shapes[:, [0, 1, 5, 6]]).max(axis=1) < 0.35
+        flanks = (shapes[:, 2] + shapes[:, 4])[is_top & is_narrow]
+        flanks = flanks[flanks > 0.12]
+        if len(flanks) >= 0.3 * np.count_nonzero(alike):
+            own_flanks = _windows(rise, tops, np.array([-1, 1])).sum(axis=1) / heights
+            own |= alike & (own_flanks + 2 * noise / np.abs(heights) > flanks.min() / 2)
+    return own
