@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import stillwave as sw
-from stillwave.cli import helper
+from stillwave.cli import helper, terminal
 from stillwave.core.atomic import atomic_write, sweep
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -172,3 +172,11 @@ def test_ctrl_c_leaves_whole_files_only_and_a_rerun_goes_on(stillwave):
     assert (process.returncode, "stopped" in errors, "Traceback" in errors) == (130, True, False)
     assert all(Path("out", name).read_bytes() == Path("in/0.npy").read_bytes() for name in outputs())
     assert (stillwave(line).status, len(outputs())) == (0, 40)
+
+
+def test_what_helpers_say_is_printed_once(start, capsys):
+    for i in range(4):
+        Path(f"in/{i}.mishap").write_text("import logging; logging.getLogger('stillwave').info('Compiling, say.')")
+    with terminal.attached(), terminal.attached():  # as when the demo runs a command
+        start(jobs=2)
+    assert capsys.readouterr().err.count("Compiling, say.") == 1

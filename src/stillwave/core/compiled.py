@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import pickle
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,10 +13,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite.binding import address_of_symbol
 from numba.core import caching, event
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OUTSIDE_SYMBOL = re.compile(r'(?m)^declare [^@]*@"?(?!llvm\.|NRT_)([^"(]+)')
+"""A function that compiled code calls, other than those that LLVM and Numba's runtime always provide."""
 
 
 def kernel(function: Function) -> Function:
@@ -26,6 +32,7 @@ def kernel(function: Function) -> Function:
     """
     # Full fastmath would drop the tests for NaN.
     compiled = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")(function)
+    compiled._compilation_chain_init_hook = lambda: None  # extensions are loaded when something is compiled
     try:
         compiled._cache = _Cache(function)
     except RuntimeError:
@@ -42,8 +49,22 @@ class _Cache(caching.FunctionCache):
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._impl.check_cachable(compiled):
+            return
+        called = _OUTSIDE_SYMBOL.findall(compiled.library.get_llvm_str())
         with suppress(OSError):  # a full disk costs the next run time, and need not stop this one
-            super().save_overload(signature, compiled)
+            self._impl.locator.ensure_cache_path()
+            self._cache_file.save(self._index_key(signature, compiled.codegen), called, self._impl.reduce(compiled))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load its whole compiler and its extensions, which takes a seventh of a short command."""
+        if not (stored := self._cache_file.load(self._index_key(signature, context.codegen()))):
+            return None
+        called, code = stored
+        rtsys.initialize(context)
+        if not all(map(address_of_symbol, called)):
+            context.refresh()
+        return self._impl.rebuild(context, code)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         compiled_in = repr(list(_compiled_in(self._py_func.__code__, self._py_func.__globals__)))
@@ -53,16 +74,16 @@ class _Cache(caching.FunctionCache):
 class _CheckedFiles(caching.IndexDataCacheFile):
     """Whatever is damaged counts as missing, so it is compiled and stored again. Damaged machine code would crash."""
 
-    def save(self, key: Any, code: Any) -> None:
-        content = self._dump((key, code))
+    def save(self, key: Any, called: list[str], code: Any) -> None:
+        content = self._dump((key, called, code))
         super().save(key, (zlib.crc32(content), content))
 
     def load(self, key: Any) -> Any:
         with suppress(Exception):  # a broken pickle may raise anything
             checksum, content = super().load(key)
             if checksum == zlib.crc32(content):
-                stored_key, code = pickle.loads(content)
-                return code if stored_key == key else None  # two processes may have chosen one file for two signatures
+                stored_key, called, code = pickle.loads(content)
+                return (called, code) if stored_key == key else None  # two processes may have chosen one file's name
         return None
 
     def _load_index(self) -> Any:
