@@ -209,11 +209,12 @@ def failure(source: Path, message: str) -> FileOutcome:
 
 def cleaning_figures(before: "Recording", removed: "Recording") -> list[dict[str, Any]]:
     """For each channel, the deviation of what was removed, in its unit and as a share of its own."""
+    from stillwave.core.containers import unpack
     from stillwave.report.numbers import deviation
 
-    figures = []
-    for channel, taken in zip(before.channels, removed.channels, strict=True):
-        size, whole = deviation(taken.samples), deviation(channel.samples)
+    figures, readings = [], unpack(before).readings("").rows  # codes for "no reading" are no part of the deviation
+    for channel, row, taken in zip(before.channels, readings, removed.channels, strict=True):
+        size, whole = deviation(taken.samples), deviation(row)
         about = {"name": channel.name, "unit": channel.unit, "fs": channel.fs, "samples": len(channel.samples)}
         figures.append({**about, "removed": size, "share": size / whole if whole else 0.0})
     return figures

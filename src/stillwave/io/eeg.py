@@ -10,6 +10,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
+from stillwave.core.containers.recordings import MNE_UNITS, mne_aside
 from stillwave.core.errors import InputError
 from stillwave.core.recording import Annotation, Channel, Recording
 from stillwave.io import steps
@@ -19,10 +20,9 @@ from stillwave.io.limits import check_memory
 
 _FORMATS = {".set": ("EEGLAB", "eeglab"), ".vhdr": ("BrainVision", "brainvision"), ".fif": ("FIF", "fif")}
 _VOLT = 107
-_UNITS = {_VOLT: "V", 110: "S", 112: "T", 114: "°C", 201: "T/m"}  # by their numbers in the FIF format
+_UNITS = MNE_UNITS | {110: "S", 114: "°C"}  # by their numbers in the FIF format
 _VOLTS = {"V": 1.0, "mV": 1e-3, "µV": 1e-6, "\u03bcV": 1e-6, "uV": 1e-6, "nV": 1e-9}
 _ELECTRODES = ("eeg", "eog", "ecg", "emg", "seeg", "ecog", "dbs")
-_NO_SIGNALS = {"stim": "a stimulus", **dict.fromkeys(("syst", "ias", "exci", "chpi"), "a status")}
 _ONLY_FOR_MNE = re.compile("naming conventions|montage|coordinate information")
 
 
@@ -76,9 +76,8 @@ def read(path: Path, hints: Hints) -> Recording:
         "mne": _Source(raw.info, raw.first_samp, about),
         "extras": (".fif", "the sensors' positions" if raw.info["dig"] else ""),
     }
-    channels = [_channel(raw.info, i, kind, rows[i]) for i, kind in enumerate(raw.get_channel_types())]
     notes = [note for note in warned if not _ONLY_FOR_MNE.search(note)]
-    return Recording(channels, start, list(about), notes, details)
+    return Recording(_channels(raw.info, rows), start, list(about), notes, details)
 
 
 def _apply_header(header: bytes, raw: Any) -> None:
@@ -90,16 +89,16 @@ def _apply_header(header: bytes, raw: Any) -> None:
         raw.info["chs"][int(number) - 1]["unit"] = _VOLT
 
 
-def _channel(info: Any, position: int, kind: str, samples: Array) -> Channel:
-    name, unit = (
-        info["ch_names"][position],
-        "" if kind in _NO_SIGNALS else _UNITS.get(info["chs"][position]["unit"], ""),
-    )
-    if unit == "V":
-        samples *= 1e6
-        unit = "µV"
-    aside = "marked bad" if name in info["bads"] else _NO_SIGNALS.get(kind)
-    return Channel(name, samples, float(info["sfreq"]), unit, {"mne type": kind} | ({"aside": aside} if aside else {}))
+def _channels(info: Any, rows: Array) -> list[Channel]:
+    channels, aside = [], mne_aside(info)
+    for i, (described, kind, samples) in enumerate(zip(info["chs"], info.get_channel_types(), rows, strict=True)):
+        unit = "" if kind == "stim" else _UNITS.get(described["unit"], "")
+        if unit == "V":
+            samples *= 1e6
+            unit = "µV"
+        details = {"mne type": kind} | ({"aside": aside[i]} if i in aside else {})
+        channels.append(Channel(described["ch_name"], samples, float(info["sfreq"]), unit, details))
+    return channels
 
 
 def write(path: Path, recording: Recording) -> list[str]:
