@@ -9,18 +9,35 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.results import Result
 from stillwave.report.numbers import envelope, spectrum
-from stillwave.report.panels import COLOURS, Panel, panels
+from stillwave.report.panels import Panel, panels
 
 Figure = dict[str, Any]
 
-MOST_PANELS = 32
-_PATHS = ("#5b3fa8", "#0b7a5c", "#c29008", "#b3326b", "#2b93b3", "#6b8e23", "#8a5a3c", "#5c6572")
+_MOST_PANELS, _MOST_BESIDE = 32, 8
+# The page takes its colours from the style sheet, by these names.
+_COLOURS = {
+    "before": "#a9b0ba",
+    "after": "#0b63b6",
+    "removed": "#c8551b",
+    "source": "#0b7a5c",
+    "input": "#5c6572",
+    "reference": "#7a4fc4",
+}
+_PATHS = ("#8a63d2", "#17a078", "#c29008", "#d0508a", "#2b93b3", "#7da02b", "#b07a55", "#7d8795")
+_FEW_TAPS = 32
 _MOST_POINTS = 1_500_000
-_AXIS = {"gridcolor": "#eceef1", "zeroline": False, "automargin": True, "exponentformat": "SI"}
+_AXIS = {"gridcolor": "rgba(128, 136, 148, 0.18)", "zeroline": False, "automargin": True, "exponentformat": "SI"}
+
+
+def drawn(every: Sequence[Panel]) -> list[Panel]:
+    """The first panels. References, and the channels beside sources, are never crowded out."""
+    first = [panel for panel in every if panel.role == every[0].role][:_MOST_PANELS]
+    beside = [panel for panel in every if panel.role != every[0].role]
+    return first + beside[: max(_MOST_PANELS - len(first), _MOST_BESIDE)]
 
 
 def _line(name: str, colour: str, x: Any = (), y: Any = (), **more: Any) -> dict[str, Any]:
-    line = {"color": COLOURS[colour], "width": 1.2 if colour == "after" else 1}
+    line = {"color": _COLOURS[colour], "width": 1.2 if colour == "after" else 1}
     return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line, **more}
 
 
@@ -55,28 +72,45 @@ def course(panel: Panel) -> Figure:
 
 def spectra(panel: Panel) -> Figure:
     data = [_line(name, name, *spectrum(panel.trace(name), panel.fs or 1)) for name in panel.names]
-    x = _axis("frequency (Hz)" if panel.fs else "cycles per sample", type="log", dtick=1)
+    x = _axis("frequency (Hz)" if panel.fs else "cycles a sample", type="log", dtick=1)
     y = _axis("power density (dB)")
     return {"data": data, "layout": _layout(200 if panel.removed is None else 400, xaxis=x, yaxis=y, showlegend=False)}
 
 
-def path(result: Any) -> tuple[Figure, Figure]:
+def _path_names(result: Any) -> list[str]:
+    """Each reference's, and where there are several channels, each channel's too."""
+    count = result.response.size // result.response.shape[-1]
+    references = [f"reference {name}" if name.isdecimal() else name for name in result.reference_names] or ["path"]
+    if count <= len(references):
+        return references
+    return [f"{reference} to {each.channel}" for each in result._events for reference in references]
+
+
+def paths_remark(result: Any) -> str:
+    count = len(_path_names(result)) if hasattr(result, "response") else 0
+    return f"Only the first {len(_PATHS)} of {count} paths are drawn." if count > len(_PATHS) else ""
+
+
+def path(result: Any) -> tuple[Figure, Figure] | None:
     """The response of the paths that `cancel` found, against lag and against frequency."""
+    if not hasattr(result, "response") or not result.response.any():
+        return None
     taps = np.reshape(result.response, (-1, result.response.shape[-1]))[: len(_PATHS)]
     fs = result.fs or 1
     size = max(1024, taps.shape[1])
     gains = np.abs(np.fft.fft(taps, size))[:, 1 : size // 2 + 1]
     decibels = 20 * np.log10(np.maximum(gains, 1e-6 * gains.max() + 1e-300))
     lags, responses = [], []
-    for i, row in enumerate(taps):
-        style = {"type": "scatter", "mode": "lines", "name": f"path {i}", "line": {"width": 1.2, "color": _PATHS[i]}}
+    for i, (row, name) in enumerate(zip(taps, _path_names(result), strict=False)):
+        line, mode = {"width": 1.2, "color": _PATHS[i]}, "lines" if len(row) > _FEW_TAPS else "lines+markers"
+        style = {"type": "scatter", "mode": mode, "name": html.escape(name, quote=False), "line": line}
         places, values = _reduced(row.real, 20_000)
         lags.append({**style, "x": (result.delay + places) / fs, "y": values})
         places, values = _reduced(decibels[i], 4000)
         responses.append({**style, "x": (places + 1) * fs / size, "y": values})
     lag, frequency = ("lag (s)", "frequency (Hz)") if result.fs else ("lag (samples)", "cycles per sample")
     return (
-        {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"))},
+        {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"), showlegend=True)},
         {
             "data": responses,
             "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False),
@@ -95,7 +129,7 @@ def _reduced(samples: Array, most: int) -> tuple[Array, Array]:
 def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
     """A Plotly figure of each channel before and after, what was removed, and their spectra.
 
-    `cancel` adds the path's response. `separate` shows the sources, and the channels `without` some of them.
+    `cancel` adds the references and their paths. `separate` shows the sources, and the channels `without` some.
     A long recording is drawn as its envelope, which keeps every peak.
 
     Parameters
@@ -115,7 +149,7 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
     """
     from plotly import graph_objects
 
-    shown = panels(result, without)[:MOST_PANELS]
+    shown = drawn(panels(result, without))
     most = _MOST_POINTS // sum(len(panel.names) for panel in shown)
     rows = []
     for panel in shown:
@@ -124,8 +158,8 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
             places, values = _reduced(panel.trace(name), most)
             trace.update(x=panel.x(places), y=values, type="scattergl" if len(values) > 20_000 else "scatter")
         rows.append((", ".join(filter(None, (panel.name, panel.remark))), figure, spectra(panel)))
-    if hasattr(result, "response"):
-        rows.append(("path from the reference", *path(result)))
+    if paths := path(result):
+        rows.append((f"path from the reference {paths_remark(result)}".strip(), *paths))
     return graph_objects.Figure(_stacked(rows))
 
 

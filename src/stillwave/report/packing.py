@@ -1,7 +1,6 @@
 """Fits signals of any length into a page: all samples where they fit, else an envelope and stretches of samples."""
 
 import base64
-import io
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ from stillwave.report.panels import Panel
 
 _GAP = -(2**15)
 _STRETCH = 4096
-_SOUND_RATES = (8000, 192_000)
+_MOST_KNOTS = 20_000
+_MOST_EVENTS = 20_000  # of one kind in one panel
+_PLACES, _PLACE_SAMPLES = 5, 1024
 
 
 def packed(values: Array) -> dict[str, Any]:
@@ -31,53 +32,55 @@ def stored_traces(panel: Panel) -> list[str]:
 
 def pack(panel: Panel, room: int) -> dict[str, Any]:
     """A panel in about `room` values."""
-    length, names = len(panel.samples), stored_traces(panel)
+    length, names, places = len(panel.samples), stored_traces(panel), _most_removed(panel)
     outline = None
     if length * len(names) <= room:
         spans = [slice(0, length)]
     else:
         width = -(-length * 2 * len(panel.names) // (room // 2))
         outline = {"width": width, "traces": [packed(envelope(panel.trace(name), width)) for name in panel.names]}
-        spans = _stretches(panel, max(room // 2 // len(names) // _STRETCH, 1))
-    knots = np.unique(np.linspace(0, length - 1, 2 if panel.positions is None else min(length, 4096)).astype(int))
+        spans = _stretches(panel, max(room // 2 // len(names) // _STRETCH, 1), places)
+    knots = _knots(panel)
     return {
         "length": length,
         "knots": [knots.tolist(), panel.x(knots).tolist()],
+        "inSeconds": panel.x_unit == "s",
         "outline": outline,
         "stretches": [{"first": s.start, "traces": [packed(panel.trace(name, s)) for name in names]} for s in spans],
+        "places": places.tolist(),
+        "events": {text: rows[:_MOST_EVENTS].tolist() for text, rows in panel.events.items() if len(rows)},
     }
 
 
-def _stretches(panel: Panel, count: int) -> list[slice]:
-    """Half are spread evenly. The others lie where most was removed, which is where a user will look."""
+def _knots(panel: Panel) -> Array:
+    """The samples between which the axis is straight: its ends, and where it bends most."""
+    length = len(panel.samples)
+    if panel.axis is None or length < 3:
+        return np.array([0, length - 1])
+    steps = np.diff(panel.axis.values)
+    if np.abs(panel.axis.values - np.linspace(*panel.axis.values[[0, -1]], length)).max() < 0.1 * abs(steps.mean()):
+        return np.array([0, length - 1])
+    bends = np.argsort(-np.abs(np.diff(steps)))[: _MOST_KNOTS // 2] + 1
+    return np.union1d(bends, np.linspace(0, length - 1, min(length, _MOST_KNOTS // 2)).astype(int))
+
+
+def _most_removed(panel: Panel) -> Array:
+    """The (start, stop) of the stretches that lost most, in that order. That is where a user will look."""
+    width = int(np.clip(len(panel.samples) // 16, 1, _PLACE_SAMPLES))
+    if panel.removed is None:
+        return np.zeros((0, 2), int)
+    starts, removed = np.arange(0, len(panel.samples), width), np.nan_to_num(np.abs(panel.removed))
+    energy = np.add.reduceat(np.square(removed / (removed.max() or 1)), starts)
+    most = starts[np.argsort(-energy, kind="stable")[: min(_PLACES, np.count_nonzero(energy))]]
+    return np.column_stack([most, np.minimum(most + width, len(panel.samples))])
+
+
+def _stretches(panel: Panel, count: int, places: Array) -> list[slice]:
+    """Half are spread evenly. The others lie at the `places`, and where the removed part peaks."""
     starts = np.arange(0, len(panel.samples), _STRETCH)
     peaks = np.abs(envelope(panel.trace(panel.names[-1]), _STRETCH)).reshape(-1, 2).max(axis=1)
     spread = np.linspace(0, len(starts) - 1, (count + 1) // 2).astype(int)
-    chosen = np.union1d(spread, np.argsort(-np.nan_to_num(peaks), kind="stable")[: count // 2])
+    highest = np.argsort(-np.nan_to_num(peaks), kind="stable")[: count // 2]
+    chosen = np.unique(np.r_[spread, highest, places[:, 0] // _STRETCH])
     groups = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
     return [slice(int(starts[group[0]]), int(starts[group[-1]]) + _STRETCH) for group in groups]
-
-
-def is_sound(panel: Panel) -> bool:
-    return bool(panel.fs and _SOUND_RATES[0] <= panel.fs <= _SOUND_RATES[1] and len(panel.samples) >= panel.fs / 4)
-
-
-def sounds(panel: Panel, seconds: float) -> dict[str, str]:
-    """The start of each trace as an Ogg Vorbis address. One gain serves all, so that their levels compare."""
-    import soundfile
-
-    fs = round(panel.fs or 0)
-    rows = {name: panel.trace(name, slice(round(seconds * fs))).astype(float) for name in panel.names}
-    rows = {
-        name: np.nan_to_num(row - np.nan_to_num(row).sum() / max((~np.isnan(row)).sum(), 1))
-        for name, row in rows.items()
-    }
-    peak = max(np.abs(row).max() for row in rows.values()) or 1.0
-    addresses = {}
-    for name, row in rows.items():
-        buffer = io.BytesIO()
-        with soundfile.SoundFile(buffer, "w", fs, 1, "VORBIS", format="OGG") as file:
-            for start in range(0, len(row), 2**14):  # the encoder puts a whole block on the stack
-                file.write(0.9 / peak * row[start : start + 2**14])
-        addresses[name] = "data:audio/ogg;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return addresses

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ import numpy as np
 
 from stillwave.core.atomic import atomic_write
 from stillwave.core.results import Result
-from stillwave.report import figures, packing
-from stillwave.report.numbers import deviation
+from stillwave.report import facts, figures, packing, sound
 from stillwave.report.panels import Panel, panels
 
 _ROOM = 3_000_000  # values of 16 bits: 8 MB as text, beside 5 MB of Plotly
 _ROOM_WITH_SOUND = 2_200_000
+_ROOM_FOR_A_SPECTRUM = 12_000
+_MOST_WEIGHTS = 12
 _SOUND_SECONDS, _MOST_PLAYERS = 120, 6
 
 
@@ -38,45 +39,71 @@ def render(
     *,
     title: str = "Stillwave",
     command: str = "",
+    summary: str | None = None,
     notes: Sequence[str] | None = None,
     without: Sequence[int] = (),
     index: Path | None = None,
 ) -> str:
-    """The page for a result. `without` names the sources that were taken out of a separated recording."""
+    """The page for a result.
+
+    Parameters
+    ----------
+    result : Result
+        Of any verb.
+    title, command : str
+        The heading, and the command that repeats the run.
+    summary, notes : optional
+        In place of the result's own.
+    without : list of int
+        The sources that were taken out of a separated recording.
+    index : Path, optional
+        The page to link back to, relative to this one.
+
+    Returns
+    -------
+    str
+        HTML that needs no network.
+    """
     every = panels(result, without)
-    shown = every[: figures.MOST_PANELS]
-    players = np.cumsum([len(panel.names) * packing.is_sound(panel) for panel in shown])
-    audible = [
-        panel for panel, count in zip(shown, players, strict=True) if packing.is_sound(panel) and count <= _MOST_PLAYERS
-    ]
+    shown = figures.drawn(every)
+    players = np.cumsum([len(panel.names) * sound.is_sound(panel) for panel in shown])
+    audible = [p for p, count in zip(shown, players, strict=True) if sound.is_sound(p) and count <= _MOST_PLAYERS]
     seconds = min(_SOUND_SECONDS // max(sum(len(panel.names) for panel in audible), 1), 30)
     sizes = [len(panel.samples) * len(packing.stored_traces(panel)) for panel in shown]
-    room = (_ROOM_WITH_SOUND if audible else _ROOM) - 35_000 * sum(len(panel.names) for panel in shown) // 3
-    sections, data = [], []
-    for panel, share in zip(shown, _shares(sizes, room), strict=True):
-        data.append({**packing.pack(panel, share), "course": figures.course(panel), "spectra": figures.spectra(panel)})
-        sections.append(
-            {
-                "name": panel.name,
-                "facts": _facts(panel),
-                "height": data[-1]["course"]["layout"]["height"],
-                "sounds": packing.sounds(panel, seconds) if panel in audible else {},
-                "cut": panel in audible and len(panel.samples) > seconds * (panel.fs or 0) and seconds,
-            }
-        )
+    room = (_ROOM_WITH_SOUND if audible else _ROOM) - _ROOM_FOR_A_SPECTRUM * sum(len(panel.names) for panel in shown)
+    data = [
+        {**packing.pack(panel, share), "course": figures.course(panel), "spectra": figures.spectra(panel)}
+        for panel, share in zip(shown, _shares(sizes, room), strict=True)
+    ]
     return _template("page.html").render(
         title=title,
         result=result,
-        verdict=_verdict(result),
+        headline=facts.headline(result, summary or result.summary, without),
         notes=result.notes if notes is None else notes,
-        settings=_setting_tables(result.settings),
+        settings=facts.setting_tables(result.settings),
         command=command,
         index=index and quote(os.fsencode(index)),
-        sections=sections,
+        sections=[_section(panel, seconds * (panel in audible)) for panel in shown],
         hidden=len(every) - len(shown),
-        data={"panels": data, "path": figures.path(result) if hasattr(result, "response") else None},
+        without=without,
+        data={"panels": data, "path": figures.path(result), "removal": facts.removal(result, command)},
+        paths=figures.paths_remark(result),
         plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
     )
+
+
+def _section(panel: Panel, seconds: int) -> dict[str, Any]:
+    weights = sorted(panel.weights.items(), key=lambda pair: -abs(pair[1]))[:_MOST_WEIGHTS]
+    return {
+        "name": panel.name,
+        "is_source": panel.role == "source",
+        "facts": facts.about(panel),
+        "height": figures.course(panel)["layout"]["height"],
+        "bands": facts.bands(panel),
+        "weights": [(name, abs(weight), f"{weight:+.2f}") for name, weight in weights],
+        "sounds": sound.sounds(panel, seconds) if seconds else {},
+        "cut": len(panel.samples) > seconds * (panel.fs or 0) and seconds,
+    }
 
 
 def save(path: str | os.PathLike[str], result: Result, **details: Any) -> None:
@@ -111,42 +138,3 @@ def _shares(sizes: Sequence[int], room: int) -> list[int]:
         shares[i] = min(sizes[i], room // (len(sizes) - served))
         room -= shares[i]
     return shares
-
-
-def _verdict(result: Result) -> str:
-    if hasattr(result, "sources"):
-        return "The sources were separated" if result.ok else "No reliable sources were found"
-    if hasattr(result, "response"):
-        return (
-            "The interference was cancelled" if result.ok else "The reference explains nothing, so nothing was changed"
-        )
-    return "The recording was cleaned" if result.ok else "No signal was found, so nothing was changed"
-
-
-def _facts(panel: Panel) -> str:
-    facts = [panel.remark, f"{len(panel.samples):,} samples" + (f" at {panel.fs:g} Hz" if panel.fs else "")]
-    if panel.removed is not None:
-        facts.append(f"removed {f'{deviation(panel.removed):.3g} {panel.unit}'.strip()} RMS")
-    return " · ".join(filter(None, facts))
-
-
-def _setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:
-    """A row for each setting: one table for those of the whole, and one with a column for each channel."""
-    channels = settings.get("channels", {})
-    if isinstance(channels, list):
-        channels = {own["name"]: {key: own[key] for key in own if key != "name"} for own in channels}
-    whole = [[key.replace("_", " "), _spelled(value)] for key, value in settings.items() if key != "channels"]
-    shown = dict(list(channels.items())[: figures.MOST_PANELS])
-    keys = dict.fromkeys(key for own in shown.values() for key in own)
-    each = [[key.replace("_", " "), *(_spelled(own.get(key)) for own in shown.values())] for key in keys]
-    return [table for table in (whole, each and [["", *shown], *each]) if table]
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, Mapping):
-        value = [f"{key} {_spelled(item)}" for key, item in value.items()]
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_spelled, value[:40])) + ", …" * (len(value) > 40) or "none"
-    if value is None or isinstance(value, bool):
-        return {None: "none", True: "yes", False: "no"}[value]
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,25 +1,25 @@
-"""What there is to show of a result: for each channel or source, its traces on one axis."""
+"""What there is to show of a result: for each channel, source or reference, its traces on one axis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import unpack
+from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Recording
+from stillwave.core.events import Spans
+from stillwave.core.recording import Axis, Recording
 from stillwave.core.results import Cleaned, Result
-from stillwave.report.numbers import strongest_channels
+from stillwave.report.numbers import deviation, strongest_channels
 
-COLOURS = {"before": "#a9b0ba", "after": "#0b63b6", "removed": "#c8551b", "source": "#0b7a5c", "input": "#5c6572"}
+_LONGEST_LOG = 1e7  # seconds: a first stamp beyond this counts from an epoch, and is no help on an axis
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A cleaned channel has `removed`. A source, or a channel that was only read, has none."""
+    """A cleaned channel has `removed`. A source, a reference, or a channel that was only read, has none."""
 
     name: str
     role: str
@@ -28,16 +28,23 @@ class Panel:
     fs: float | None = None
     unit: str = ""
     remark: str = ""
-    positions: Array | None = field(default=None, repr=False)
-    """The axis, where it is not time."""
-    axis_title: str = ""
+    axis: Axis | None = field(default=None, repr=False)
+    """In the numbers and the unit that the user's file has."""
+    events: Spans = field(default_factory=dict, repr=False)
+    weights: dict[str, float] = field(default_factory=dict, repr=False)
+    """Of a source: its correlation with each channel."""
 
-    @cached_property
+    @property
+    def x_unit(self) -> str:
+        return self.axis.unit if self.axis else "s" if self.fs else ""
+
+    @property
     def x_title(self) -> str:
-        return self.axis_title or ("time (s)" if self.fs else "sample")
+        name = (self.axis.name if self.axis else "") or ("time" if self.fs else "sample")
+        return f"{name} ({self.x_unit})" if self.x_unit else name
 
     def x(self, samples: Array) -> Array:
-        return samples / (self.fs or 1) if self.positions is None else self.positions[samples]
+        return self.axis.values[samples] if self.axis else samples / (self.fs or 1)
 
     def trace(self, name: str, span: slice = slice(None)) -> Array:
         """The real part of one of `names`."""
@@ -53,38 +60,89 @@ class Panel:
 def panels(result: Result, without: Sequence[int] = ()) -> list[Panel]:
     """`without` names the sources that were taken out of a separated recording."""
     if isinstance(result, Cleaned):
-        return _channels(result.signal, result.removed, result.fs)
+        found = _channels(result, result.signal, result.removed)
+        heard = getattr(result, "_reference", None)
+        return found + (_references(heard, found[0]) if heard else [])
     if not hasattr(result, "sources"):
         raise InputError(f"there is nothing to show of this {type(result).__name__}; give the result of a verb")
     separated: Any = result
-    channels = _channels(separated.without([]), None, result.fs)
-    first, strongest = channels[0], strongest_channels(separated.mixing, [channel.samples for channel in channels])
-    found = []
-    for i, row in enumerate(separated.sources):
-        remark = f"reliability {separated.reliability[i]:.2f}, strongest in {channels[strongest[i]].name}"
-        remark += ", removed" * (i in without)
-        found.append(Panel(f"source {i}", "source", row, None, first.fs, "", remark, first.positions, first.axis_title))
+    channels = _channels(result, separated.without([]))
+    sources = _sources(separated, channels, without)
     if without:
-        rest = _channels(separated.without(without), None, result.fs)
-        pairs = zip(channels, rest, strict=True)
+        pairs = zip(channels, _channels(result, separated.without(without)), strict=True)
         channels = [replace(after, role="after", removed=before.samples - after.samples) for before, after in pairs]
-    return found + channels
+    return sources + channels
 
 
-def _channels(signal: Any, removed: Any, fs: float | None) -> list[Panel]:
-    recorded = isinstance(signal, Recording)
-    axis = int(np.argmax(signal.shape)) if isinstance(signal, np.ndarray) else -1
-    signals = unpack(signal, None if recorded and signal.channels[0].fs else fs, axis)
-    taken = [None] * len(signals.rows) if removed is None else unpack(removed, None, axis).rows
-    along = signal.axis if recorded and signal.axis and (signal.axis.unit != "s" or signal.rate_assumed) else None
-    title = "" if not along else along.name if along.unit in ("", "s") else f"{along.name} ({along.unit})"
-    found = []
-    for i, (row, rate, name) in enumerate(zip(signals.rows, signals.rates, signals.names, strict=True)):
-        unit = signal.channels[i].unit if recorded else ""
-        remark = "real part" * np.iscomplexobj(row)
-        name = f"channel {name}" if name.isdecimal() else name
-        role = "input" if removed is None else "after"
-        found.append(Panel(name, role, row, taken[i], rate, unit, remark))
-        if along and len(along.values) == len(row) and np.isfinite(along.values).all():
-            found[-1] = replace(found[-1], positions=along.values, axis_title=title)
+def _sources(result: Any, channels: list[Panel], without: Sequence[int]) -> list[Panel]:
+    rows, events, found = [channel.samples for channel in channels], _events_by_name(result), []
+    strongest, sizes = strongest_channels(result.mixing, rows), [deviation(row) or np.inf for row in rows]
+    for i, row in enumerate(result.sources):
+        remarks = [result.labels[i], f"strongest in {channels[strongest[i]].name}"]
+        remarks += [f"reliability {result.reliability[i]:.2f} of 1", "removed" * (i in without)]
+        weights = {each.name: float(gain) for each, gain in zip(channels, result.mixing[:, i] / sizes, strict=True)}
+        name, remark = f"source {i}", ", ".join(filter(None, remarks))
+        fs, axis = channels[0].fs, channels[0].axis
+        found.append(Panel(name, "source", row, None, fs, "", remark, axis, events.get(name, {}), weights))
     return found
+
+
+def _references(heard: Signals, beside: Panel) -> list[Panel]:
+    """A reference starts with the channel that it cleans, whatever its own stamps say."""
+    found = []
+    for row, fs, name, unit in zip(heard.rows, heard.rates, heard.names, heard.units, strict=True):
+        fs, axis = fs or beside.fs, beside.axis
+        if axis and len(row) != len(axis.values):
+            step = np.ptp(axis.values) / (len(axis.values) - 1) * (beside.fs or 1) / (fs or 1)
+            axis = replace(axis, values=axis.values[0] + step * np.arange(len(row)))
+        found.append(Panel(f"reference {name}", "reference", row, None, fs, unit, axis=axis))
+    return found
+
+
+def _channels(result: Result, signal: Any, removed: Any = None) -> list[Panel]:
+    events, recorded = _events_by_name(result), isinstance(signal, Recording)
+    treated = result._held.names if hasattr(result, "_held") else events
+    along = _time_axis(signal, len(treated))
+    every = unpack(signal, None if recorded and signal.channels[0].fs else result.fs, along)
+    positions = [i for i, name in enumerate(every.names) if name in treated or f"{name} ({i})" in treated]
+    signals = every.chosen(positions or range(len(every.rows)))
+    taken = None if removed is None else unpack(removed, None, along, series=every.series).rows
+    axes = {axis: _as_in_the_file(axis, recorded and signal.rate_assumed) for axis in set(signals.axes)}
+    found = []
+    for i, (row, name, position) in enumerate(zip(signals.rows, signals.names, signals.positions, strict=True)):
+        panel = Panel(
+            f"channel {name}" if name.isdecimal() else name,
+            "input" if taken is None else "after",
+            row,
+            None if taken is None else taken[position],
+            signals.rates[i],
+            signals.units[i],
+            "real part" * np.iscomplexobj(row),
+            axes[signals.axes[i]],
+            events.get(name) or events.get(f"{name} ({position})", {}),
+        )
+        found.append(panel if panel.axis and len(panel.axis.values) == len(row) else replace(panel, axis=None))
+    return found
+
+
+def _events_by_name(result: Result) -> dict[str, Spans]:
+    return {each.channel: each.spans for each in result._events}
+
+
+def _time_axis(signal: Any, channels: int) -> int | None:
+    """The last axis of an array that leaves so many channels, or else its longest."""
+    if not isinstance(signal, np.ndarray):
+        return None
+    fitting = [axis for axis, length in enumerate(signal.shape) if length * channels == signal.size]
+    return fitting[-1] if fitting else int(np.argmax(signal.shape))
+
+
+def _as_in_the_file(axis: Axis | None, unit_assumed: bool) -> Axis | None:
+    if axis is None or not np.isfinite(axis.values).all():
+        return None
+    if axis.unit != "s":
+        return axis
+    if axis.tick_unit or unit_assumed:
+        return Axis(axis.name, axis.values / axis.tick, axis.tick_unit)
+    dated = abs(axis.values[0]) > _LONGEST_LOG
+    return Axis("time" if dated else axis.name, axis.values - axis.values[0] * dated, "s")

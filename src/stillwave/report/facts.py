@@ -1,0 +1,99 @@
+"""What the page says in words: the headline, each panel's figures, the settings, and how to remove sources."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.recording import Recording
+from stillwave.core.results import Result
+from stillwave.report.numbers import deviation, spectrum
+from stillwave.report.panels import Panel
+
+_BANDS = 6
+_MOST_COLUMNS, _MOST_ITEMS = 32, 40
+# The options that decide which sources are found.
+_KEPT_OPTIONS = ("--kind", "--method", "--set", "--sources", "--fs", "--channels", "--decimal", "--encoding")
+
+
+def headline(result: Any, summary: str, without: Sequence[int]) -> str:
+    if not without:
+        return summary
+    named = [f"{i} ({result.labels[i]})" if result.labels[i] else str(i) for i in without]
+    return f"Source{'s' * (len(named) > 1)} {', '.join(named)} of {len(result.sources)} taken out. {summary}"
+
+
+def about(panel: Panel) -> str:
+    """A panel's figures, in one line."""
+    facts = [panel.remark, f"{len(panel.samples):,} samples" + (f" at {panel.fs:g} Hz" if panel.fs else "")]
+    if panel.removed is not None:
+        taken, whole = deviation(panel.removed), deviation(panel.trace("before"))
+        size = f"{taken:.3g} {panel.unit}".strip()
+        facts.append(f"removed {size} RMS, {_percent((taken / whole) ** 2)} of the power" if taken else "unchanged")
+    for text, rows in panel.events.items():
+        facts += [f"{len(rows):,} marked “{text}”"] * bool(len(rows))
+    return " · ".join(filter(None, facts))
+
+
+def bands(panel: Panel) -> list[tuple[str, float, str]]:
+    """Each band's name, and the share of its power that went, as a number and in words."""
+    if panel.removed is None or not deviation(panel.removed):
+        return []
+    (frequencies, before), (_, after) = (spectrum(panel.trace(name), panel.fs or 1) for name in ("before", "after"))
+    before, after = (np.nan_to_num(10 ** ((level - np.nanmax(before)) / 10)) for level in (before, after))
+    # Round edges, two to a decade, down from the highest frequency.
+    edges = np.outer(10.0 ** np.arange(-12, 15), (1, 3)).ravel()
+    edges = edges[(edges > 2 * frequencies[0]) & (edges < 0.8 * frequencies[-1])][-_BANDS:]
+    starts = np.r_[0, np.searchsorted(frequencies, edges)]
+    shares = np.clip(1 - np.add.reduceat(after, starts) / np.add.reduceat(before, starts), 0, 1)
+    ends = zip([0, *edges], [*edges, (panel.fs or 1) / 2], shares.tolist(), strict=True)
+    return [(_band_name(low, high, bool(panel.fs)), share, _percent(share)) for low, high, share in ends]
+
+
+def _band_name(low: float, high: float, in_hertz: bool) -> str:
+    if not in_hertz:
+        return f"{low:g}–{high:.3g} cycles a sample"
+    thousands = int(np.clip(np.log10(high) // 3, 0, 3))
+    return f"{low / 1000**thousands:g}–{high / 1000**thousands:.3g} {('', 'k', 'M', 'G')[thousands]}Hz"
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 or share > 0.99 else f"{share:.0%}"
+
+
+def removal(result: Result, command: str) -> tuple[str, str, str] | None:
+    """What goes before, between and after the numbers of the sources, in the command or call that removes them."""
+    if not hasattr(result, "_held"):
+        return None
+    held = result._held.x
+    if not command or not isinstance(held, Recording) or not held.details.get("sources"):
+        return "result.without([", ", ", "])"
+    words, kept = iter(shlex.split(command)), []
+    for word in words:
+        if word.partition("=")[0] in _KEPT_OPTIONS:
+            kept += [word] if "=" in word else [word, next(words)]
+    # The page of one file among many must name that file, not the folder.
+    return shlex.join(["stillwave", "separate", str(held.details["sources"][0]), *kept, "--remove"]) + " ", ",", ""
+
+
+def setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:
+    """A row for each setting: one table for those of the whole, and one with a column for each channel."""
+    channels = settings.get("channels", {})
+    if isinstance(channels, list):
+        channels = {own["name"]: {key: own[key] for key in own if key != "name"} for own in channels}
+    whole = [[key.replace("_", " "), _spelled(value)] for key, value in settings.items() if key != "channels"]
+    shown = dict(list(channels.items())[:_MOST_COLUMNS])
+    keys = dict.fromkeys(key for own in shown.values() for key in own)
+    each = [[key.replace("_", " "), *(_spelled(own.get(key)) for own in shown.values())] for key in keys]
+    return [table for table in (whole, each and [["", *shown], *each]) if table]
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key} {_spelled(item)}" for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_spelled, value[:_MOST_ITEMS])) + ", …" * (len(value) > _MOST_ITEMS) or "none"
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
