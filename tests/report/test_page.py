@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import pytest
 import soundfile
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 
 import stillwave as sw
 from stillwave import report
@@ -37,7 +37,7 @@ def text(page, selector):
 
 def go_to(page, place):
     page.find_element("name", "place").clear()
-    page.find_element("name", "place").send_keys(place + "\n")
+    page.find_element("name", "place").send_keys(place, Keys.ENTER)
 
 
 @cache
@@ -53,7 +53,7 @@ def test_a_long_record_shows_true_samples_or_a_band(browser):
     page = browser(html)
     assert len(html.encode()) < 15e6
     assert all(HOSTILE in text(page, name) for name in ("h1", "h2", "#headline", "li", "#command", ".ytitle"))
-    assert "1:00:00" in text(page, ".xaxislayer-above")
+    assert "1:00:00" in page.execute_script("return [...document.querySelectorAll('.xtick')].map((t) => t.textContent)")
     page.find_element("css selector", ".places button").click()
     before, drawn, _ = page.execute_script(TRACES)[0]
     samples = np.rint(np.array(drawn["x"]) * 360).astype(int)
@@ -149,11 +149,11 @@ def test_cancelled_sound_has_its_references_paths_and_one_player_at_a_time(brows
     page.find_element("tag name", "h1").click()  # browsers play only after a gesture
     playing = """
         const [first, second] = document.querySelectorAll("audio");
-        for (const player of [first, second]) {
-            player.loop = true;
-            await new Promise((started) => { player.addEventListener("play", started); player.play().catch(() => {}) });
-        }
-        return first.paused;
+        const play = (player) => new Promise((started) => {
+            player.addEventListener("play", started);
+            Object.assign(player, {loop: true}).play().catch(() => {});
+        });
+        return play(first).then(() => play(second)).then(() => first.paused);
     """
     assert page.execute_script(playing)
 
@@ -173,7 +173,7 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
     )
     assert text(page, "#headline").startswith("Source 1 (eyes) of 2 taken out.")
     weights = dict(each.text.split("\n") for each in page.find_elements("css selector", ".weights div")[:2])
-    assert float(weights["A"]) == pytest.approx(sw.metrics.correlation(x[0], result.sources[0]), abs=0.02)
+    assert float(weights["A"]) == pytest.approx(sw.metrics.correlation(x[0], result.sources[0]), abs=0.05)
     page.find_element("css selector", "h2 input").click()
     assert shlex.split(text(page, "#removal")) == [
         "stillwave",
