@@ -1,6 +1,6 @@
 """Keeps the lines in the spectrum of a vibration's envelope, by which a faulty bearing or gear is known.
 
-A denoiser that judges each impact by itself keeps only some of those that are near the noise, and so blurs their rhythm.
+A denoiser that judges each impact alone keeps only some of those that are near the noise, and so blurs their rhythm.
 A linear filter treats all alike. The two are blended as far as the lines ask for.
 """
 

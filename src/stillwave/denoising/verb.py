@@ -11,12 +11,13 @@ from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_number
 from stillwave.core.results import Cleaned, Removal, merge
 from stillwave.core.scaling import Scale
-from stillwave.denoising.channel import ChannelJob, clean_group
+from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.kinds import kind_named, noise_named
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.summary import told
 from stillwave.denoising.table import METHODS
+from stillwave.denoising.uneven import clean_in_time
 from stillwave.noise.floor import SHORTEST, SHORTEST_SAMPLE
 
 
@@ -33,13 +34,13 @@ def denoise(
     spikes: bool | int | None = None,
     together: bool = True,
     channels: Iterable[str | int] | None = None,
-    axis: int | None = None,
+    axis: int | str | None = None,
 ) -> Cleaned:
     """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
 
     Parameters
     ----------
-    x : array, list, pandas object or Recording
+    x : array, table, labelled array, MNE object or Recording
         Time runs along `axis`, or along the index. NaN is a gap, and stays one.
     fs : float, optional
         The sampling rate in hertz. Only `kind`, `hum` and `drift` need it.
@@ -63,7 +64,7 @@ def denoise(
         Let the channels help one another. With False, each is cleaned alone.
     channels : list of str or int, optional
         The channels to clean. The others pass unchanged. By default, all that measure something.
-    axis : int, optional
+    axis : int or str, optional
         The axis of an array along which time runs: the last, by default. Give it for more channels than samples.
 
     Returns
@@ -102,7 +103,8 @@ def denoise(
         rate = signals.rates[members[0]]
         jobs = [ChannelJob(signals.rows[i], rate, samples[i], repairs[rate], named, together, preset) for i in members]
         with progress.part(done, len(groups)):
-            found.update(zip(members, clean_group(jobs, chosen), strict=True))
+            cleaned = clean_in_time(jobs, chosen, signals.axes[members[0]], signals.trials)
+            found.update(zip(members, cleaned, strict=True))
     removals = [found.get(i) or Removal(np.zeros_like(row)) for i, row in enumerate(signals.rows)]
     for removal in removals:
         np.multiply(removal.removed, strength, out=removal.removed)
@@ -112,12 +114,12 @@ def denoise(
     return Cleaned(method=name, summary=summary, **fields)
 
 
-def _noise_samples(noise: Any, signals: Signals, axis: int | None) -> Sequence[Array | None]:
+def _noise_samples(noise: Any, signals: Signals, axis: int | str | None) -> Sequence[Array | None]:
     count = len(signals.rows)
     if noise is None:
         return [None] * count
     given = unpack(noise, None, axis if getattr(noise, "ndim", 2) > 1 and not isinstance(noise, list) else -1, "noise")
-    given = given if len(given.rows) == count else given.chosen(None)
+    given = given.readings("noise") if len(given.rows) == count else given.chosen(None)
     if len(given.rows) not in (1, count):
         raise InputError(f"noise has {len(given.rows)} channels but x has {count}; give one for all, or one for each")
     samples = []
