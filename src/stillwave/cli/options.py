@@ -11,7 +11,13 @@ def option(metavar: str, text: str, *names: str) -> Any:
 
 Inputs: TypeAlias = Annotated[list[str], Argument(metavar="IN", help="Files, folders or patterns such as '*.csv'.")]
 Output: TypeAlias = Annotated[
-    str | None, option("OUT", "A folder, or a file of any writable format. [default: NAME_clean.EXT]", "-o", "--output")
+    str | None,
+    option(
+        "OUT",
+        "A folder, or a file of any writable format. [default: NAME_clean.EXT or NAME_sources.EXT]",
+        "-o",
+        "--output",
+    ),
 ]
 Method: TypeAlias = Annotated[str | None, option("NAME", "One of those that `stillwave methods` lists.")]
 Settings: TypeAlias = Annotated[list[str] | None, option("KEY=VALUE", "A setting of the method. May repeat.", "--set")]
