@@ -13,6 +13,7 @@ from stillwave.core.stft import power
 
 _BEYOND_DOUBT = 20.0  # deviance for each degree of freedom; unrelated recordings reach about 6
 _HELD = 10.0  # deviance that each half must lose
+_ALIKE = 0.6  # the correlation of the halves' estimates; below a third, the whole fit would do harm
 _BLOCKS = 8
 _ORDER, _WINDOWS = 4, 8192  # of the whitening, and how many it is fitted to
 _RANGE = 1e-3  # of the strongest frequency; weaker ones hold mostly what leaks from a block's ends
@@ -28,13 +29,16 @@ def holds(fit: Fit) -> bool:
     if not fit.convincing or beyond_doubt(fit):
         return fit.convincing
     even = np.arange(len(fit.x)) * max(_BLOCKS, 4 * fit.functions) // len(fit.x) % 2 == 0
+    estimates = []
     for half in (even, ~even):
         trial = Fit(fit.x, fit.known & half, fit.references)
         trial.reshape(fit.span, fit.functions)
         trial.improve(6)
-        if _gain(fit, trial.interference(), fit.known & ~half) < _HELD:
+        estimates.append(centred(trial.interference(), fit.known))
+        if _gain(fit, estimates[-1], fit.known & ~half) < _HELD:
             return False
-    return True
+    # One shared line can make the rest likelier while the bulk of what goes is chance, in which the halves differ.
+    return bool(np.vdot(*estimates).real > _ALIKE * power(np.array(estimates)).sum() / 2)
 
 
 def agreement(blocks: Array, predicted: Array) -> float:
