@@ -16,7 +16,7 @@ from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.together.loadings import refitted
 from stillwave.denoising.together.sharing import LOOKED_AT, Sharing, excerpts
 from stillwave.denoising.together.strays import fading, fill_in, lone_events, lone_tones, predictors
-from stillwave.denoising.whitened import _has_signal as has_signal
+from stillwave.noise.whiteness import has_signal
 
 Alone = Callable[[Sequence[Trace]], list[Estimate]]
 
