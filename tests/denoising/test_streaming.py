@@ -73,3 +73,13 @@ def test_state_that_does_not_fit_is_refused(name, tmp_path):
 def test_a_bad_block_is_refused(name, block):
     with pytest.raises(sw.InputError):
         fresh(name).process(block)
+
+
+@pytest.mark.parametrize("code", [9.9e37, -9999])
+def test_a_code_for_no_reading_comes_back_and_spoils_nothing(code):
+    clean = np.sin(np.arange(3000) / 20)
+    x = sw.signals.add_noise(clean, 10)
+    x[[300, 2000, 2990]] = code
+    out = sw.Denoiser.fit(x[:1500]).whole(x)
+    np.testing.assert_array_equal(out == code, x == code)
+    assert np.abs(out - clean)[x != code].max() < 0.6

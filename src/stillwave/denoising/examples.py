@@ -29,7 +29,7 @@ class Examples:
     def of(cls, given: Any, fs: float | None, name: str) -> "Examples":
         """From anything that `denoise` takes, or a list of such things."""
         several = isinstance(given, list | tuple) and given and not isinstance(given[0], Real)
-        unpacked = [unpack(each, fs, name=name) for each in (given if several else [given])]
+        unpacked = [unpack(each, fs, name=name).readings(name) for each in (given if several else [given])]
         rows = [row for each in unpacked for row in each.rows]
         rates = [rate for each in unpacked for rate in each.rates if rate]
         if any(row.dtype.kind == "c" for row in rows):

@@ -60,7 +60,7 @@ class Denoiser(BlockStream):
         -------
         Denoiser
         """
-        given = unpack(first_stretch, fs, name="first_stretch")
+        given = unpack(first_stretch, fs, name="first_stretch").readings("first_stretch")
         if len(given.rows) != 1 or given.rows[0].dtype.kind == "c":
             raise InputError(
                 Option("first_stretch"),

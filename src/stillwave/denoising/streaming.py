@@ -9,6 +9,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError
+from stillwave.core.guard import CodeGuard
 from stillwave.core.parallel import serial_blas
 from stillwave.core.state import State
 from stillwave.core.stream import Stream
@@ -28,7 +29,7 @@ class BlockStream(Stream):
         Parameters
         ----------
         block : array
-            One row of real samples. A gap stays a gap.
+            One row of real samples. A gap stays a gap, and a code for "no reading" comes back as it is.
 
         Returns
         -------
@@ -41,6 +42,12 @@ class BlockStream(Stream):
                 f"block is {samples.dtype} of shape {samples.shape}, but a stream takes one real channel; "
                 "make a stream for each channel, or for each part of a complex one"
             )
+        if self._guard.passes(samples := np.ascontiguousarray(samples)):
+            return self._cleaned(samples)
+        blanked = self._guard.blank(samples)
+        return self._guard.restore(self._cleaned(blanked), samples, blanked)
+
+    def _cleaned(self, samples: Array) -> Array:
         memory, missing = self._memory, np.isnan(samples)
         held = np.concatenate([memory["last"], samples])
         if missing.any():
@@ -60,18 +67,21 @@ class BlockStream(Stream):
     def flush(self) -> Array:
         """The last `latency` samples, once the input has ended. The stream itself is not changed."""
         ending = copy.copy(self)
-        ending._memory = copy.deepcopy(self._memory)
-        return ending.process(self._beyond_the_end()).astype(np.float32 if self._memory["single"] else float)
+        ending._memory, beyond = copy.deepcopy(self._memory), self._beyond_the_end()
+        cleaned = copy.deepcopy(self._guard).restore(ending._cleaned(beyond), beyond, beyond)
+        return cleaned.astype(np.float32 if self._memory["single"] else float)
 
     def reset(self) -> None:
         """Forget the input so far."""
+        self._guard = CodeGuard(self.latency)
         # The marks travel through the delay: 0 before the start, NaN in a gap, else 1.
         marks = np.zeros(self.latency, np.float32)
         self._memory = {"last": np.full(1, np.nan), "single": np.zeros(1, bool), "marks": marks, **self._fresh()}
 
     def _state(self) -> State:
         settings, arrays = self._definition()
-        return State(self.kind, settings, arrays | {_MEMORY + name: part for name, part in self._memory.items()})
+        memory = {_MEMORY + name: part for name, part in self._memory.items()}
+        return State(self.kind, settings, arrays | memory | self._guard.arrays())
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
@@ -81,6 +91,7 @@ class BlockStream(Stream):
             if saved.shape != fresh.shape or not (name in ("last", "marks") or np.isfinite(saved).all()):
                 raise ValueError(f"its {name} do not fit its settings")
             np.copyto(fresh, saved)
+        stream._guard.resume(state.arrays)
         return stream
 
     def _beyond_the_end(self) -> Array:
