@@ -14,9 +14,6 @@ LEVEL_WIDTHS = (32, 64, 96, 96)
 
 
 class TrainedBlender(InTorch, Blender):
-    def window(self, frame):
-        return torch.sin(torch.pi * (torch.arange(frame) + 0.5) / frame)
-
     def convolve(self, name, x, gap, rectified=False):
         """In half precision and with the channels last, which is twice as fast where the processor has bfloat16."""
         taps, bias = self.weights[name].bfloat16(), self.weights[f"{name}.bias"][:, 0].bfloat16()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -92,3 +92,12 @@ def _tile(_: Any, values: Any, starts: Any, right: Any, out: Any, step: Any, row
             build.store(build.load(total), vector_in(out, row), align=4)
 
     return types.void(*arrays, types.intp, types.intp, types.intp), generate
+
+
+def _plain_tile(values: Array, starts: Array, right: Array, out: Array, step: int, row: int, column: int) -> None:
+    rows, columns = slice(row, row + _TILE_ROWS), slice(column, column + _TILE_COLUMNS)
+    out[rows, columns] = values[starts[rows, None] + step * np.arange(len(right))] @ right[:, columns]
+
+
+if config.DISABLE_JIT:  # an intrinsic exists only in compiled code
+    _tile = _plain_tile

@@ -19,6 +19,7 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.nets.blender import MULTIPLE, Blender
 
 _PIECE = 2**15
+_BRIEF = 2**12  # such records come by the hundred, and a second view would double their time for 0.15 dB
 _OVERLAP = 1024
 _SHIFT = 642  # falls between the frames and patches of every stage
 
@@ -55,7 +56,7 @@ class Auto(WhiteNoiseMethod):
 
 
 def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
-    if len(y) > _PIECE:
+    if not _BRIEF < len(y) <= _PIECE:
         layers, noise, distances = _first_view(y)
     else:  # one piece leaves a core free for a second view, whose errors differ
         views: list[Any] = in_threads(lambda view: view(y), (_first_view, _second_view))

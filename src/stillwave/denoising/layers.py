@@ -8,7 +8,7 @@ from stillwave.core.arrays import Array
 from stillwave.denoising.units import Units
 from stillwave.denoising.windows import WindowSpace, window_starts
 
-_ROUNDS = 4
+_ROUNDS = 3
 _WINDOWS_PER_UNIT = 60
 _BLOCK = 2**17  # about as many values are held at once in each step of filtering, so that they stay in the cache
 
@@ -51,7 +51,7 @@ class Layer:
         if len(starts) > shape.training_windows:
             edges = np.linspace(0, len(y) - length + 1, shape.training_windows + 1).astype(int)
             starts = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-        count = int(np.clip(len(starts) // _WINDOWS_PER_UNIT, 1, shape.units))
+        count = min(max(len(starts) // _WINDOWS_PER_UNIT, 1), shape.units)
         windows = space.coordinates(y, starts)
         return cls(space, Units.fit(windows, count, shape.rank, _ROUNDS), max(shape.stride * length // shape.window, 1))
 

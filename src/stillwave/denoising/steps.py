@@ -11,6 +11,8 @@ from stillwave.denoising.sure import divergence
 from stillwave.denoising.tv import total_variation
 
 _FREEDOM = 5.2  # of one level: its height, and the search for its place
+_LEAST_SHARE = 0.3  # less is within the risk's own error
+_LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
 
 
 def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tuple[Array, float]:
@@ -26,10 +28,18 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
     if len(change) < len(y):
         steps = Steps.fit(y)
         change = steps.samples() - signal
-    freedom = divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4)))
-    gain = (y - signal) @ change + freedom - _FREEDOM * steps.count - np.sqrt(steps.count)
-    share = float(np.clip(gain / (change @ change + 1e-9), 0, 1))
-    return (signal + share * change, share) if share > 0.3 else (signal, 0.0)  # less is within the risk's own error
+    removed = y - signal
+
+    def best_share(freedom: float) -> float:
+        gain = removed @ change + freedom - _FREEDOM * steps.count - np.sqrt(steps.count)
+        return float(np.clip(gain / (change @ change + 1e-9), 0, 1))
+
+    # A good method's freedom is about the noise that it left, which spares running it again in a hopeless case.
+    most_freedom = (1 + _LEVEL_ERROR) * len(y) + np.sqrt(2 * len(y)) - removed @ removed
+    if best_share(most_freedom) <= _LEAST_SHARE:
+        return signal, 0.0
+    share = best_share(divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4))))
+    return (signal + share * change, share) if share > _LEAST_SHARE else (signal, 0.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from stillwave.core.products import gathered_product, product
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
-_K_MEANS_ROUNDS = 3
+_K_MEANS_ROUNDS = 2
 _ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last two
 _BLOCK = 480  # windows that are scored at once, so that they stay in the cache
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no period
@@ -31,28 +31,23 @@ class Units:
     """The unit of each axis."""
 
     def __len__(self) -> int:
-        return len(self.vectors) - len(self.owners)
+        return int(np.isfinite(self.offsets).sum()) - len(self.owners)
 
     @classmethod
     def fit(cls, windows: Array, count: int, rank: int, rounds: int) -> "Units":
         """Start by k-means, then alternate between giving each window to its likeliest unit and fitting each unit."""
         size = windows.shape[1]
         seeds = windows[(np.arange(1, count + 1) * _GOLDEN % 1 * len(windows)).astype(int)]
-        units = cls(seeds, -np.square(seeds).sum(axis=1) / 2, np.empty(0, np.intp))
-        used, directions = np.arange(count), np.tile(np.eye(min(rank, size), size, dtype=np.float32), (count, 1, 1))
+        units = cls(seeds, np.square(seeds).sum(axis=1) / -2, np.empty(0, np.intp))
+        directions = np.eye(min(rank, size), size, dtype=np.float32)[None].repeat(count, axis=0)
         few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
         blocks = _in_columns(few)
         for done in range(-_K_MEANS_ROUNDS, rounds):
             if done == rounds - 2 and len(few) < len(windows):
                 few, blocks = windows, _in_columns(windows)
             labels = np.concatenate([units._scores(block)[2] for block in blocks])
-            sizes = np.bincount(labels)
-            used = used[np.flatnonzero(sizes)]
-            sizes, members = sizes[sizes > 0], np.argsort(labels, kind="stable")
-            own = directions[used, : rank * (done >= 0)]
-            centres, variances = _principal_components(few, members, sizes, own)
-            directions[used, : own.shape[1]] = own
-            units = cls(*_unit_vectors(sizes, centres, variances, own))
+            axes = directions if done >= 0 else directions[:, :0].copy()
+            units = cls(*_unit_vectors(*_principal_components(few, labels, axes), axes))
         return units
 
     def _scores(self, columns: Array) -> tuple[Array, Array, Array]:
@@ -77,75 +72,76 @@ def _in_columns(windows: Array) -> list[Array]:
 
 
 @kernel
-def _principal_components(windows: Array, members: Array, sizes: Array, directions: Array) -> tuple[Array, Array]:
-    """Each unit's mean, and its variance along `directions`, once these have taken a step of orthogonal iteration.
-
-    The rounds of training supply the other steps.
-    """
+def _principal_components(windows: Array, labels: Array, directions: Array) -> tuple[Array, Array, Array]:
+    """Each unit's size and mean, and its variance along `directions` once these have been turned further."""
     count, rank, size = directions.shape
     centres, variances = np.empty((count, size), np.float32), np.empty((count, rank), np.float32)
-    each, first = np.arange(size), 0
-    rows = np.arange(0, rank * size, size)
+    sizes, members = np.empty(count, np.intp), np.empty(len(labels) + 1, np.intp)
+    each, rows = np.arange(0, size, 1), np.arange(0, rank * size, size)
     for k in range(count):
-        centre, group = centres[k], np.empty((sizes[k], size), np.float32)
+        found = 0
+        for i in range(len(labels)):
+            members[found] = i
+            found += labels[i] == k
+        sizes[k] = found
+        centre, share = centres[k], np.float32(1 / max(found, 1))
         for j in range(size):
             centre[j] = 0
-        for i in range(sizes[k]):
-            _add(centre, np.float32(1 / sizes[k]), windows[members[first + i]])
+        for i in range(found):
+            for j in range(size):
+                centre[j] += share * windows[members[i], j]
         if rank:
-            for i in range(sizes[k]):
-                window, centred = windows[members[first + i]], group[i]
+            group, own = np.empty((found, size), np.float32), directions[k]
+            for i in range(found):
                 for j in range(size):
-                    centred[j] = window[j] - centre[j]
-            scatter, own = gathered_product(group.ravel(), each, size, group), directions[k]
+                    group[i, j] = windows[members[i], j] - centre[j]
+            scatter = gathered_product(group.ravel(), each, size, group)
+            _turn(own, gathered_product(own.ravel(), rows, np.intp(1), scatter), share)
             stretched = gathered_product(own.ravel(), rows, np.intp(1), scatter)
             for r in range(rank):
-                _turn(own, r, stretched[r], np.float32(1 / sizes[k]))
-            stretched = gathered_product(own.ravel(), rows, np.intp(1), scatter)
-            for r in range(rank):
-                variances[k, r] = _dot(stretched[r], own[r]) / sizes[k]
-        first += sizes[k]
-    return centres, variances
+                variances[k, r] = share * _dot(stretched, r, own, r)
+    return sizes, centres, variances
 
 
 @kernel
-def _turn(directions: Array, r: int, stretched: Array, scale: float) -> None:
-    """Direction `r` becomes its product with the covariance, at right angles to the directions before it."""
-    direction = directions[r]
-    for j in range(len(direction)):
-        direction[j] = scale * stretched[j] - np.float32(0.5) * direction[j]  # the shift damps the noise's directions
-    for _ in range(2):  # once is not enough in single precision
-        for earlier in range(r):
-            _add(direction, -_dot(direction, directions[earlier]), directions[earlier])
-    length = np.float32(np.sqrt(_dot(direction, direction)) + 1e-20)
-    for j in range(len(direction)):
-        direction[j] /= length
+def _turn(directions: Array, stretched: Array, scale: float) -> None:
+    """One step of orthogonal iteration, given the directions times the covariance. The rounds supply the others."""
+    rank, size = directions.shape
+    for r in range(rank):
+        for j in range(size):
+            directions[r, j] = scale * stretched[r, j] - np.float32(0.5) * directions[r, j]  # the shift damps noise
+        power = _dot(directions, r, directions, r)
+        for _ in range(3):
+            for earlier in range(r):
+                overlap = _dot(directions, r, directions, earlier)
+                for j in range(size):
+                    directions[r, j] -= overlap * directions[earlier, j]
+            before, power = power, _dot(directions, r, directions, r)
+            if power > 0.01 * before:  # else so much has cancelled that the rest holds rounding errors
+                break
+        shrink = np.float32(1 / np.sqrt(power + 1e-30))
+        for j in range(size):
+            directions[r, j] *= shrink
 
 
 @kernel
-def _dot(a: Array, b: Array) -> float:
+def _dot(a: Array, row_of_a: int, b: Array, row_of_b: int) -> float:
     total = np.float32(0)
-    for j in range(len(a)):
-        total += a[j] * b[j]
+    for j in range(a.shape[1]):
+        total += a[row_of_a, j] * b[row_of_b, j]
     return total
 
 
 @kernel
-def _add(into: Array, amount: float, values: Array) -> None:
-    for j in range(len(into)):
-        into[j] += amount * values[j]
-
-
-@kernel
 def _unit_vectors(sizes: Array, centres: Array, variances: Array, directions: Array) -> tuple[Array, Array, Array]:
-    """The fields of `Units`. Without directions, all units weigh the same, as in k-means."""
+    """The fields of `Units`. Without directions all weigh the same, as in k-means. An empty unit weighs nothing."""
     count, rank, size = directions.shape
     vectors = np.empty((count * (1 + rank), size), np.float32)
     offsets, owners, at = np.empty(len(vectors), np.float32), np.empty(count * rank, np.intp), count
     for k in range(count):
         for j in range(size):
             vectors[k, j] = centres[k, j]
-        log_weight, ratio = np.log(sizes[k]) if rank else 0.0, size / sizes[k]
+        log_weight, ratio = np.log(max(sizes[k], 1)) if rank else 0.0, size / max(sizes[k], 1)
         for r in range(rank):
             # Noise alone gives eigenvalues up to (1 + √ratio)², and inflates those above (Marchenko and Pastur).
             if variances[k, r] > 1.05 * (1 + ratio + 2 * np.sqrt(ratio)):
@@ -154,10 +150,10 @@ def _unit_vectors(sizes: Array, centres: Array, variances: Array, directions: Ar
                 gain = np.float32(np.sqrt(power / (1 + power)))
                 for j in range(size):
                     vectors[at, j] = gain * directions[k, r, j]
-                offsets[at], owners[at - count] = -_dot(vectors[at], centres[k]), k
+                offsets[at], owners[at - count] = -_dot(vectors, at, centres, k), k
                 log_weight -= np.log(1 + power) / 2
                 at += 1
-        offsets[k] = log_weight - _dot(centres[k], centres[k]) / 2
+        offsets[k] = log_weight - _dot(centres, k, centres, k) / 2 if sizes[k] else -np.inf
     return vectors[:at], offsets[:at], owners[: at - count]
 
 

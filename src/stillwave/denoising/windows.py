@@ -14,9 +14,10 @@ _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 
 @lru_cache(maxsize=16)
-def _cosines(length: int) -> Array:
-    """The orthonormal DCT-II basis as rows, without the constant one."""
-    return fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
+def _every_cosine(length: int) -> "WindowSpace":
+    """The orthonormal DCT-II basis, without the constant one."""
+    rows = fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
+    return WindowSpace(rows, rows.T.copy())
 
 
 @lru_cache(maxsize=16)
@@ -34,14 +35,13 @@ class WindowSpace:
     @classmethod
     def fit(cls, y: Array, length: int, most: int) -> "WindowSpace":
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        last = len(y) - length
-        starts = np.arange(0, last + 1, max(length // 4 + 1, last // 400) | 1)
-        windows = np.lib.stride_tricks.as_strided(y, (last + 1, length), 2 * y.strides)[starts]
-        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)).sum(axis=0)[1:] / len(starts)
+        last, every = len(y) - length, _every_cosine(length)
+        starts = np.arange(0, last + 1, max(length // 4 + 1, last // 300) | 1)
+        power = np.square(every.coordinates(y, starts)).sum(axis=0) / len(starts)
         power = np.convolve(np.concatenate([power[[0, 0]], power, power[[-1, -1]]]), _SMOOTHING, "valid")
         strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5)
         slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong + 4))  # settles ties among noise
-        rows = _cosines(length)[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
+        rows = every.rows[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
         return cls(rows, rows.T.copy())
 
     @property

@@ -4,6 +4,8 @@ It weighs the estimates in each cell of a long and then a short spectrogram, and
 correction. It predicts the noise, not the signal, so that all it handles is of order 1 however loud the signal is.
 """
 
+from functools import cache
+
 import numpy as np
 
 from stillwave.nets.pretrained import Pretrained, Tensor
@@ -26,14 +28,15 @@ class Blender(Pretrained):
         """
         guesses = self.xp.clip(guesses, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
         noise = guesses.mean(axis=1, keepdims=True)
-        inside = self.xp.sign(context)
+        given, inside = self.xp.concatenate([record, guesses], axis=1), self.xp.sign(context)
         for frame in FRAMES:
-            noise = self._blend_cells(f"frame{frame}", frame, record, guesses, noise) * inside
+            noise = self._blend_cells(f"frame{frame}", frame, given, noise) * inside
         return self._blend_samples(record, guesses, noise, context)
 
-    def _blend_cells(self, name: str, frame: int, record: Tensor, guesses: Tensor, noise: Tensor) -> Tensor:
+    def _blend_cells(self, name: str, frame: int, given: Tensor, noise: Tensor) -> Tensor:
         xp = self.xp
-        current, whole, guessed = (self._spectra(part, frame) for part in (noise, record, guesses))
+        current, spectra = self._spectra(noise, frame), self._spectra(given, frame)
+        whole, guessed = spectra[:, :1], spectra[:, 1:]
         size, others = xp.abs(whole), guessed - current
         features = xp.concatenate(
             [
@@ -87,20 +90,25 @@ class Blender(Pretrained):
         batch, channels, n = x.shape
         return x.reshape(batch, channels // PATCH, PATCH, n).swapaxes(2, 3).reshape(batch, channels // PATCH, -1)
 
-    def window(self, frame: int) -> Tensor:
-        return np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame)
-
     def _spectra(self, x: Tensor, frame: int) -> Tensor:
         """Half-overlapping frames as (batch, channel, bin of a patch, patch). Unit noise has unit power."""
-        xp, halves = self.xp, x.reshape(*x.shape[:2], -1, frame // 2)
-        blank = xp.zeros_like(halves[:, :, :1])
-        frames = xp.concatenate([xp.concatenate(pair, axis=2) for pair in ([blank, halves], [halves, blank])], axis=3)
-        spectra = self.fft.rfft(frames * (self.window(frame) * (2 / frame) ** 0.5))
-        padded = xp.concatenate([spectra, xp.zeros_like(spectra[..., : PATCH - 1])], axis=3)
+        xp, half, window = self.xp, frame // 2, self.xp.asarray(_window(frame))
+        halves = x.reshape(*x.shape[:2], -1, half)
+        frames = xp.zeros((*x.shape[:2], halves.shape[2] + 1, frame), dtype=x.dtype)
+        frames[:, :, 1:, :half] = frames[:, :, :-1, half:] = halves
+        spectra = self.fft.rfft(frames * window)
+        padded = xp.zeros((*frames.shape[:3], half + PATCH), dtype=spectra.dtype)
+        padded[..., : half + 1] = spectra
         return self._fold(padded.reshape(*x.shape[:2], -1)).reshape(*x.shape[:2], PATCH, -1)
 
     def _waveform(self, spectra: Tensor, frame: int) -> Tensor:
         half = frame // 2
         frames = self.fft.irfft(self._unfold(spectra[:, 0]).reshape(len(spectra), -1, half + PATCH)[..., : half + 1])
-        frames = frames * (self.window(frame) * half**0.5)
+        frames = frames * self.xp.asarray(_window(frame) * half)
         return (frames[:, :-1, half:] + frames[:, 1:, :half]).reshape(len(spectra), 1, -1)
+
+
+@cache
+def _window(frame: int) -> Tensor:
+    """A sine window of unit energy."""
+    return np.sin(np.pi * (np.arange(frame, dtype=np.float32) + 0.5) / frame) * (2 / frame) ** 0.5
