@@ -13,6 +13,7 @@ from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import join
 from stillwave.denoising.fault_lines import with_fault_lines
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
+from stillwave.denoising.onsets import with_sharp_onsets
 from stillwave.noise.autoregression import fill_gaps
 from stillwave.noise.floor import SHORTEST, Floor
 from stillwave.noise.measurement import Noise
@@ -65,8 +66,7 @@ class WhiteNoiseMethod(DenoiseMethod):
             x = fill_gaps(x, dead) + 0.8 * dead * made_up
         y = floor.whiten(x)
         signal, settings = self.filter(y)
-        if trace.kind.fault_lines:
-            signal = with_fault_lines(y, signal)
+        signal = with_fault_lines(y, signal) if trace.kind.fault_lines else with_sharp_onsets(y, signal)
         noise = floor.restore(y - signal).astype(np.float32, copy=False)
         noise[dead] = 0
         return _Section(noise, settings, has_signal(y[~dead] if len(live) < len(x) else y))
