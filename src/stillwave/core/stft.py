@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,26 @@ def power(values: Array) -> Array:
 
 def periodograms(x: Array, window: Array, count: int, size: int | None = None) -> Array:
     """The power in `count` evenly spread frames of real `x`, each less its mean. White noise gives its variance."""
-    frames = sliding_window_view(x, len(window))[np.linspace(0, len(x) - len(window), count).astype(int)]
-    frames -= (frames @ (window / window.sum()))[:, None]
-    frames *= window / np.linalg.norm(window)
-    return power(Fourier(size or len(window)).forward(frames))
+    if len(x) < len(window):
+        raise ValueError("the window is longer than the samples")
+    frames = np.empty((count, len(window)), x.dtype)
+    _fill_frames(np.ascontiguousarray(x), window.astype(x.dtype, copy=False), frames)
+    return power(fft.rfft(frames, size, overwrite_x=True))
+
+
+@kernel
+def _fill_frames(x: Array, window: Array, frames: Array) -> None:
+    count, length = frames.shape
+    total = energy = 0.0
+    for j in range(length):
+        total, energy = total + window[j], energy + window[j] * window[j]
+    for i in range(count):
+        frame, given, mean = frames[i], x[i * (len(x) - length) // max(count - 1, 1) :], 0.0
+        for j in range(length):
+            mean += given[j] * window[j]
+        offset, gain = x.dtype.type(mean / total), x.dtype.type(1 / np.sqrt(energy))
+        for j in range(length):
+            frame[j] = (given[j] - offset) * window[j] * gain
 
 
 class STFT:

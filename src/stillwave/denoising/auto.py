@@ -16,7 +16,7 @@ from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.steps import with_steps
 from stillwave.denoising.together import clean_together
 from stillwave.denoising.whitened import WhiteNoiseMethod
-from stillwave.nets.blender import MULTIPLE, Blender
+from stillwave.nets.blender import MULTIPLE, STEP, Blender
 
 _PIECE = 2**15
 _BRIEF = 2**12  # such records come by the hundred, and a second view would double their time for 0.15 dB
@@ -96,9 +96,14 @@ def learn_layers(y: Array) -> list[Layer]:
     return in_threads(lambda shape: Layer.fit(y, shape), SHAPES[::-1])[::-1]  # the slowest start first
 
 
-def blended_noise(shown: Array, shift: int = 0) -> Array:
-    """The noise in a piece, given its `blender_input`. `shift` moves the blender's frames."""
+def blended_noise(shown: Array, shift: int = 0, wanted: int | None = None) -> Array:
+    """The noise in a piece, given its `blender_input`. `shift` moves the blender's frames.
+
+    Where only the last `wanted` samples are, it leaves out some of those before.
+    """
     stop = shift + shown.shape[1]
     rows = np.zeros((1, len(shown), stop + -stop % MULTIPLE), np.float32)
     rows[0, :, shift:stop] = shown
-    return Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:])[0, 0, shift:stop]
+    start = max(stop - (wanted or stop), 0) // STEP * STEP
+    noise = Blender.shipped().noise(rows[:, :1], rows[:, 1:-1], rows[:, -1:], start)
+    return noise[0, 0, max(shift - start, 0) : stop - start]

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 from stillwave.denoising.layers import Layer
 
 _TREND_PERIOD = 2048
@@ -22,16 +23,38 @@ def blender_input(y: Array, layers: Sequence[Layer], learned_from: int) -> Array
 def _trend_and_spectral(y: Array) -> tuple[Array, Array]:
     """One Wiener filter for the whole of `y`, and the slowest part of its output."""
     size = fft.next_fast_len(len(y), real=True)
-    cosines = fft.dct(np.pad(y, (0, size - len(y)), "reflect"), norm="ortho")
+    cosines = fft.dct(np.concatenate([y, y[-2::-1][: size - len(y)]]), norm="ortho")
     power = np.square(cosines)
     lines, continuum = _smoothed(power, 7), _smoothed(np.minimum(power, 9), 49)
-    cosines *= np.maximum(
-        (1 - 1 / np.maximum(lines, 1)) * np.clip(lines - 2, 0, 1), 1 - 1.25 / np.maximum(continuum, 1.25)
-    )
-    slow = cosines * np.clip(2 - np.arange(size, dtype=np.float32) * (_TREND_PERIOD / 2 / size), 0, 1)
-    trend, spectral = fft.idct(np.stack([slow, cosines]), norm="ortho")[:, : len(y)]
+    kept = np.empty((2, size), np.float32)
+    _wiener(cosines, lines, continuum, kept)
+    trend, spectral = fft.idct(kept, norm="ortho", overwrite_x=True)[:, : len(y)]
     return trend, spectral
 
 
+@kernel
+def _wiener(cosines: Array, lines: Array, continuum: Array, kept: Array) -> None:
+    """Fills kept[1] with the filtered cosines, and kept[0] with the slowest of them."""
+    for i in range(len(cosines)):
+        as_line = (1 - 1 / max(lines[i], 1)) * min(max(lines[i] - 2, 0), 1)
+        kept[1, i] = cosines[i] * max(as_line, 1 - 1.25 / max(continuum[i], 1.25))
+        kept[0, i] = kept[1, i] * min(max(2 - i * (_TREND_PERIOD / 2 / len(cosines)), 0), 1)
+
+
 def _smoothed(power: Array, width: int) -> Array:
-    return ndimage.uniform_filter1d(ndimage.uniform_filter1d(power, width), width)
+    return _running_mean(_running_mean(power, width // 2), width // 2)
+
+
+@kernel
+def _running_mean(x: Array, reach: int) -> Array:
+    """Over the values within `reach` that there are."""
+    n, means, total = len(x), np.empty(len(x), np.float32), 0.0
+    for i in range(min(reach, n)):
+        total += x[i]
+    for i in range(n):
+        if i + reach < n:
+            total += x[i + reach]
+        means[i] = total / (min(i + reach + 1, n) - max(i - reach, 0))
+        if i >= reach:
+            total -= x[i - reach]
+    return means

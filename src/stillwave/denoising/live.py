@@ -76,8 +76,7 @@ class Denoiser(BlockStream):
                 f"give at least {_SHORTEST_TRAINING}, and better some thousands",
             )
         stream = cls(row, given.rates[0], latency)
-        with serial_blas:
-            stream._lesson()
+        stream._lesson()
         return stream
 
     @property
@@ -101,7 +100,8 @@ class Denoiser(BlockStream):
     def _lesson(self) -> Lesson | None:
         if self._learned is None and (length := self._memory["training_length"][0]):
             check_count("the length of the training stretch", length, _SHORTEST_TRAINING)
-            self._learned = Lesson.of(self._memory["training"][-length:])
+            with serial_blas:
+                self._learned = Lesson.of(self._memory["training"][-length:])
         return self._learned
 
     def _advance(self, samples: Array) -> Array:

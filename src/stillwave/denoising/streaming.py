@@ -10,7 +10,6 @@ from stillwave.core.arrays import Array
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError
 from stillwave.core.guard import CodeGuard
-from stillwave.core.parallel import serial_blas
 from stillwave.core.state import State
 from stillwave.core.stream import Stream
 
@@ -54,8 +53,7 @@ class BlockStream(Stream):
             held = held[np.maximum.accumulate(np.where(np.isnan(held), 0, np.arange(len(held))))]
         cleaned, begun = np.zeros(len(samples)), np.count_nonzero(np.isnan(held[1:]))
         if begun < len(samples):
-            with serial_blas:
-                cleaned[begun:] = self._advance(held[1 + begun :])
+            cleaned[begun:] = self._advance(held[1 + begun :])
         memory["last"][:] = held[-1]
         if len(samples):
             memory["single"][:] = samples.dtype == np.float32

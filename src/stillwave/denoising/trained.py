@@ -117,7 +117,8 @@ class ModelStream(BlockStream):
 
     def _advance(self, samples: Array) -> Array:
         scale = self.model.scale
-        return scale.undo(self.model.network(self._after("past", scale.apply(samples))[None])[0])
+        with serial_blas:
+            return scale.undo(self.model.network(self._after("past", scale.apply(samples))[None])[0])
 
     def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
         state = self.model._state()

@@ -18,6 +18,8 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 _CHOICES = ("haar", "sym4", "sym8")
 _PIECE = 2**15
 _OVERLAP = 512
+_OWN_SHARE = 0.34
+_NEIGHBOURS = np.array([0.11, 0.22, _OWN_SHARE, 0.22, 0.11], np.float32)
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,10 @@ def _shrunk(y: Array, name: str, levels: int) -> tuple[Array, float]:
     risks = []
 
     def shrink(detail: Array, gap: int) -> Array:
-        gram, targets, small, quiet = _evidence(detail, gap)
-        # Coarse levels have few independent coefficients, so their rule leans on plain shrinkage.
-        usual, ridge = np.array([1, -0.3, -0.7]), 4 * gap * np.eye(3)
-        rule = np.linalg.solve(gram + ridge, targets + ridge @ usual)
-        risks.append((rule @ gram @ rule - 2 * rule @ targets + gram[0, 0]) / (2 * gap))
-        return _applied(detail, small, quiet, rule.astype(np.float32))
+        power = np.square(detail)
+        nearby = _convolved(power, _NEIGHBOURS, 2 * gap)
+        risks.append(_shrink(detail, power, nearby, gap))
+        return detail
 
     return _through_wavelets(y, name, levels, shrink), sum(risks)
 
@@ -86,57 +86,86 @@ def _through_wavelets(y: Array, name: str, levels: int, shrink: Callable[[Array,
     """`y`, rebuilt after `shrink(details, gap)` has changed each level of its undecimated transform."""
     low, high = _filters(name)
     margin = min(3 << levels, len(y))
-    smooth, kept = np.pad(y, margin, "symmetric"), {}
+    smooth, kept = np.concatenate([y[margin - 1 :: -1], y, y[: -margin - 1 : -1]]), {}
     for gap in (1 << level for level in range(levels)):
         kept[gap] = shrink(_convolved(smooth, high, gap), gap)
         smooth = _convolved(smooth, low, gap)
+    low, high = low / 2, high / 2
     for gap in reversed(kept):
-        smooth = _convolved(smooth, low / 2, -gap) + _convolved(kept[gap], high / 2, -gap)
+        smooth = _convolved(smooth, low, -gap)
+        _add_convolved(kept[gap], high, -gap, smooth)
     return smooth[margin:-margin]
 
 
-@kernel
 def _convolved(x: Array, taps: Array, gap: int) -> Array:
-    """Circular convolution with `taps` spread `gap` apart around their middle. A negative gap gives the adjoint."""
-    n, out = len(x), np.zeros(len(x), np.float32)
-    for k in range(len(taps)):
-        shift, tap = ((k - len(taps) // 2) * gap) % n, taps[k]
-        tail, head, wrapped = out[shift:], out[:shift], x[n - shift :]
-        for i in range(len(tail)):
-            tail[i] += tap * x[i]
-        for i in range(len(head)):
-            head[i] += tap * wrapped[i]
+    out = np.zeros(len(x), np.float32)
+    _add_convolved(x, taps, gap, out)
     return out
 
 
 @kernel
-def _evidence(c: Array, gap: int) -> tuple[Array, Array, Array, Array]:
-    """What Stein's risk needs to fit the gain a₀ + a₁ u + a₂ v, and u and v themselves.
+def _add_convolved(x: Array, taps: Array, gap: int, out: Array) -> None:
+    """Circular convolution with `taps` spread `gap` apart around their middle. A negative gap gives the adjoint."""
+    n, count = len(x), len(taps)
+    for k in range(0, count, 4):  # four taps in each pass over the samples
+        a, b, c, d = taps[k], _tap(taps, k + 1), _tap(taps, k + 2), _tap(taps, k + 3)
+        done = 0
+        while done < n:  # in stretches within which no tap passes the end
+            at = done - (k - count // 2) * gap
+            xa, xb, xc, xd = x[at % n :], x[(at - gap) % n :], x[(at - 2 * gap) % n :], x[(at - 3 * gap) % n :]
+            into, length = out[done:], min(n - done, len(xa), len(xb), len(xc), len(xd))
+            for i in range(length):
+                into[i] += a * xa[i] + b * xb[i] + c * xc[i] + d * xd[i]
+            done += length
 
-    u is near 1 where a coefficient is small, and v where its neighbours are too. Neighbours in the decimated
-    transform have independent noise, so only a coefficient's own share counts in the divergence.
+
+@kernel
+def _tap(taps: Array, k: int) -> float:
+    return taps[k] if k < len(taps) else np.float32(0)
+
+
+@kernel
+def _shrink(c: Array, power: Array, nearby: Array, gap: int) -> float:
+    """Multiplies `c` by the gain a₀ + a₁ u + a₂ v that has the least of Stein's risk, and returns that risk.
+
+    Neighbours in the decimated transform have independent noise, so only a coefficient's own share counts in the
+    divergence.
     """
-    one, own_share = np.float32(1), np.float32(0.34)
-    power = c * c
-    nearby = _convolved(power, np.array([0.11, 0.22, 0.34, 0.22, 0.11], np.float32), 2 * gap)
-    u, v = np.empty_like(c), np.empty_like(c)
-    for i in range(len(c)):
-        own, near = power[i] * np.float32(1 / 8), nearby[i] * np.float32(1 / 3)
-        u[i], v[i] = one / (one + own * own), one / (one + near * near * near)
     total = cu = cv = uu = uv = vv = slope_u = slope_v = 0.0
     step = max(gap // 2, 1)  # closer coefficients say the same again
-    for i in range(0, len(c), step):
-        p, a, b = power[i] * step, u[i], v[i]
-        total, cu, cv, uu, uv, vv = total + p, cu + p * a, cv + p * b, uu + p * a * a, uv + p * a * b, vv + p * b * b
-        slope_u += step * (a - 4 * a * (1 - a))
-        slope_v += step * (b - 6 * b * (1 - b) * own_share * power[i] / (nearby[i] + 1e-20))
-    gram = np.array([[total, cu, cv], [cu, uu, uv], [cv, uv, vv]])
-    return gram, np.array([total - len(c), cu - slope_u, cv - slope_v]), u, v
+    for k in range(len(c) // step):
+        i = k * step
+        p, (u, v) = power[i] * step, _smallness(power[i], nearby[i])
+        total, cu, cv, uu, uv, vv = total + p, cu + p * u, cv + p * v, uu + p * u * u, uv + p * u * v, vv + p * v * v
+        slope_u += step * (u - 4 * u * (1 - u))
+        slope_v += step * (v - 6 * v * (1 - v) * _OWN_SHARE * power[i] / (nearby[i] + 1e-20))
+    t0, t1, t2 = total - len(c), cu - slope_u, cv - slope_v
+    # Coarse levels have few independent coefficients, so a ridge leans their rule to plain shrinkage.
+    ridge = 4.0 * gap
+    a0, a1, a2 = _solved(
+        (total + ridge, cu, cv, uu + ridge, uv, vv + ridge), (t0 + ridge, t1 - 0.3 * ridge, t2 - 0.7 * ridge)
+    )
+    for i in range(len(c)):
+        u, v = _smallness(power[i], nearby[i])
+        gain = np.float32(a0) + np.float32(a1) * u + np.float32(a2) * v
+        c[i] *= min(max(gain, np.float32(0)), np.float32(1))
+    squares = a0 * a0 * total + a1 * a1 * uu + a2 * a2 * vv + 2 * (a0 * a1 * cu + a0 * a2 * cv + a1 * a2 * uv)
+    return (squares - 2 * (a0 * t0 + a1 * t1 + a2 * t2) + total) / (2 * gap)
 
 
 @kernel
-def _applied(c: Array, u: Array, v: Array, rule: Array) -> Array:
-    out = np.empty_like(c)
-    for i in range(len(c)):
-        out[i] = c[i] * min(max(rule[0] + rule[1] * u[i] + rule[2] * v[i], np.float32(0)), np.float32(1))
-    return out
+def _smallness(power: float, nearby: float) -> tuple[float, float]:
+    """u is near 1 where a coefficient is small, and v where its neighbours are too."""
+    one, own, near = np.float32(1), power * np.float32(1 / 8), nearby * np.float32(1 / 3)
+    return one / (one + own * own), one / (one + near * near * near)
+
+
+@kernel
+def _solved(upper: tuple[float, ...], right: tuple[float, ...]) -> tuple[float, float, float]:
+    """Three symmetric equations, given their upper triangle by rows. LAPACK would take longer than the whole level."""
+    a, b, c, d, e, f = upper
+    d, e, f = d - b * b / a, e - b * c / a, f - c * c / a
+    second, third = right[1] - right[0] * b / a, right[2] - right[0] * c / a
+    z = (third - second * e / d) / (f - e * e / d)
+    y = (second - e * z) / d
+    return (right[0] - b * y - c * z) / a, y, z

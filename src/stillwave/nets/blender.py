@@ -14,6 +14,7 @@ FRAMES = (2048, 512)
 PATCH = 4  # neighbouring bins, or samples, that share one position
 LEVELS = 4
 MULTIPLE = FRAMES[0] // 2  # of which the length must be a multiple
+STEP = PATCH**LEVELS  # likewise, after the long spectrogram
 LOUDEST_CELL = 4.0  # unit noise exceeds this in one cell of ten million
 LOUDEST_SAMPLE = 6.0
 
@@ -21,20 +22,23 @@ LOUDEST_SAMPLE = 6.0
 class Blender(Pretrained):
     name = "blender"
 
-    def noise(self, record: Tensor, guesses: Tensor, context: Tensor) -> Tensor:
+    def noise(self, record: Tensor, guesses: Tensor, context: Tensor, start: int = 0) -> Tensor:
         """The noise in `record` (one channel), given `guesses` at it and one channel of `context`.
 
         `context` is 0 outside the record, and inside tells how much data the guesses were learned from.
+        The samples before `start`, a multiple of `STEP`, serve only the long spectrogram, and are not returned.
         """
         guesses = self.xp.clip(guesses, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
         noise = guesses.mean(axis=1, keepdims=True)
         given, inside = self.xp.concatenate([record, guesses], axis=1), self.xp.sign(context)
-        for frame in FRAMES:
-            noise = self._blend_cells(f"frame{frame}", frame, given, noise) * inside
-        return self._blend_samples(record, guesses, noise, context)
+        long, short = FRAMES
+        noise = self._blend_cells(long, given, noise) * inside
+        given, noise, inside, context = (part[..., start:] for part in (given, noise, inside, context))
+        noise = self._blend_cells(short, given, noise) * inside
+        return self._blend_samples(given[:, :1], given[:, 1:], noise, context)
 
-    def _blend_cells(self, name: str, frame: int, given: Tensor, noise: Tensor) -> Tensor:
-        xp = self.xp
+    def _blend_cells(self, frame: int, given: Tensor, noise: Tensor) -> Tensor:
+        xp, name = self.xp, f"frame{frame}"
         current, spectra = self._spectra(noise, frame), self._spectra(given, frame)
         whole, guessed = spectra[:, :1], spectra[:, 1:]
         size, others = xp.abs(whole), guessed - current
