@@ -69,6 +69,13 @@ def test_a_jump_in_time_is_a_gap_and_adds_no_row(jitter, read, tmp_path):
     np.testing.assert_array_equal(after["y"].astype(float), 2 * SIGNAL[kept])
 
 
+def test_many_lost_rows_do_not_lower_the_rate(read):
+    kept = np.flatnonzero((RNG.random(N) > 0.4) | np.isin(EVEN, [0, N - 1]))
+    found = read("time (s)", kept / 100, SIGNAL[kept])
+    np.testing.assert_array_equal(found[0].samples, np.where(np.isin(EVEN, kept), SIGNAL, np.nan))
+    assert found[0].fs == 100
+
+
 def test_a_jump_of_years_takes_little_memory(read):
     found = read("time (s)", EVEN / 1000 + 1e8 * (EVEN >= 1000))
     assert found[0].fs == pytest.approx(1000, rel=1e-4)
@@ -98,7 +105,9 @@ def test_another_axis_is_kept_and_gives_no_rate(title, values, read, tmp_path):
 
 @pytest.mark.parametrize(("title", "values"), [("packet", EVEN % 256), ("", EVEN + 1), ("nSeq", EVEN % 16)])
 def test_a_counter_is_no_signal(title, values, read):
-    assert [(c.name, c.fs) for c in read(title, values).channels] == [("y", None)]
+    found = read(title, values)
+    assert [(c.name, c.fs) for c in found.channels] == [("y", None)]
+    assert title in "".join(found.notes)
 
 
 @pytest.mark.parametrize(

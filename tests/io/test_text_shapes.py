@@ -159,6 +159,13 @@ SHAPES = {
     ),
     "events between samples": ("t,a,b,code\n" + rows("{t},{a},{b},").replace("\n0.5,", "\n0.497,,,3\n0.5,"), 100, BARE),
     "events in a column of numbers": (PLAIN.replace("\n0.5,", "\n0.495,blink\n0.5,"), 100, TITLED),
+    "events and no time": ("a,b,event\n" + rows("{a},{b},").replace(f"\n{A[9]}", f"\n,,blink\n{A[9]}"), None, BARE),
+    "messages with numbers": (PLAIN.replace("\n0.5,", "\nMSG,495,trial 3\n0.5,"), 100, TITLED),
+    "counts above the first row": (PLAIN.replace("\n0.0,", "\n,150,150\n0.0,"), 100, TITLED),
+    "ranges under the names": ("Title=\ta\tb\nRange=\t2 mV\t10 V\n" + rows("{t}\t{a}\t{b}"), 100, BARE),
+    "a setting above the names": ("Time base,Auto\na,b\n" + rows("{a},{b}"), None, BARE),
+    "names that repeat": (",l,r\n,x,x\ntime,,\n" + rows("{t},{a},{b}"), 100, [("l", ""), ("r", "")]),
+    "full-width brackets": (PLAIN.replace("(", "（").replace(")", "）"), 100, TITLED),
     "one stray quote": (
         "t,a,note,b\n" + rows("{t},{a},ok,{b}").replace(f"{A[60]},ok", f'{A[60]},"lead off'),
         100,

@@ -10,13 +10,15 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.clock import read_clock
+from stillwave.core.clock import read_clock, with_lost_rows
 from stillwave.core.notes import Note, Option
 from stillwave.core.recording import Axis
+from stillwave.core.stamps import whole_step
 from stillwave.core.units import seconds_in, split_title
 
 _TIME = re.compile(r"\b(time|timer|timestamps?|stamp|date|datetime|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
 _PLAIN_TIME = re.compile(r"(date ?)?time ?(stamps?)?( (s|ms|us|ns))?")
+_CALENDAR = re.compile(r"year|yy|yyyy|month|mo|day|dd|doy|hour|hh|minute|mm|mn")
 _SHORT_TIME = re.compile(r"t|ts|times|x|x axis|x value|x values|millis|micros|seconds?|secs?|ms|minutes|hours")
 _INDEX = re.compile(
     r"\b(index|idx|samples?|counter|seq|sequence|frame|packet|record|row|nr|unnamed)\b|^(n|i|k|no|id|year|month|day|hour|minute)$"
@@ -105,6 +107,8 @@ def names_axis(title: str) -> bool:
 
 def stacking_axes(columns: Mapping[int, Series], kinds: Mapping[int, str], labelled: bool) -> list[int]:
     """The columns along which the series of a long table could run, best first. `labelled` tells of a text column."""
+    if sum(bool(_CALENDAR.fullmatch(_words(column.name))) for column in columns.values()) > 1:
+        return []  # the hour starts again each day
     times = [i for i, column in columns.items() if kinds[i] == "time" or _PLAIN_TIME.fullmatch(_words(column.name))]
     moving = {i: np.mean(np.diff(columns[i].values[:10_000]) != 0) for i in times}
     times = sorted(times, key=lambda i: -moving[i])[:1]
@@ -169,7 +173,7 @@ def _role(column: Series, first: bool) -> str:
 def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | None, given: float | None) -> Timeline:
     """The timeline of columns in the roles `kinds`. The file may have `stated` a rate, and the user `given` one."""
     clocks = [in_seconds(column) for column, kind in zip(columns, kinds, strict=True) if kind == "time"]
-    moving = [clock for clock in clocks if np.fmax.reduce(clock.values) > np.fmin.reduce(clock.values)]
+    moving = [clock for clock in clocks if _moves(clock.values)]
     others = [column for column, kind in zip(columns, kinds, strict=True) if kind == "axis"]
     if not (others or stated or given):  # 400, 401, ... may be wavelengths, and only a counter starts at 0 or 1
         counters = [column for column, kind in zip(columns, kinds, strict=True) if kind == "index"]
@@ -185,6 +189,9 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     best = max(moving, key=lambda c: (round(np.mean(np.diff(c.values[:10_000]) != 0), 1), not c.doubt, not c.clock))
     stamps, rows, notes = _whole(best)
     clock = read_clock(stamps)
+    may_lack_rows = clock.jitter > 0.5 and (np.diff(stamps) > 0).all()
+    if may_lack_rows and (step := whole_step(stamps)) and clock.fs * step < 0.999:
+        clock = with_lost_rows(stamps, step)
     fs, assumed, tick = clock.fs, bool(best.doubt), 1.0
     known = given or stated
     if known and assumed:  # the rate shows the unit of the stamps
@@ -206,6 +213,10 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     return Timeline(rows, clock.places, fs, axis, start, assumed and not given, even, notes + clock.notes)
 
 
+def _moves(values: Array) -> bool:
+    return bool(values[-1] > values[0] or np.fmax.reduce(values) > np.fmin.reduce(values))
+
+
 def in_seconds(column: Series) -> Series:
     if column.clock:
         return column
@@ -217,7 +228,7 @@ def in_seconds(column: Series) -> Series:
             origin = datetime.fromisoformat(since[2])
     spelled = next(filter(seconds_in, [unit, *reversed(words)]), "")
     tick, remark = seconds_in(spelled), ""
-    first = abs(values[np.isfinite(values).argmax()])
+    first = abs(next(filter(math.isfinite, values), math.nan))
     what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
     unix = next((t for t in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * t < 2.2e9), None)
     if unix and tick in (None, unix) and not origin:
@@ -260,14 +271,14 @@ def _start(clock: Series) -> datetime | None:
 
 
 def _whole(clock: Series) -> tuple[Array, slice, list[str]]:
-    """Stamps with no holes. A row without one is a sample, unless it is below rows that all have one (a total)."""
+    """Stamps with no holes. A row without one is a sample, unless it is before time 0 or a total below the rest."""
     finite = np.isfinite(clock.values)
     if finite.all():
         return clock.values, slice(None), []
     known = np.flatnonzero(finite)
     stamps, by_packet = clock.values[known], np.median(np.diff(known)) > 1
-    rows = np.arange(len(finite) if by_packet else known[-1] + 1)
+    rows = np.arange(0 if by_packet or stamps[0] else known[0], len(finite) if by_packet else known[-1] + 1)
     beyond = (rows - rows.clip(known[0], known[-1])) * np.median(np.diff(stamps) / np.diff(known))
     left = len(finite) - len(rows)
-    notes = [f"The last rows have no time stamp ({left:,}), and are not taken as samples."] if left else []
-    return np.interp(rows, known, stamps) + beyond, slice(len(rows)), notes
+    notes = [f"Rows at the ends with no time stamp ({left:,}) are not taken as samples."] if left else []
+    return np.interp(rows, known, stamps) + beyond, slice(rows[0], rows[-1] + 1), notes

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
 
+_STEADY = 0.005  # of a step
 _CATCH_UP = 64  # rows in which a logger that stalled may make up the time
 
 
@@ -24,6 +25,9 @@ def read_clock(stamps: Array) -> Clock:
     """`stamps` are in seconds, finite, and not all equal. They may be rounded, jittered or delivered in bursts."""
     notes = []
     steps = np.diff(stamps)
+    least, most = steps.min(), steps.max()
+    if most - least < _STEADY * least:  # the usual case, in few passes over a long column
+        return Clock(_rate(stamps, len(steps), stamps[-1] - stamps[0], most - least), None, (most - least) / least, [])
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         steps = -steps
         notes.append("Time runs backwards; the rows are kept in the order of the file.")
@@ -48,10 +52,22 @@ def read_clock(stamps: Array) -> Clock:
     count, duration = len(steps), steps.sum()
     if duration <= 0:
         count, duration = 1, usual
-    doubt = (np.ptp(steps) if len(steps) else 0) / duration + 4e-16 * np.abs(stamps[[0, -1]]).max() / duration
-    fs = _simplest(count / duration, min(doubt, 5e-4) + 1e-11)
+    fs = _rate(stamps, count, duration, np.ptp(steps) if len(steps) else 0)
     places = _places(long, missing, notes) if missing.any() else None
     return Clock(fs, places, float(spread / usual), notes)
+
+
+def _rate(stamps: Array, count: int, duration: float, unevenness: float) -> float:
+    doubt = (unevenness + 4e-16 * np.abs(stamps[[0, -1]]).max()) / duration
+    return _simplest(count / duration, min(doubt, 5e-4) + 1e-11)
+
+
+def with_lost_rows(stamps: Array, step: float) -> Clock:
+    """A clock that is known to tick every `step` seconds, however many of its rows are missing."""
+    notes: list[str] = []
+    missing = np.rint(np.diff(stamps) / step).clip(1, 1e12).astype(int) - 1
+    places = _places(missing > 0, missing[missing > 0], notes) if missing.any() else None
+    return Clock(_simplest(1 / step, 5e-4), places, 0.0, notes)
 
 
 def _missing(steps: Array, long: Array, back: Array) -> Array:

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import zip_longest
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +25,7 @@ from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import from_numpy, from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey
-from stillwave.io.tables.cutting import SPACES, split_row, unjointed, unshielded
+from stillwave.io.tables.cutting import SPACES, Text, split_row, unjointed, unshielded
 from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.header import read_titles
 from stillwave.io.tables.reading import to_recording
@@ -37,6 +37,7 @@ from stillwave.io.tables.titles import join_title
 # A few letters among numbers cannot tell code pages apart. Shown one letter, the library does not try: it takes the
 # first of these that reads the whole text. The bytes of other code pages are written back unchanged.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_MAPPED_BYTES = 2**24  # copying a larger file into memory would take a fifth of the time to read it
 _ROWS_AT_ONCE = 200_000
 
 
@@ -64,9 +65,14 @@ def read(path: Path, hints: Hints) -> Recording:
     return replace(recording, details={**recording.details, "text": layout})
 
 
-def load(path: Path, encoding: str | None) -> tuple[bytes, str]:
+def load(path: Path, encoding: str | None) -> tuple[Text, str]:
     """A file's text as UTF-8, and the encoding that it had."""
-    content, encoding = as_utf_8(path.read_bytes(), encoding)
+    with path.open("rb") as file:
+        large = path.stat().st_size > _MAPPED_BYTES
+        stored: Text = mmap(file.fileno(), 0, access=ACCESS_READ) if large else file.read()
+    if not encoding and np.frombuffer(stored, np.int8).min() > 0 and stored[-1:] != b"\x1a":
+        return stored, "utf_8"  # plain ASCII needs no decoding
+    content, encoding = as_utf_8(stored[:], encoding)
     content = content.rstrip(b"\0\x1a")  # loggers pad their files
     if (nul := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, nul) + 1
@@ -79,6 +85,8 @@ def load(path: Path, encoding: str | None) -> tuple[bytes, str]:
 
 
 def as_utf_8(content: bytes, encoding: str | None = None) -> tuple[bytes, str]:
+    import charset_normalizer
+
     allowed = [encoding] if encoding else _ENCODINGS
     found = charset_normalizer.from_bytes(content, steps=1, chunk_size=1, threshold=10, cp_isolation=allowed).best()
     if found is None:
@@ -88,7 +96,7 @@ def as_utf_8(content: bytes, encoding: str | None = None) -> tuple[bytes, str]:
     return str(found).removeprefix("\ufeff").encode(), found.encoding
 
 
-def parse(content: bytes, hints: Hints, separator: str | None = None) -> tuple[Recording, Layout]:
+def parse(content: Text, hints: Hints, separator: str | None = None) -> tuple[Recording, Layout]:
     turned = _turned(content, hints.decimal, separator)
     frame = find_frame(turned[0] if turned else content, hints.decimal, "\t" if turned else separator)
     columns, counts = columns_of(frame)
@@ -131,11 +139,11 @@ def _overfull(columns: Sequence[Column], counts: Array | None, frame: Frame) -> 
     return [f"Line {len(frame.above) + row + 1:,} has more numbers than there are columns; the last is not read."]
 
 
-def _turned(content: bytes, decimal: str | None, separator: str | None) -> tuple[bytes, str] | None:
+def _turned(content: Text, decimal: str | None, separator: str | None) -> tuple[bytes, str] | None:
     """A few very long rows are channels. They become columns, given with the separator that they had."""
-    if re.search(rb"[\r\n]", content[:200]):
+    if re.search(rb"[\r\n]", content[:200]) or content[: 2**20].count(b"\n") > 200:
         return None
-    lines = [line.rstrip(b"\r").decode() for line in content.split(b"\n", 65) if line.strip()]
+    lines = [line.rstrip(b"\r").decode() for line in content[:].split(b"\n", 65) if line.strip()]
     if not lines or len(lines) > 64 or min(map(len, lines)) < 200:
         return None
     separator = separator or find_separator(lines, decimal)

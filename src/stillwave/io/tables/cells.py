@@ -61,7 +61,7 @@ def number(cell: str, decimal: str, suffix: str = "") -> float | None:
 
 def suffix_of(cell: str) -> str:
     """The unit after a number, with the space before it."""
-    found = not cell[-1:].isdecimal() and _written(cell)
+    found = not _PLAIN.fullmatch(cell[:101]) and _written(cell)
     return (found and found["unit"]) or ""
 
 

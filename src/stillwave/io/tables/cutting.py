@@ -6,10 +6,15 @@ Whatever is not a plain cut at each separator is settled first, by marking the t
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from mmap import mmap
+from typing import TypeVar
 
 import numpy as np
 
 from stillwave.io.tables.cells import JOINT
+
+Text = bytes | mmap
+AnyText = TypeVar("AnyText", bound=Text)
 
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
@@ -28,7 +33,7 @@ def shielded_bytes(separator: str) -> bytes:
     return b"\r\n" + (b" \t" if separator == SPACES else 2 * separator.encode())
 
 
-def shielded(content: bytes, separator: str) -> bytes:
+def shielded(content: AnyText, separator: str) -> AnyText | bytes:
     """`content` with the separators and line breaks in quoted cells hidden. The same object if there are none."""
     first = content.find(b'"')
     if first < 0:
@@ -56,7 +61,7 @@ def shielded(content: bytes, separator: str) -> bytes:
     return hidden.tobytes()
 
 
-def _spans_rows(content: bytes, opening: int, closing: int, separator: str) -> bool:
+def _spans_rows(content: Text, opening: int, closing: int, separator: str) -> bool:
     """Whether the lines between two quotes are rows: two in turn have their first number in the same column."""
     if closing - opening > _LONGEST_CELL:
         return True
@@ -93,17 +98,17 @@ def without_labels(lines: Sequence[str]) -> list[str] | None:
         labelled += bool(arrow) or (labels > 0 and 2 * labels >= numbers)
         bare.append(rest)
     # Settings above a table have labels too, but theirs do not come again and again.
-    openings = {re.match(r"\D*", line)[0].rstrip("+-. ") for line in lines[len(lines) // 2 :]}  # type: ignore[index]
+    openings = {re.sub(r"[-+. ]*\d.*", "", line[:400]) for line in lines[len(lines) // 2 :]}
     return bare if labelled > 0.8 * len(lines) and len(openings) <= max(len(lines) / 4, 1) else None
 
 
-def jointed(content: bytes, separator: str) -> bytes:
+def jointed(content: Text, separator: str) -> bytes:
     """With each label in a cell of its own. A `JOINT` marks the separators that are not in the file."""
     cut = (JOINT + separator).encode()
     if separator == SPACES:
         return re.sub(f"({_LABEL_END})(?={_VALUE})".encode(), rb"\1" + cut, content)
-    content = re.sub(f"({_LABEL_END} *)(?={_VALUE})".encode(), rb"\1" + cut, content)
-    return content.replace(_ARROW.encode(), cut + _ARROW.encode() + cut)
+    parted = re.sub(f"({_LABEL_END} *)(?={_VALUE})".encode(), rb"\1" + cut, content[:])
+    return parted.replace(_ARROW.encode(), cut + _ARROW.encode() + cut)
 
 
 def unjointed(content: bytes, separator: str) -> bytes:

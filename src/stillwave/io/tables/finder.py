@@ -9,7 +9,16 @@ from itertools import islice, pairwise, takewhile
 
 from stillwave.core.errors import InputError
 from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of, number
-from stillwave.io.tables.cutting import SPACES, jointed, shielded, split_row, unjointed, unshielded, without_labels
+from stillwave.io.tables.cutting import (
+    SPACES,
+    Text,
+    jointed,
+    shielded,
+    split_row,
+    unjointed,
+    unshielded,
+    without_labels,
+)
 from stillwave.io.tables.separators import find_separator, is_decimal_comma
 
 _END_LINES, _SAMPLE, _RUN = 2000, 60, 20
@@ -39,16 +48,18 @@ class Frame:
     notes: list[str]
 
 
-def find_frame(content: bytes, decimal: str | None, separator: str | None = None, one_column: bool = True) -> Frame:
+def find_frame(content: Text, decimal: str | None, separator: str | None = None, one_column: bool = True) -> Frame:
     """`content` is UTF-8, and only its ends are looked at. `one_column` says that it may have a single column."""
-    sample, given = _sample(_ends(content)[0]), separator
+    stored, seam = _ends(content)
+    sample, given = _sample(stored), separator
     bare = None if given else without_labels(sample)
     separator = given or find_separator(bare or sample, decimal)
     if max((line.count(separator) for line in sample), default=0) > _MOST_COLUMNS * (20 if separator == SPACES else 1):
         raise InputError(f"it has more than {_MOST_COLUMNS:,} columns; give one row a sample and one column a channel")
     parted = jointed(content, separator) if bare else content
     marked = shielded(parted, separator)
-    stored, seam = _ends(marked)
+    if marked is not content:
+        stored, seam = _ends(marked)
     shape = _RowPattern(stored, separator)
     stop = shape.stop()
     start = shape.start(stop)
@@ -56,14 +67,14 @@ def find_frame(content: bytes, decimal: str | None, separator: str | None = None
     def written(lines: Sequence[bytes]) -> list[str]:
         return [unjointed(unshielded(line.rstrip(b"\r\n"), separator), separator).decode() for line in lines]
 
-    above, ended = written(stored[:start]), content.endswith((b"\r", b"\n"))
-    may_be_decimal = separator == "," and one_column and not (decimal or given)
+    above, ended = written(stored[:start]), content[-1:] in (b"\r", b"\n")
+    may_be_decimal = separator == "," and shape.width <= 2 and one_column and not (decimal or given)
     if may_be_decimal and is_decimal_comma(above, written(stored[start:stop][:_END_LINES])):
         return find_frame(content, ",", "\t")
     if stop == len(stored) and not ended and stop - start > 2:
         *others, last = (len(shape.cells(i)) for i in range(max(start, stop - _RUN), stop))
         if last < min(min(others), shape.width):
-            line = len(content.splitlines())
+            line = len(content[:].splitlines())
             raise InputError(f"it is cut short in the middle of line {line:,}; copy it again, or delete that line")
     if seam and not start < seam < stop:
         raise InputError(f"it has more than {_END_LINES:,} lines above or below its table; cut them off")
@@ -82,7 +93,7 @@ def find_frame(content: bytes, decimal: str | None, separator: str | None = None
     )
 
 
-def _ends(content: bytes) -> tuple[list[bytes], int]:
+def _ends(content: Text) -> tuple[list[bytes], int]:
     """All lines of a short text. Of a long one, enough at each end to pass a header and a footer, and the seam."""
     size = 2**16
     while 2 * size < len(content):
@@ -90,7 +101,7 @@ def _ends(content: bytes) -> tuple[list[bytes], int]:
         if min(len(head), len(tail)) >= _END_LINES or (size > 2**22 and head and tail):
             return head + tail, len(head)
         size *= 2
-    return content.splitlines(keepends=True), 0
+    return content[:].splitlines(keepends=True), 0
 
 
 def start_and_rate(rows: Sequence[Sequence[str]]) -> tuple[float, float] | None:
@@ -114,7 +125,7 @@ class _RowPattern:
         def cells(line: str) -> list[str]:
             return split_row(unshielded(line.encode(), separator).decode(), separator)
 
-        self.lines = [line.rstrip(b"\r\n").decode() for line in stored]
+        self.lines = b"".join(stored).decode().replace("\r\n", "\n").replace("\r", "\n").split("\n")[: len(stored)]
         self.cells = cache(lambda i: cells(self.lines[i]))
         self.kinds = cache(lambda i: [kind_of(cell) for cell in self.cells(i)])
         self.top = 2 if start_and_rate([cells(line) for line in self.lines[:3]]) else int(self._numbers_columns())

@@ -1,16 +1,18 @@
 """The names and units of a table's columns, from the lines above it or from labels in its rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from stillwave.core.axes import names_axis
 from stillwave.core.units import is_unit, split_title
-from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, from_text, kind_of, label_in
+from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, from_text, kind_of, label_in, number
 from stillwave.io.tables.cutting import SPACES, split_row
 from stillwave.io.tables.finder import Frame
 
 _MOST_ROWS = 8  # of titles, units, and remarks on each column
+_PLAINER = str.maketrans("（）［］\xa0\n", "()[]  ", "\r")
 _LIST = re.compile(r"""(?i)\b(?:labels?|col(?:umn)?s?|names?|fields|channels|format)["']?\s*[:=]+\s*(\[[^][]*\]|.*)""")
 _NUMBERED = re.compile(r"(?i)\W*col(?:umn)?\.? ?#?(\d+)\s*[:=)-]?\s+(.+)")
 
@@ -23,12 +25,10 @@ def read_titles(frame: Frame) -> list[tuple[str, str]]:
     rows = _title_rows(frame)
     if not rows:
         return [_paired(*pair) for pair in zip_longest(_listed(frame), _keyed_units(frame), fillvalue="")]
-    best = max(range(len(rows)), key=lambda i: (_merit(rows[i][: frame.width]), i))
-    names, below = rows[best], rows[best + 1 :]
-    units = next((row for row in below if any(map(_is_unit, row))), None)
-    others = [row for row in (*below, *rows[:best][::-1]) if row is not units]
-    if others and len(set(filter(None, names))) < sum(map(bool, names)):  # x, y, x, y under acc, , gyro,
-        names = [" ".join(filter(None, pair)) for pair in zip(_spanning(others[0]), names, strict=False)]
+    running = _runs_one_way([row[0] for row in frame.opening])
+    best = max(range(len(rows)), key=lambda i: (_merit(rows[i][: frame.width], running), i))
+    units = next((row for row in rows[best + 1 :] if any(map(_is_unit, row))), None)
+    names = _completed(rows[best], [row for row in rows if row is not units and not _is_setting(row)])
     units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for unit in units] if units else _keyed_units(frame)
     return [_paired(*pair) for pair in zip_longest(names, units, fillvalue="")]
 
@@ -92,14 +92,32 @@ def _aligned(cells: list[str], first: Sequence[str]) -> list[str]:
     return [placed.get(i, "") for i in range(len(first))]
 
 
-def _merit(row: Sequence[str]) -> float:
-    """How well a row names its columns. Names differ from each other, and are seldom units or numbers."""
+def _runs_one_way(cells: Sequence[str]) -> bool:
+    values = [number(cell, ".") or number(cell, ",") or 0 for cell in cells]
+    return sorted(values) in (values, values[::-1])
+
+
+def _is_setting(row: Sequence[str]) -> bool:
+    return row[0].endswith(("=", ":"))
+
+
+def _merit(row: Sequence[str], running: bool) -> float:
+    """How well a row names its columns. Names differ, are seldom units or numbers, and call a `running` one an axis."""
     words = [cell for cell in set(row) if cell]
-    if any(cell.endswith((":", "=")) for cell in row[1:]):
-        return 0
     plain = sum(kind_of(cell) == TEXT and not _is_unit(cell) for cell in words)
-    has_axis = not row[0] or any(names_axis(cell) and not _is_unit(cell) for cell in words)
-    return (len(words) + plain) / 2 + (has_axis and TIME not in map(kind_of, words))
+    heads_axis = not row[0] or (names_axis(row[0]) and not _is_unit(row[0]) and not _is_setting(row))
+    return (len(words) + plain) / 2 + (running and heads_axis and TIME not in map(kind_of, words))
+
+
+def _completed(names: list[str], rows: Sequence[list[str]]) -> list[str]:
+    """With what the other rows add: the name of the axis, and what tells x, y, x, y apart."""
+
+    def differ(titles: Sequence[str]) -> bool:
+        return len(set(filter(None, titles))) == sum(map(bool, titles))
+
+    longer = ([" ".join(filter(None, pair)) for pair in zip(_spanning(row), names, strict=False)] for row in rows)
+    names = next(filter(differ, chain([names], longer)), names)
+    return [names[0] or next((row[0] for row in rows if names_axis(row[0])), ""), *names[1:]]
 
 
 def _spanning(row: Sequence[str]) -> Iterator[str]:
@@ -118,6 +136,7 @@ def _are_units(row: Sequence[str]) -> bool:
 
 
 def _paired(title: str, unit: str) -> tuple[str, str]:
+    title = unicodedata.normalize("NFC", title).translate(_PLAINER)
     name, own = split_title(title)
     unit = unit if kind_of(unit) == TEXT or unit == "%" else ""
     return (name, own) if not unit or own == unit else (title, unit)

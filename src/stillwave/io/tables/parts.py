@@ -1,6 +1,7 @@
 """Which rows of a table follow one another in time. Most tables are one part; a long table has one for each sensor."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -111,8 +112,13 @@ def _by_labels(columns: Sequence[Column], whole: Part) -> list[Part]:
 
 
 def _texts(column: Column, rows: Array) -> Array:
-    texts, which = distinct(column.strings())
-    return np.array([from_text(text)[:80] for text in texts])[at(which, rows)]
+    """The label in each row. A rare spelling, as "North." among "north", counts as the usual one."""
+    cells, which = distinct(column.strings())
+    texts, counts = [from_text(cell)[:80] for cell in cells], np.bincount(which)
+    folded = [unicodedata.normalize("NFKC", text).casefold().strip(" .") for text in texts]
+    usual = {folded[i]: texts[i] for i in np.argsort(counts)}
+    spelled = [text if count >= _FEWEST else usual[key] for text, count, key in zip(texts, counts, folded, strict=True)]
+    return np.array(spelled)[at(which, rows)]
 
 
 def _is_unit_column(column: Column) -> bool:
@@ -135,7 +141,7 @@ def _stack(
     for axis in stacking_axes(numbers, kinds, bool(texts)) or [None]:
         others = {i: column.values for i, column in numbers.items() if i != axis}
         labels = {f"{columns[i].name} {i}": values for i, values in (texts | others).items()}
-        stamps = np.arange(len(rows)) if axis is None else bridge(numbers[axis].values)
+        stamps = None if axis is None else bridge(numbers[axis].values)
         if found := find_series(stamps, labels, [values for i, values in others.items() if kinds[i] == "signal"]):
             return {name: rows[own] for name, own in found.items()}
     return {}
@@ -197,27 +203,33 @@ def _on_one_clock(parts: Sequence[Part], series: Mapping[int, Series]) -> list[P
 def _by_filled_rows(columns: Sequence[Column], series: Mapping[int, Series], part: Part) -> Iterator[Part]:
     """Without the rows that hold only an event. Columns that are filled in other rows than the rest are parts too."""
     values = {member: at(series[member.column].values, part.rows) for member in part.members}
-    filled = {member: ~np.isnan(column) for member, column in values.items()}
-    if not part.axes or all(rows.all() for rows in filled.values()):
+    if not any(np.isnan(column.min()) for column in values.values()):
         yield part
         return
+    filled = {member: ~np.isnan(column) for member, column in values.items()}
     measured = [m for m in part.members if len(np.unique(values[m][filled[m]][:_HEAD])) >= _FEWEST] or part.members
     lead = filled[max(measured, key=lambda member: np.count_nonzero(filled[member]))]
     inside = np.logical_or.accumulate(lead) & np.logical_or.accumulate(lead[::-1])[::-1]
     apart = [m for m in part.members if (filled[m] & inside).any() and not (filled[m] & lead).any()]
     sampled = np.any([filled[member] for member in measured if member not in apart], axis=0)
-    extra = np.any([filled[member] for member in apart], axis=0) | _remarked(columns, part.rows, sampled)
-    stamps = series[min(part.axes, key=lambda i: part.axes[i] == "index")].values[part.rows]
-    steps = np.abs(np.diff(stamps[sampled]))
-    low, usual, high = np.quantile(steps, [0.1, 0.5, 0.9]) if steps.size else (0, 0, 0)
-    if low > high / 2:  # the stamps are even, so they tell whether a row without samples takes up any time
-        around = steps[(np.cumsum(sampled) - 1).clip(0, len(steps) - 1)]
-        extra = np.where(inside & ~np.any([filled[member] for member in apart], axis=0), around < 1.5 * usual, extra)
-    rows = part.rows[sampled | ~extra]
+    events = _remarked(columns, part.rows, sampled)
+    if part.axes:
+        timeless = _take_no_time(
+            series[min(part.axes, key=lambda i: part.axes[i] == "index")].values[part.rows], sampled
+        )
+        events = events if timeless is None else np.where(inside, timeless, events)
+    rows = part.rows[sampled | ~np.any([events, *(filled[member] for member in apart)], axis=0)]
     yield Part(rows, part.axes, [replace(member, rows=rows) for member in part.members if member not in apart])
     if rest := [member for member in apart if member in measured]:
         rows = part.rows[np.any([filled[member] for member in rest], axis=0)]
         yield from _by_filled_rows(columns, series, Part(rows, part.axes, [replace(m, rows=rows) for m in rest]))
+
+
+def _take_no_time(stamps: Array, sampled: Array) -> Array | None:
+    """The rows that lie between two samples a single step apart. None where the stamps are too uneven to tell."""
+    steps = np.abs(np.diff(stamps[sampled]))
+    low, usual, high = np.quantile(steps, [0.1, 0.5, 0.9]) if steps.size else (0, 0, 0)
+    return steps[(np.cumsum(sampled) - 1).clip(0, len(steps) - 1)] < 1.5 * usual if low > high / 2 else None
 
 
 def _remarked(columns: Sequence[Column], rows: Array, sampled: Array) -> Array:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
+from stillwave.core.notes import listing
 from stillwave.core.recording import Annotation, Axis, Channel, Recording
 from stillwave.io.description import annotation_at
 from stillwave.io.tables.arrow import each, scalar, to_numpy
@@ -64,14 +65,10 @@ def to_recording(
     first_line: int = 1,
     is_aside: Callable[[int], bool] = lambda row: False,
 ) -> Recording:
-    """A row with no number is skipped where the table has an axis or `is_aside` says so. Otherwise it is a gap."""
+    """The user may have `given` a rate and the file `stated` one. `is_aside` tells a comment from a row of gaps."""
     series, odd = _series(columns)
     kinds = _roles(columns, series)
-    skipped = np.ones(len(columns[0]), bool)
-    for column in series.values():
-        skipped &= skipped.any() and np.isnan(column.values)
-    if set(kinds.values()) == {"signal"}:
-        skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
+    skipped = _without_data(columns, series, kinds, odd, is_aside)
     rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped))
     parts, stacked = find_parts(columns, series, kinds, rows) if "signal" in kinds.values() and rows.size else ([], [])
     members = [member for part in parts for member in part.members]
@@ -90,8 +87,10 @@ def to_recording(
         notes += line.notes if len(lines) <= 3 else []
         for member in part.members:
             samples, homes[names[member]] = _housed(member, series[member.column].values, line, len(part.rows))
-            channels.append(Channel(names[member], samples, line.fs, member.unit))
+            own = {"axis": line.axis} if line.axis and len(parts) > 1 else {}
+            channels.append(Channel(names[member], samples, line.fs, member.unit, own))
     line, first = lines[0], homes[channels[0].name]
+    notes += _counters(columns, parts[0].axes, line) if len(parts) == 1 else []
     annotations = _annotations(columns, first, given or line.fs)
     notes = list(dict.fromkeys(notes))
     recording = Recording(channels, line.start or start, annotations, notes, {}, _shared_axis(lines), line.assumed)
@@ -111,6 +110,26 @@ def _roles(columns: Sequence[Column], series: dict[int, Series]) -> dict[int, st
     return {i: "index" if kind == "signal" and columns[i].indexes else kind for i, kind in kinds.items()}
 
 
+def _without_data(
+    columns: Sequence[Column],
+    series: dict[int, Series],
+    kinds: dict[int, str],
+    odd: dict[int, Array],
+    is_aside: Callable[[int], bool],
+) -> Array:
+    """The rows with a word in place of their time, and those with no number. With no axis, the latter may be gaps."""
+    skipped = np.ones(len(columns[0]), bool)
+    for column in series.values():
+        skipped &= skipped.any() and np.isnan(column.values)
+    if set(kinds.values()) == {"signal"}:
+        skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
+    first = min(kinds, default=0)
+    if kinds.get(first) != "signal" and len(odd.get(first, ())):
+        cells = columns[first].part(odd[first]).cells.to_pylist()
+        skipped[odd[first]] |= np.array([kind_of(cell) == TEXT and not re.search(r"\d", cell) for cell in cells])
+    return skipped
+
+
 def is_long(columns: Sequence[Column]) -> bool:
     """Whether several series share a column."""
     series = _series(columns)[0]
@@ -123,6 +142,13 @@ def is_long(columns: Sequence[Column]) -> bool:
         for member in part.members
     ]
     return len(set(used)) < len(used)
+
+
+def _counters(columns: Sequence[Column], axes: dict[int, str], line: Timeline) -> list[str]:
+    """A note on the columns of numbers that are neither channels nor the axis."""
+    spare = [columns[i].name for i in axes if columns[i].kind == NUMBER and columns[i].name]
+    spare = [repr(name) for name in spare if not line.axis or name != line.axis.name]
+    return [f"Left as they are, since they count rows or tell the time: {listing(spare)}."] if spare else []
 
 
 def _housed(member: Member, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
