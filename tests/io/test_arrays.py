@@ -106,7 +106,7 @@ def test_no_damaged_byte_crashes_the_reader(tmp_path):
     scipy.io.savemat(path := tmp_path / "in.mat", {"run": {"x": X[:4], "tag": "a"}, "fs": 250.0})
     whole, refused = path.read_bytes(), 0
     for place in range(128, len(whole), 4):
-        for change in ((0, 0x4E), (0, 7), (1, 8)):
+        for change in ((0, 0x4E), (0, 8), (1, 8), (3, 0x7F)):
             content = bytearray(whole)
             content[place + change[0]] ^= change[1]
             path.write_bytes(content)
@@ -135,6 +135,12 @@ def test_version_7_3_keeps_order_classes_and_shapes(tmp_path):
         put(file, "on", np.uint8([1, 0]), "logical")
         put(file, "place", np.uint16([ord(letter) for letter in "rig"]), "char")
         put(file, "list", np.array([put(references, "a", np.int8(3), "int8")], h5py.ref_dtype), "cell")
+        sparse = file.create_group("sparse")
+        sparse.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=2)
+        sparse.update(data=[7.0], ir=np.uint64([1]), jc=np.uint64([0, 1, 1]))
+        file.create_dataset("none", data=np.uint64([0, 3])).attrs.update(
+            MATLAB_class=np.bytes_("single"), MATLAB_empty=1
+        )
         put(file, "when", np.uint32([1, 2, 3]), "datetime")
     with (tmp_path / "in.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
@@ -146,6 +152,7 @@ def test_version_7_3_keeps_order_classes_and_shapes(tmp_path):
     run = after["run"][0, 0]
     assert (run["z"].shape, run["m"].shape, run["fs"].dtype, after["on"].dtype) == ((1, 1000), (1000, 1), "f4", bool)
     assert (after["place"][0], after["list"][0, 0].dtype) == ("rig", "i1")
+    assert (after["sparse"].toarray().tolist(), after["none"].shape) == ([[0, 0], [7, 0]], (0, 3))
 
 
 @pytest.mark.parametrize("kind", [str, object], ids=["characters", "cells"])
@@ -161,3 +168,10 @@ def test_the_interval_labels_and_units_are_read(kind, tmp_path):
 def test_an_isi_with_no_unit_gives_no_rate(tmp_path):
     scipy.io.savemat(tmp_path / "in.mat", {"data": X, "isi": 500})
     assert sw.read(tmp_path / "in.mat")[0].fs is None
+
+
+def test_a_struct_goes_into_npz_as_plain_arrays(tmp_path):
+    scipy.io.savemat(tmp_path / "in.mat", {"run": {"x": X, "fs": 250}, "place": "rig"})
+    assert "'place'" in sw.write(tmp_path / "out.npz", sw.read(tmp_path / "in.mat"))[0]
+    [channel] = sw.read(tmp_path / "out.npz").channels
+    assert (channel.name, channel.fs, channel.samples.tolist()) == ("run.x", 250, X.tolist())

@@ -198,7 +198,8 @@ def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], l
     """The variables to write, and notes on what they leave out."""
     tree = in_place(recording)
     rates = {channel.fs for channel in recording.channels}
-    if tree and "" not in tree:
+    plain = all(isinstance(value, np.ndarray) and not value.dtype.hasobject for value in (tree or {}).values())
+    if tree and "" not in tree and (plain or suffix.lower() == ".mat"):  # NumPy would have to pickle structs and cells
         if (own := recording.details["variables"].line.fs) is None and len(rates - {None}) == 1:
             tree.setdefault("fs", recording.channels[0].fs)
         if own is None or rates == {own}:
@@ -211,5 +212,5 @@ def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], l
     fresh[DESCRIPTION] = describe(recording)
     notes, source = left_out(recording, suffix, axis_kept=True), recording.details.get("variables")
     if source and (others := sorted(source.tree.keys() - {home.partition(".")[0] for home, _ in source.homes})):
-        notes.append(f"The channels no longer fit their variables, so {quoted(others[:10])} are left out.")
+        notes.append(f"Only the channels are written, not the variables {quoted(others[:10])}.")
     return fresh, notes

@@ -5,6 +5,7 @@ are written back byte for byte, so MATLAB's objects, which SciPy cannot write, s
 """
 
 import io
+import math
 import struct
 import sys
 import warnings
@@ -83,6 +84,8 @@ def _parts(matrix: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
         if kind >> 16:  # up to four bytes share a word with their type
             yield kind & 0xFFFF, matrix[place + 4 : place + 4 + (kind >> 16)]
             size = 0
+        elif place + 8 + size > len(matrix):
+            raise ValueError("a part of a variable is longer than the whole")
         else:
             yield kind, matrix[place + 8 : place + 8 + size]
         place += 8 + -(-size // 8) * 8
@@ -91,8 +94,12 @@ def _parts(matrix: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
 def _checked_class(matrix: memoryview, order: str) -> int:
     if not (parts := list(_parts(matrix, order))):
         return 0
-    [flags] = struct.unpack_from(f"{order}I", parts[0][1])
+    flags, _ = struct.unpack(f"{order}II", parts[0][1])
     kind = flags & 0xFF
+    if kind not in _OBJECTS:
+        shape = np.frombuffer(parts[1][1], f"{order}i4").tolist()
+        if len(shape) < 2 or (kind != _SPARSE and math.prod(shape) > len(matrix)):
+            raise ValueError(f"a variable cannot have the shape {shape}")
     for code, part in parts:
         if code == _MATRIX and kind in _HOLDERS:
             _checked_class(part, order)
@@ -101,6 +108,8 @@ def _checked_class(matrix: memoryview, order: str) -> int:
     # flags, shape and name; a sparse matrix's rows and columns; the real and the imaginary part
     if kind not in _HOLDERS and len(parts) < 3 + 2 * (kind == _SPARSE) + 1 + bool(flags & _COMPLEX):
         raise ValueError("a variable lacks its values")
+    if kind == _SPARSE and (np.diff(np.frombuffer(parts[4][1], f"{order}i4")) < 0).any():
+        raise ValueError("the columns of a sparse matrix are out of order")
     return kind
 
 

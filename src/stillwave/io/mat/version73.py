@@ -37,7 +37,9 @@ def _value(group: Any, key: Any, notes: list[str]) -> Any:
         return np.zeros((0, 0))
     if "MATLAB_sparse" in node.attrs:
         shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-        return csc_array((_numbers(node.get("data", np.zeros(0)), kind), node.get("ir", []), node["jc"]), shape)
+        matrix = csc_array((_numbers(node.get("data", np.zeros(0)), kind), node.get("ir", []), node["jc"]), shape)
+        matrix.check_format()
+        return matrix
     if isinstance(node, h5py.Group):
         return _struct(node, notes)
     if node.attrs.get("MATLAB_empty"):
