@@ -68,5 +68,5 @@ def _true_times(found: Sequence[ChannelEvents]) -> dict[Axis | None, Array]:
 def _at(times: Array, spans: Array, fs: float) -> Array:
     """Rows of (onset, duration)."""
     starts, stops = np.transpose(spans)
-    first, last = np.interp([starts, np.maximum(stops - 1, starts)], np.arange(len(times)), times)
-    return np.c_[np.minimum(first, last), np.abs(last - first) + (stops > starts) / fs]
+    first, last = np.interp([starts, stops - (stops != starts)], np.arange(len(times)), times)
+    return np.c_[np.minimum(first, last), np.abs(last - first) + (stops != starts) / fs]

@@ -1,7 +1,7 @@
 """Linear prediction. A model is its error filter, whose first tap is 1: it leaves what the past cannot predict."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, linalg
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -49,3 +49,24 @@ def forecast(x: Array, order: int, count: int) -> Array:
     for n in range(count):
         values[order + n] = taps @ values[n : n + order]
     return values[order:]
+
+
+def expected_at(x: Array, places: Array, order: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """`x` with the values at `places` that its own model expects from the others, and a draw of their error."""
+    expected, draw = x.copy(), np.zeros(len(x))
+    if not len(places) or not np.ptp(x):
+        return expected, draw
+    order = int(np.clip(len(x) // 16, 1, order))
+    lags = autocovariance(x, order)
+    lags[0] *= 1 + 1e-6
+    taps = error_filter(lags)
+    precision = np.correlate(taps, taps, "full")
+    pull = np.convolve(np.pad(x - x.mean(), order, "symmetric"), precision, "valid")[places]
+    reach = int((np.searchsorted(places, places + order, "right") - np.arange(len(places))).max())
+    ahead = np.lib.stride_tricks.sliding_window_view(np.pad(places, (0, reach - 1), constant_values=2 * len(x)), reach)
+    bands = np.append(precision[order:], 0)[np.minimum(ahead - places[:, None], order + 1)].T
+    factor = linalg.cholesky_banded(bands, lower=True, check_finite=False)
+    expected[places] -= linalg.cho_solve_banded((factor, True), pull, check_finite=False)
+    surprises = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
+    draw[places] = linalg.lapack.dtbtrs(factor, surprises, uplo="L", trans="T")[0][:, 0]
+    return expected, draw

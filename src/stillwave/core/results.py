@@ -74,6 +74,19 @@ class Removal:
     events: Spans = field(default_factory=dict)
 
 
+def joined(parts: Sequence[Removal]) -> Removal:
+    """One channel's parts end to end, with the settings of the longest. Their events are already in its samples."""
+    helped = [part for part in parts if part.ok] or parts
+    texts = dict.fromkeys(text for part in parts for text in part.events)
+    return Removal(
+        np.concatenate([part.removed for part in parts]),
+        max(helped, key=lambda part: len(part.removed)).settings,
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        helped[0].ok,
+        {text: np.vstack([part.events[text] for part in parts if text in part.events]) for text in texts},
+    )
+
+
 def merge(signals: Signals, removals: Sequence[Removal]) -> dict[str, Any]:
     """The fields of a `Cleaned` that follow from its channels. Several channels' settings lie under "channels"."""
     distinct = len(set(signals.names)) == len(signals.names)
