@@ -30,7 +30,7 @@ def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
             usable = [i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)]
             for members, sharing, delays in _groups(traces, np.array(usable)):
                 group = Group([traces[i] for i in members], [dead[i] for i in members], sharing, delays, alone)
-                found.update(zip(members, group.estimates(), strict=False))
+                found.update({members[i]: estimate for i, estimate in group.estimates(sharing.gaining).items()})
     rest = [i for i in range(len(traces)) if i not in found]
     found.update(zip(rest, alone([traces[i] for i in rest]), strict=True))
     return [found[i] for i in range(len(traces))]
@@ -52,4 +52,4 @@ def _groups(traces: Sequence[Trace], free: Array) -> Iterator[tuple[list[int], S
         if not sharing:
             return
         yield free[sharing.rows].tolist(), sharing, delays[sharing.rows] - delays[sharing.rows].min()
-        free = np.delete(free, sharing.rows)
+        free = np.delete(free, sharing.rows[sharing.gaining])

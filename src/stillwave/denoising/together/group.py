@@ -56,13 +56,12 @@ class Group:
             self.lone[:, piece] = lone_events(self.y[:, piece], innovation) & ~unknown[:, piece]
         fill_in(self.y, self.lone, innovation)
 
-    def estimates(self) -> list[Estimate]:
-        """One for each trace, or none if all that they share is noise."""
+    def estimates(self, wanted: Array) -> dict[int, Estimate]:
+        """One for each `wanted` trace, or none if all that they share is noise."""
         components, vouched = self.basis.T @ self.y, self._levels_are_vouched()
-        with progress.part(0, 2):
-            cleaned, reports = self._cleaned(components, vouched)
+        cleaned, reports = self._cleaned(components, vouched)
         if not (reports := [report for report in reports if report.ok]):
-            return []
+            return {}
         loadings, errors = self.basis, np.zeros(len(self.y))
         if vouched:
             loadings, errors = refitted(self.y, components, cleaned, self.basis, self.means)
@@ -80,10 +79,10 @@ class Group:
             row[:] = (shared + self._own(i, shared, row - shared) - errors[i]) * self.levels[i]
             noise = float(self.levels[i] * self.traces[i].scale.spread)
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
-            return Estimate(row, settings, (note,))
+            return Estimate(row, settings, (note, *reports[0].notes))
 
-        with progress.part(1, 2):
-            return in_threads(estimate, range(len(self.y)))
+        rows = np.flatnonzero(wanted).tolist()
+        return dict(zip(rows, in_threads(estimate, rows), strict=True))
 
     def _levels_are_vouched(self) -> bool:
         """Whether what the components leave of the rows shows that their noise has the variance assumed."""

@@ -30,6 +30,8 @@ class Sharing:
     """The `rows`, each over its noise level, share the orthonormal columns of `basis`."""
 
     rows: Array
+    gaining: Array
+    """Which of them gain. The others only help."""
     levels: Array
     basis: Array
     gain: float
@@ -59,17 +61,17 @@ def find_sharing(x: Array) -> Sharing | None:
         finer, axes = _principal_axes(own)
         alone = _wiener_risk(own)
         count, joint = _best_count(own, axes, alone, x.shape[1])
-        # Where the rows as a whole gain much, they are related, and one that merely breaks even still helps the rest.
-        related = (alone - joint).sum() > _CLEAR_GAIN * alone.sum()
-        gaining = alone - joint > (-_LEAST_GAIN if related else _LEAST_GAIN) * np.maximum(alone, 0)
+        saved = alone - joint
+        # Where the rows as a whole gain much they are related: each helps the rest, and breaking even is enough.
+        related = saved.sum() > _CLEAR_GAIN * alone.sum()
+        gaining = saved > (0 if related else _LEAST_GAIN) * np.maximum(alone, 0)
         # A row whose signal is too faint to show in this estimate has nothing to lose.
-        faint = alone < _CHANCE / np.sqrt(x.shape[1])
-        losers = np.flatnonzero(~gaining & ~(faint & ((alone - joint).sum() > 0)))
-        if not count or len(rows) - len(losers) < 2:
+        gaining |= (alone < _CHANCE / np.sqrt(x.shape[1])) & (saved.sum() > 0)
+        if not count or gaining.sum() < 2:
             return None
-        if not len(losers):
-            return Sharing(rows, levels[rows] * finer, axes[:, :count], float((alone - joint).sum()))
-        rows = np.delete(rows, losers)
+        if related or gaining.all():
+            return Sharing(rows, gaining, levels[rows] * finer, axes[:, :count], float(saved[gaining].sum()))
+        rows = rows[gaining]
     return None
 
 
