@@ -11,7 +11,7 @@ from stillwave.core.products import gathered_product, product
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
 _K_MEANS_ROUNDS = 2
-_ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last two
+_ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last
 _BLOCK = 480  # windows that are scored at once, so that they stay in the cache
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no period
 
@@ -43,7 +43,7 @@ class Units:
         few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
         blocks = _in_columns(few)
         for done in range(-_K_MEANS_ROUNDS, rounds):
-            if done == rounds - 2 and len(few) < len(windows):
+            if done == rounds - 1 and len(few) < len(windows):
                 few, blocks = windows, _in_columns(windows)
             labels = np.concatenate([units._scores(block)[2] for block in blocks])
             axes = directions if done >= 0 else directions[:, :0].copy()
