@@ -97,6 +97,17 @@ def test_a_gap_stays_a_gap_and_spoils_nothing(name):
 
 
 @every_filter
+@pytest.mark.parametrize("code", [-9999, 9.9e37])
+def test_a_code_for_no_reading_comes_back_and_spoils_nothing(name, code):
+    x, reference = X.copy(), WHITE.copy()
+    x[6000] = reference[6000] = reference[6500] = code
+    out = aligned(build(name), x, reference)
+    assert out[6000] == code
+    assert np.abs(np.delete(out, 6000)[5000:]).max() < 3
+    assert left(out) < 0.015
+
+
+@every_filter
 @pytest.mark.parametrize("trouble", ["silence", "tone", "fade", "quiet start", "glitch", "constant"])
 def test_no_burst_and_a_full_recovery(name, trouble):
     before = {

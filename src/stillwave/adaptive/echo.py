@@ -3,8 +3,8 @@
 from copy import deepcopy
 from typing import Any
 
+import numba
 import numpy as np
-from rocket_fft import c2r, r2c
 
 from stillwave.adaptive.line import LEARN
 from stillwave.adaptive.skew import EVERY, delay_paths, measure_skew
@@ -12,6 +12,16 @@ from stillwave.adaptive.tapped import Chunk, TappedFilter
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number
+
+if numba.config.DISABLE_JIT:  # rocket-fft's functions exist only in compiled code
+
+    def r2c(frames: Array, spectra: Array, *_: Any) -> None:
+        spectra[:] = np.fft.rfft(frames)
+
+    def c2r(spectra: Array, frames: Array, *_: Any) -> None:
+        frames[:] = np.fft.irfft(spectra, frames.shape[1])
+else:
+    from rocket_fft import c2r, r2c
 
 _CAREFUL, _QUICK = range(2)
 _WANTED, _OFFSET, _LEARNING, _READY = range(4)

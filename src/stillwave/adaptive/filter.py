@@ -11,6 +11,7 @@ from stillwave.adaptive.table import FILTERS
 from stillwave.core.arrays import Array
 from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count
+from stillwave.core.guard import CodeGuard
 from stillwave.core.state import State
 from stillwave.core.stream import Stream
 
@@ -46,7 +47,7 @@ class Filter(Stream):
         Parameters
         ----------
         x : array
-            One row of samples. NaN is a gap.
+            One row of samples. NaN is a gap, and so is a code for "no reading", which comes back as it is.
         reference : array
             As long as `x`, or one such row for each reference.
 
@@ -55,9 +56,14 @@ class Filter(Stream):
         array
             As many samples as `x` has, late by `latency`.
         """
-        if not (type(x) is type(reference) is np.ndarray and self._is_routine(x, reference)):
-            x, reference = self._admit(x, reference)
-        return self._clean(x, reference).astype(self._given, copy=False)
+        if type(x) is type(reference) is np.ndarray and self._is_routine(x, reference):
+            return self._clean(x, reference)
+        x, reference = self._admit(x, reference)
+        if self._guard.passes(x, reference):
+            return self._clean(x, reference).astype(self._given, copy=False)
+        blanked = self._guard.blank(x)
+        cleaned = self._clean(blanked, self._guard.blank_references(reference))
+        return self._guard.restore(cleaned.astype(self._given, copy=False), x, blanked)
 
     def flush(self) -> Array:
         """The last `latency` samples, once the input has ended."""
@@ -97,7 +103,7 @@ class Filter(Stream):
             "layout": self._layout,
             "dtypes": [self._dtype.char, self._given.char],
         }
-        return State(self.kind, header, self._arrays() if self.started else {})
+        return State(self.kind, header, self._arrays() | self._guard.arrays() if self.started else {})
 
     @classmethod
     def _from_state(cls, state: State) -> "Filter":
@@ -122,6 +128,7 @@ class Filter(Stream):
             if (saved.shape, saved.dtype) != (array.shape, array.dtype):
                 raise ValueError(f"{name} does not fit the settings")
             array[...] = saved
+        self._guard.resume(state.arrays)
 
     def _is_routine(self, x: Array, reference: Array) -> bool:
         """A quick test for a block like the last one, which needs no conversion. It keeps short blocks cheap."""
@@ -132,7 +139,7 @@ class Filter(Stream):
             and reference.shape[-1:] == x.shape
             and x.flags.c_contiguous
             and reference.flags.c_contiguous
-            and not self._exceeds(x, reference, _LARGEST)
+            and self._guard.passes(x, reference)
         )
 
     def _admit(self, x: ArrayLike, reference: ArrayLike) -> tuple[Array, Array]:
@@ -167,14 +174,11 @@ class Filter(Stream):
                 f"that {type(self).__name__} takes; use fewer taps"
             )
         self._dtype = self._start(references, dtype)
-        self._layout = layout
+        self._layout, self._guard = layout, CodeGuard(self.latency, references)
 
     @abstractmethod
     def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """Set up the state for data of `dtype`, and say in which type blocks are wanted."""
-
-    @abstractmethod
-    def _exceeds(self, x: Array, reference: Array, limit: float) -> bool: ...
 
     @abstractmethod
     def _clean(self, x: Array, reference: Array) -> Array: ...

@@ -85,16 +85,6 @@ class DelayLine:
 
 
 @kernel
-def exceeds(x: Array, references: Array, limit: float) -> bool:
-    found, flat = False, references.ravel()
-    for i in range(len(x)):
-        found |= abs(x[i]) > limit
-    for i in range(len(flat)):
-        found |= abs(flat[i]) > limit
-    return found
-
-
-@kernel
 def _square(value: Any) -> float:
     real, imaginary = np.float64(value.real), np.float64(value.imag)
     return real * real + imaginary * imaginary

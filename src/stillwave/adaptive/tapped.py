@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stillwave.adaptive.filter import Filter
-from stillwave.adaptive.line import LIMIT, DelayLine, exceeds
+from stillwave.adaptive.line import LIMIT, DelayLine
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 
@@ -36,9 +36,6 @@ class TappedFilter(Filter):
         self._line = DelayLine(self.taps, self._spare, references, working, self.textbook)
         self._memory = self._fresh(references * self.taps, working)
         return working
-
-    def _exceeds(self, x: Array, reference: Array, limit: float) -> bool:
-        return exceeds(x, reference, limit)
 
     def _clean(self, x: Array, reference: Array) -> Array:
         line, out, start = self._line, np.empty_like(x), 0
