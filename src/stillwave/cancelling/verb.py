@@ -17,6 +17,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
+from stillwave.core.notes import Option
 from stillwave.core.recording import Recording
 from stillwave.core.results import Cleaned, Removal, merge
 
@@ -45,16 +46,17 @@ def cancel(
     fs: float | None = None,
     *,
     method: str | CancelMethod | Filter = "auto",
+    kind: str | None = None,
     taps: int | None = None,
     delay: int | None = None,
     channels: Iterable[str | int] | None = None,
-    axis: int | None = None,
+    axis: int | str | None = None,
 ) -> Cancelled:
     """Take out of each channel of `x` what reached it from the channels of `reference`.
 
     Parameters
     ----------
-    x : array, list, pandas object or Recording
+    x : array, table, labelled array, MNE object or Recording
         The signal with the interference. NaN is a gap, and stays one.
     reference : like `x`
         One or more channels that hear the interference, but not the signal.
@@ -62,11 +64,13 @@ def cancel(
         The sampling rate in hertz.
     method : str or method object
         "auto", the name of a streaming filter, or a configured one, which is left unchanged.
+    kind : {"ppg"}, optional
+        "ppg" is a pulse wave with accelerometers as references. The pulse is followed, and so protected.
     taps, delay : int, optional
         The length of the path, and by how many samples the reference comes first. They are found unless given.
     channels : list of str or int, optional
         The channels of `x` to clean. The others pass unchanged. By default, all that measure something.
-    axis : int
+    axis : int or str
         The axis of an array along which time runs.
 
     Returns
@@ -85,7 +89,7 @@ def cancel(
     signals = unpack(x, fs, axis).chosen(channels)
     heard = unpack(
         reference, None if isinstance(reference, Recording) else fs, _time_axis(reference, axis), "reference"
-    )
+    ).readings("the reference")
     check_count("the number of references", len(heard.rows), 1, MOST_REFERENCES)
     shortest = min(len(row) for row in signals.rows)
     if shortest < _FEWEST_SAMPLES:
@@ -94,7 +98,7 @@ def cancel(
         taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, MOST_CURVATURE // len(heard.rows) ** 2))
     if delay is not None:
         delay = check_count("delay", delay, 1 - shortest, shortest - 1)
-    name, chosen = METHODS.resolve(method)
+    name, chosen = METHODS.resolve(method) if kind is None else _for_kind(kind, method, taps)
     if any(row.dtype.kind == "c" for row in heard.rows) and any(row.dtype.kind != "c" for row in signals.rows):
         raise InputError("reference is complex but x is real; give its real and imaginary parts as two references")
 
@@ -107,7 +111,18 @@ def cancel(
     return _result(signals, heard, [found[i] for i in range(len(found))], name)
 
 
-def _time_axis(reference: Any, axis: int | None) -> int | None:
+def _for_kind(kind: object, method: object, taps: int | None) -> tuple[str, CancelMethod]:
+    if not isinstance(kind, str) or kind.lower() != "ppg":
+        raise InputError(f"cancel has no kind {kind!r}; give ", Option("kind", "ppg"), " for a pulse wave, or none")
+    if method != "auto" or taps is not None:
+        extra = Option("method" if taps is None else "taps")
+        raise InputError(Option("kind", "ppg"), " brings its own method and path length; leave out ", extra)
+    from stillwave.cancelling.ppg.method import PPG
+
+    return "ppg", PPG()
+
+
+def _time_axis(reference: Any, axis: int | str | None) -> int | str | None:
     """One reference may go with many channels, whatever their axis."""
     flat = getattr(reference, "ndim", None) == 1 or (isinstance(reference, list) and np.ndim(reference[:1]) == 1)
     return -1 if flat else axis
@@ -140,6 +155,7 @@ def _result(signals: Signals, heard: Signals, solutions: list[Solution], method:
         figures = {"taps": each.response.shape[1], "delay": each.delay, "reduction_db": reduction(row, row - removed)}
         removals.append(Removal(removed, {**each.settings, **figures}, each.notes, each.ok, each.events))
     fields = merge(signals, removals)
+    fields["notes"] += tuple(heard.notes)
     if len(removals) > 1:
         channels = [{"name": name, **values} for name, values in fields["settings"]["channels"].items()]
         fields["settings"] = {"taps": stop - delay, "delay": delay, "channels": channels}

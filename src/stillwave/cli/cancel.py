@@ -22,6 +22,7 @@ def cancel(
         o.option("FILE_OR_CHANNEL", "What hears the interference: channels of the input (A,B), FILE, or FILE:A,B."),
     ],
     output: o.Output = None,
+    kind: Annotated[str | None, o.option("KIND", "ppg: a pulse wave, against accelerometers.", "--kind")] = None,
     method: o.Method = None,
     settings: o.Settings = None,
     model: o.Model = None,
@@ -44,7 +45,7 @@ def cancel(
     choices.check_alone(model, method, settings)
     references = tuple(map(_located, reference))
     model = model and str(Path(model).absolute())
-    task = Cancel(references, method or "auto", choices.parse_settings(settings), model, channels, taps, delay)
+    task = Cancel(references, method or "auto", choices.parse_settings(settings), model, channels, taps, delay, kind)
     return running.start(task, context)
 
 
@@ -65,6 +66,7 @@ class Cancel:
     channels: str | None
     taps: int | None
     delay: int | None
+    kind: str | None
 
     verb: ClassVar[str] = "cancel"
 
@@ -100,6 +102,7 @@ class Cancel:
             noisy,
             Recording(heard),
             method=self._method(noisy[0].fs),
+            kind=self.kind,
             taps=self.taps,
             delay=self.delay,
             channels=range(len(positions)),
