@@ -17,6 +17,7 @@ from stillwave.denoising.together.sharing import Sharing, excerpts, find_sharing
 _SHORTEST = 64
 _MOST_ROWS = 256  # neighbours that are treated together, which keeps time linear in the rows
 _DELAYS_WIN = 1.05  # times the gain without them
+_CLEAR_GAIN_WITH_DELAYS = 0.45  # any two rhythms of one rate can be lined up for a few beats
 _MOST_GROUPS = 4
 
 
@@ -44,7 +45,8 @@ def _groups(traces: Sequence[Trace], free: Array) -> Iterator[tuple[list[int], S
         sharing, delays = find_sharing(x), find_delays(x)
         if delays.any():
             span = x.shape[1] - delays.max()
-            delayed = find_sharing(np.stack([row[at : at + span] for row, at in zip(x, delays, strict=True)]))
+            lined_up = np.stack([row[at : at + span] for row, at in zip(x, delays, strict=True)])
+            delayed = find_sharing(lined_up, _CLEAR_GAIN_WITH_DELAYS)
             if delayed and (not sharing or delayed.gain > _DELAYS_WIN * sharing.gain):
                 sharing = delayed
             else:

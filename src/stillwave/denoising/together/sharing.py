@@ -16,12 +16,14 @@ from stillwave.core.stft import STFT, hann, power
 
 LOOKED_AT, _EXCERPTS = 2**15, 4  # samples, and from how many places
 _FRAME = 256  # at most. A shorter record gets about the root of its length.
-_LEAST_GAIN = 0.07  # of a channel's error. The estimate is blind to repetition, which mixing spoils.
-_CLEAR_GAIN = 0.25
+_CLEAR_GAIN = 0.25  # of the rows' error. Less is no gain: the estimate is blind to repetition, which mixing spoils.
+_LEAST_GAIN = 0.07  # of its own error, for a row to be tried again among fewer
 _EDGE_MARGIN = 1.1  # over the Marchenko-Pastur edge, since the noise levels are estimates
 _NOISE_RISK = -0.064  # what `_wiener_risk` gives for noise alone
 _CHANCE = 2  # over the root of the length: how far that strays by chance
-_MOST_ROUNDS = 6
+_FEWEST_SAVED = 40  # noise variances over the whole record: two short, slow rows are often alike by chance
+_CROWD = 8  # rows for each component
+_MOST_ROUNDS = 4
 _MANY_FRAMES = 60
 
 
@@ -47,8 +49,8 @@ def excerpts(rows: Sequence[Array]) -> Array:
     return np.array([row[at] for row in rows], np.float32)
 
 
-def find_sharing(x: Array) -> Sharing | None:
-    """The rows of `x` that gain from one another, if any do."""
+def find_sharing(x: Array, clear_gain: float = _CLEAR_GAIN) -> Sharing | None:
+    """The rows of `x` that help one another, if any save the share `clear_gain` of their error."""
     frame = min(_FRAME, 1 << (x.shape[1].bit_length() + 1) // 2)
     window = hann(frame)
     # The frames at the ends are mostly padding.
@@ -63,13 +65,13 @@ def find_sharing(x: Array) -> Sharing | None:
         count, joint = _best_count(own, axes, alone, x.shape[1])
         saved = alone - joint
         # Where the rows as a whole gain much they are related: each helps the rest, and breaking even is enough.
-        related = saved.sum() > _CLEAR_GAIN * alone.sum()
+        related = saved.sum() > max(clear_gain * alone.sum(), _FEWEST_SAVED / x.shape[1])
         gaining = saved > (0 if related else _LEAST_GAIN) * np.maximum(alone, 0)
-        # A row whose signal is too faint to show in this estimate has nothing to lose.
-        gaining |= (alone < _CHANCE / np.sqrt(x.shape[1])) & (saved.sum() > 0)
-        if not count or gaining.sum() < 2:
+        if related and len(rows) >= _CROWD * count:  # a row too faint to show in this estimate goes with the crowd
+            gaining |= alone < _CHANCE / np.sqrt(x.shape[1])
+        if not count or gaining.sum() < 2 or (gaining.all() and not related):
             return None
-        if related or gaining.all():
+        if related:
             return Sharing(rows, gaining, levels[rows] * finer, axes[:, :count], float(saved[gaining].sum()))
         rows = rows[gaining]
     return None
