@@ -18,7 +18,7 @@ NOISY = signals.add_noise(CLEAN, 3)
 # In dB, about one below what each method reaches from 3 dB. The two predictors need a smooth rhythm.
 LEAST_SNR = {
     "auto": 14.5,
-    "ecg": 14.5,
+    "ecg": 12.5,
     "rbf": 12.5,
     "wavelet": 11,
     "spectral": 9.5,

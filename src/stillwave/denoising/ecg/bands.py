@@ -34,6 +34,10 @@ class Bands:
     def count(self, seconds: float) -> int:
         return round(seconds * self.fs)
 
+    def within(self, low: float, high: float) -> Array:
+        """The bands whose centres lie between two frequencies."""
+        return np.flatnonzero((self.centres > low) & (self.centres < high))
+
     def span(self, seconds: float) -> int:
         """An odd number of frames that lasts about `seconds`."""
         return int(seconds * self.fs / self.hop) | 1
@@ -88,6 +92,11 @@ def add_windows(total: Array, starts: Array, parts: Array) -> None:
     """The adjoint of `windows`, in place. One window in `parts` serves for all starts."""
     for i, start in enumerate(starts.tolist()):
         total[..., start : start + parts.shape[-1]] += parts[..., i % parts.shape[-2], :]
+
+
+def mixed(turn: Array, x: Array) -> Array:
+    """`turn @ x`, for a matrix from `spatial_axes`."""
+    return x if len(turn) == 1 else turn @ x
 
 
 def spatial_axes(noise: Array, beats: Array) -> tuple[Array, Array]:

@@ -7,32 +7,24 @@ from scipy import ndimage
 
 from stillwave.core.arrays import Array
 from stillwave.denoising.ecg.bands import Bands, windows
-from stillwave.denoising.ecg.families import Families, sort_into_families
-from stillwave.noise.median import running_median
+from stillwave.denoising.ecg.families import sort_into_families
+from stillwave.denoising.ecg.odds import weigh
+from stillwave.denoising.ecg.rhythm import likeliest
 
-_NEARBY = 15  # intervals that tell the rhythm of the moment
 _REACH = 0.12  # seconds on each side of a beat's centre by which its shape is judged
 _SLACK = 0.07  # how far a beat may move to fit its family
-_SMALLEST = 0.1  # of the usual beat's power
 _FREEDOM = 6  # independent values of the noise in one lead's view of one beat
 _QRS_HERTZ = (1.5, 60)
 _QRS_SECONDS = 0.06  # over which power is smoothed into one peak for each complex
 _BEAT_BLOCK = 1.5  # seconds, which hold a beat at any rate above 40 a minute
-_REFRACTORY = 0.15  # seconds
 _FEW_BEATS, _CLEAR_ALONE = 8, 6  # with so few beats there is no rhythm to judge, and clarity must vouch for them
 _SLOWEST_PAIR = 7  # seconds for two intervals
 _IRREGULARITY = (1.5, 3, 30), (0.2, 0.5, 0.7)  # by clarity: the clearer the beats, the less regular they need be
 _FULL_WEIGHT_HERTZ = 10  # wide ventricular beats need the bands below, but T waves and electrode motion fill those too
 _MOST_CONTRAST = 0.1  # of the best band's signal: a floor under the noise, so that no quiet band takes all the weight
-_OWN_PEAK, _NEIGHBOURHOOD = 0.34, 0.6  # seconds around a candidate
-_WAVE = 0.2  # of the neighbourhood's peak: below it, a candidate is a neighbour's P or T wave
-_FAINTEST, _ABOVE_NOISE = 0.04, 2  # of the typical peak and of the floor. Lower finds small beats, and more noise.
-_SURE = 3  # the log likelihood ratio at which a beat is taken
-_FAMILY = 5  # fewer members make a shape rare
-_LARGE, _UNMISTAKABLE = 3, 12  # the clarity that a rare shape needs, and one that the rhythm ignores
-_STRONG = 0.6  # of the usual beat's power: beats that anchor the rhythm
-_ORDINARY = 1.3  # times the usual interval: a shorter gap has no room for a beat that the heart obeyed
-_STEADY_COUPLING = 0.08  # of the usual interval
+_OWN_PEAK, _NEIGHBOURHOOD = 0.25, 0.6  # seconds around a candidate
+_WAVE = 0.1  # of the neighbourhood's peak: below it, a candidate is a neighbour's P or T wave
+_FAINTEST, _ABOVE_NOISE = 0.015, 2  # of the typical peak and of the floor. Lower finds small beats, and more noise.
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +90,19 @@ def find_beats(view: Array, noise_view: Array | None, live: Array, bands: Bands)
     shifted = windows(around, np.arange(2 * slack + 1), 2 * reach + 1).transpose(1, 2, 0, 3)
     shifted = shifted.reshape(len(places), 2 * slack + 1, -1) / np.float32(np.sqrt(2 * reach + 1))
     families = sort_into_families(shifted, noise)
-    places += (families.shifts - slack) * step
-    seen = shifted[np.arange(len(places)), families.shifts]
-    sureness, clarity = _sureness(seen, families, places, noise / (_FREEDOM * len(view)), noise)
-    kept = _without_extras(places, sureness, bands.count(_REFRACTORY))
-    if len(kept) < 2 or families.sizes[0] < 2:
+    if families.sizes[0] < 2:
         return None
-    labels = np.unique(families.labels[kept], return_inverse=True)[1]
-    return Beats(_sharpened(view, places[kept], labels, bands), labels, noise[kept], view, clarity)
+    moved = places[:, None] + np.arange(-slack, slack + 1) * step
+    odds = weigh(shifted, families, moved / bands.fs, noise, _FREEDOM * len(view))
+    places = moved[np.arange(len(places)), odds.shifts]
+    order, times = np.argsort(places, kind="stable"), places / bands.fs
+    kept = order[np.isfinite(odds.logs[order])]
+    if len(kept) >= 2:
+        kept = kept[likeliest(times[kept], odds.logs[kept], odds.steepness[kept], np.sort(times[odds.anchors]))]
+    if len(kept) < 2:
+        return None
+    labels = np.unique(odds.labels[kept], return_inverse=True)[1]
+    return Beats(_sharpened(view, places[kept], labels, bands), labels, noise[kept], view, odds.clarity)
 
 
 def _blocks(x: Array, size: int) -> Array:
@@ -122,54 +119,6 @@ def _candidates(envelope: Array, floor: Array, bands: Bands) -> Array:
     peak &= envelope > np.maximum(_FAINTEST * typical, _ABOVE_NOISE * floor) + 1e-6
     first = bands.inside_frames.start - 1
     return first + np.flatnonzero(peak[first : bands.inside_frames.stop + 1])
-
-
-def _sureness(seen: Array, families: Families, places: Array, variance: Array, noise: Array) -> tuple[Array, float]:
-    """How sure each candidate is to be a beat, 1 being just enough; and the clarity of the usual beat."""
-    labels, sizes, power = families.labels, families.sizes, (families.shapes**2).sum(axis=1)
-    clarity = power[labels] / noise
-    usual = np.array([np.median(clarity[labels == family]) for family in range(len(sizes))])
-    main = np.argmax(np.bincount(labels, np.minimum(clarity, 2)))
-    # The log likelihood ratio of the family's shape against noise alone.
-    sureness = ((seen * families.shapes[labels]).sum(axis=1) - power[labels] / 2) / variance / _SURE
-    # A rare shape was made from the very candidates that it is tried on, so it must also be large.
-    few, faint, small = sizes < _FAMILY, usual < 1 + 30 / sizes, power < _SMALLEST * power[main]
-    rare = (few | faint | small) & (np.arange(len(sizes)) != main)
-    large = np.minimum(clarity / _LARGE, power[labels] / power[main] / _SMALLEST)
-    sureness = np.where(rare[labels], np.minimum(sureness, large), sureness)
-    strong = power > _STRONG * power[main]
-    anchors = np.sort(places[strong[labels] & (sureness > 1)])
-    for family in np.flatnonzero(~strong & (len(anchors) > 3)):
-        if _ignored_by_the_rhythm(places[own := labels == family], anchors):
-            sureness[own] = np.minimum(sureness[own], clarity[own] / _UNMISTAKABLE)
-    return sureness, float(usual[main])
-
-
-def _ignored_by_the_rhythm(places: Array, anchors: Array) -> bool:
-    """True for events that neither delay the next of the sure beats nor follow the last at a steady interval."""
-    gaps = np.diff(anchors)
-    last = np.clip(np.searchsorted(anchors, places) - 1, 0, len(gaps) - 1)
-    coupling = places - anchors[last]
-    scatter = np.median(np.abs(coupling - np.median(coupling)))
-    steady = len(places) >= _FAMILY and scatter < _STEADY_COUPLING * np.median(gaps)
-    undelayed = gaps[last] < _ORDINARY * running_median(gaps, _NEARBY)[last]
-    return bool(undelayed.mean() > 0.4 and not steady)
-
-
-def _without_extras(places: Array, sureness: Array, refractory: int) -> Array:
-    """The indices of the sure beats in order, but for doubles and weak ones that fall within an ordinary interval."""
-    kept = np.flatnonzero(sureness > 1)
-    kept = kept[np.argsort(places[kept], kind="stable")]
-    for _ in range(2):
-        if len(kept) < 2:
-            break
-        gaps, sure = np.diff(places[kept]), sureness[kept]
-        extra = np.pad(gaps[1:] + gaps[:-1] < _ORDINARY * running_median(gaps, _NEARBY)[1:], 1)
-        extra &= (sure < 2) & (sure <= ndimage.minimum_filter1d(sure, 3))
-        doubles = np.flatnonzero(gaps < refractory)
-        extra[doubles + (sure[doubles] > sure[doubles + 1])] = True
-        kept = kept[~extra]
-    return kept
 
 
 def _sharpened(view: Array, places: Array, labels: Array, bands: Bands) -> Array:

@@ -1,24 +1,27 @@
 """The ECG method: cuts a record into pieces, cleans each by its beats, and takes the wander off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from stillwave.core import progress
+from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.events import instants
-from stillwave.core.notes import Option
+from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut, join
-from stillwave.denoising.auto import Auto
+from stillwave.core.scaling import runs
+from stillwave.denoising.ecg.pacing import Spikes, lift_spikes
 from stillwave.denoising.ecg.piece import Heart, hearts_in
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.noise.drift import drift_wave
 
 _WANDER_HERTZ = 0.5
-_LEAST_RATE = 50
+_LEAST_RATE = 80
+_SHORTEST_CALM = 1  # seconds between two doubtful stretches
 _PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
 _PIECE_VALUES = 600_000  # over all leads; each is held once for every band
 
@@ -34,6 +37,8 @@ class ECG(DenoiseMethod):
     """
 
     handles_drift = True  # wander and beats are best told apart together
+    handles_spikes = True  # only the beats tell which are a pacemaker's
+    needs_its_signal = True
     takes_noise_sample = True
 
     def estimate(self, trace: Trace) -> Estimate:
@@ -46,65 +51,77 @@ class ECG(DenoiseMethod):
             raise InputError(
                 f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give ", Option("fs")
             )
+        if len(traces) > 1 and not traces[0].together:
+            return [self.estimate(trace) for trace in traces]
+        rows, spikes = zip(*(lift_spikes(trace.samples, fs, trace.spikes) for trace in traces), strict=True)
         most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
         pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
 
-        def clean(piece: slice) -> list[tuple[Heart, Estimate | None]]:
-            hearts = hearts_in(np.array([trace.samples[piece] for trace in traces]), fs)
-            return [_with_auto(heart, trace, piece) for heart, trace in zip(hearts, traces, strict=True)]
+        def clean(piece: slice) -> list[Heart]:
+            return hearts_in(np.array([row[piece] for row in rows]), fs)
 
         for start in range(0, len(pieces), batch := 4 * thread_count()):
             found += in_threads(clean, pieces[start : start + batch])
             progress.report("Cleaning the ECG", len(found) / len(pieces))
-        return [self._joined(trace, fs, pieces, [each[i] for each in found]) for i, trace in enumerate(traces)]
+        hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
+        return [_finished(*each, fs) for each in zip(traces, rows, spikes, hearts, strict=True)]
 
-    def _joined(
-        self, trace: Trace, fs: float, pieces: list[slice], found: list[tuple[Heart, Estimate | None]]
-    ) -> Estimate:
-        hearts, general = (
-            [heart for heart, _ in found],
-            [each for heart, each in found if each and not len(heart.beats)],
+
+def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
+    borders = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), pieces[-1].stop]
+    beats, doubtful = [], []
+    for piece, heart, (start, stop) in zip(pieces, hearts, pairwise(borders), strict=True):
+        places = heart.beats + piece.start
+        beats.append(places[(start <= places) & (places < stop)])
+        doubtful.append(heart.doubtful[start - piece.start : stop - piece.start])
+    samples = join(pieces, [heart.samples for heart in hearts])
+    return Heart(samples, np.concatenate(beats), np.concatenate(doubtful), max(heart.leads for heart in hearts))
+
+
+def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float) -> Estimate:
+    """`row` is the trace without its `spikes`, and `heart` what was made of it."""
+    if not len(heart.beats):
+        note = Note(
+            "No heartbeats were recognised, so nothing was changed. If this is an ECG, check ",
+            Option("fs"),
+            "; if not, leave out ",
+            Option("kind"),
+            ".",
         )
-        cleaned = join(pieces, [heart.samples for heart in hearts]).astype(float)
-        # The beats say nothing of the slowest band, so it is as it came, down to the cut-off that was asked for.
-        removed = trace.samples - cleaned
-        if trace.drift:
-            cleaned -= drift_wave(cleaned, fs, trace.drift)
-        if (trace.drift or 0) < _WANDER_HERTZ:
-            cleaned += drift_wave(removed, fs, _WANDER_HERTZ) - (
-                drift_wave(removed, fs, trace.drift) if trace.drift else 0
-            )
-        borders = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), len(cleaned)]
-        each_piece = [heart.beats + piece.start for heart, piece in zip(hearts, pieces, strict=True)]
-        places = np.concatenate([at[(borders[i] <= at) & (at < borders[i + 1])] for i, at in enumerate(each_piece)])
-        beats, notes = len(places), [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
-        if len(general) == len(hearts):
-            if not any(each.ok for each in general):
-                return replace(general[0], samples=trace.samples)
-            notes += ["No heartbeats were found, so the general method was used.", *general[0].notes]
-        else:
-            notes.append(f"Found {beats:,} beats, and removed what they do not explain. This is no tool for diagnosis.")
-            if trace.noise is not None:
-                notes.append("The noise was measured between the beats, so the noise sample was hardly used.")
-            if general:
-                notes.append(
-                    f"In {len(general) / len(hearts):.0%} of the record there were none; the general method was used."
-                )
-        settings = {
-            "beats": beats,
-            "leads": max(heart.leads for heart in hearts),
-            "drift": trace.drift,
-        }
-        return Estimate(cleaned, settings, tuple(notes), events={"beat": instants(places)})
+        return Estimate(trace.samples, {"beats": 0}, (note,), False, {"doubtful": runs(heart.doubtful)})
+    cleaned, foreign = (
+        _without_wander(heart.samples.astype(float), row, fs, trace.drift),
+        spikes.foreign(heart.beats, fs),
+    )
+    cleaned[spikes.places[~foreign]] += spikes.heights[~foreign]
+    doubtful = heart.doubtful if trace.missing is None else heart.doubtful & ~trace.missing
+    events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * fs)}
+    settings = {"beats": len(heart.beats), "leads": heart.leads, "drift": trace.drift}
+    notes = [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
+    notes.append(f"Found {len(heart.beats):,} beats, and kept the waves between them. This is no tool for diagnosis.")
+    if seconds := np.diff(events["doubtful"]).sum() / fs:
+        notes.append(f'{seconds:,.1f} s cannot be read with confidence, and are listed as "doubtful" in the events.')
+    if trace.spikes:
+        events["spike"] = _stretches(spikes.places[foreign, None] + (0, 1), 1)
+        settings["spikes"] = count = len(events["spike"])
+        if count:
+            repaired = f"Repaired {count:,} spike{'s' * (count > 1)} that no pacemaker explains; "
+            notes.append(Note(repaired, Option("spikes", False), " keeps them."))
+    if trace.noise is not None:
+        notes.append("The noise was measured between the beats, so the noise sample was not used.")
+    return Estimate(cleaned, settings, tuple(notes), events={text: at for text, at in events.items() if len(at)})
 
 
-def _with_auto(heart: Heart, trace: Trace, piece: slice) -> tuple[Heart, Estimate | None]:
-    """`Auto` takes over where there are no beats, and does most of the work where the noise is only hiss."""
-    if len(heart.beats) and heart.hiss is None:
-        return heart, None
-    samples = trace.samples[piece] if heart.hiss is None else heart.samples + heart.hiss
-    missing = None if trace.missing is None else trace.missing[piece]
-    general = Auto().estimate(replace(trace, samples=samples, missing=missing))
-    trust = 1 if heart.hiss is None else general.ok * 0.85 / heart.leads**0.3  # other leads help the beats alone
-    blend = (heart.samples + trust * (general.samples - heart.samples)).astype(np.float32)
-    return Heart(blend, heart.beats, heart.leads), replace(general, samples=np.zeros(0))
+def _without_wander(cleaned: Array, row: Array, fs: float, cutoff: float | None) -> Array:
+    """The beats say nothing of the slowest band, so it is as in `row`, down to the cut-off that was asked for."""
+    if (cutoff or 0) < _WANDER_HERTZ:
+        cleaned += drift_wave(row - cleaned, fs, _WANDER_HERTZ)
+    return cleaned - drift_wave(cleaned, fs, cutoff) if cutoff else cleaned
+
+
+def _stretches(spans: Array, calm: float) -> Array:
+    """Rows of (start, stop), with those that lie less than `calm` apart made one."""
+    apart = spans[1:, 0] - spans[:-1, 1] >= calm
+    return np.column_stack(
+        [spans[np.append(True, apart)[: len(spans)], 0], spans[np.append(apart, True)[: len(spans)], 1]]
+    )

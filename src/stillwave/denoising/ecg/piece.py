@@ -9,29 +9,34 @@ from stillwave.core.arrays import Array
 from stillwave.core.defects import flat_stretches
 from stillwave.denoising.ecg.bands import Bands
 from stillwave.denoising.ecg.beats import Beats, find_beats, qrs_weights
+from stillwave.denoising.ecg.peaks import r_peaks
 from stillwave.denoising.ecg.residue import heart_share
 from stillwave.denoising.ecg.shapes import fit_beats
+from stillwave.denoising.ecg.trust import loud, recognised, unreadable, without_lapses
 from stillwave.denoising.method import Trace
 from stillwave.noise.drift import drift_wave
 
 _SHORTEST_SECONDS = 1.5
+_BURIED_EVIDENCE = 4  # twice what the pulse enhancer needs, as real noise is skewed too
+_SHORTEST_BURIED = 20  # seconds
+_SMALLEST_BURIED = 0.08  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
 _TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
 
 
 @dataclass(frozen=True, eq=False)
 class Heart:
-    """One lead's ECG, right but for what lies below 0.5 Hz; or, where `beats` is empty, nothing of use."""
+    """One lead's ECG, right but for what lies below 0.5 Hz; or, where `beats` is empty, the lead as it came."""
 
     samples: Array
     beats: Array
+    doubtful: Array
+    """True at the samples where it cannot be read."""
     leads: int = 1
-    hiss: Array | None = None
-    """The noise, where it is white or faint, without its bursts and its wander."""
 
 
 def hearts_in(channels: Array, fs: float) -> list[Heart]:
     """The ECG in each row of `channels`."""
-    hearts = [Heart(row, np.zeros(0, int)) for row in channels]
+    hearts = [Heart(row.astype(np.float32), np.zeros(0, int), np.ones(len(row), bool)) for row in channels]
     if channels.shape[1] < _SHORTEST_SECONDS * fs:
         return hearts
     bands = Bands(fs, channels.shape[1])
@@ -47,10 +52,9 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     while groups:
         leads = groups.pop()
         if found := _clean(x[leads], parts[:, leads], view[leads], live[leads].max(axis=0), bands):
-            for lead, samples, hiss in zip(leads, *found[1:], strict=True):
+            for lead, samples, doubtful in zip(leads, *found[1:], strict=True):
                 restored = samples * sizes[lead] + slow[lead]
-                own = None if hiss is None else hiss[bands.inside] * sizes[lead]
-                hearts[lead] = Heart(restored.astype(np.float32), found[0], len(leads), own)
+                hearts[lead] = Heart(restored.astype(np.float32), found[0], doubtful, len(leads))
         elif len(leads) > 1:
             groups += [[lead] for lead in leads]
     return hearts
@@ -74,16 +78,31 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
     return groups
 
 
-def _clean(
-    x: Array, parts: Array, view: Array, live: Array, bands: Bands
-) -> tuple[Array, Array, list[Array | None]] | None:
-    """The beats, the cleaned leads, and the hiss of each."""
-    beats = _evident_beats(x, parts, view, live, bands) or (_buried_beats(x, view, bands) if len(x) == 1 else None)
-    if beats is None:
+def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tuple[Array, Array, Array] | None:
+    """The R peaks, the cleaned leads, and where each is in doubt."""
+    beats = _evident_beats(x, parts, view, live, bands)
+    is_heart, known = recognised(beats, parts, bands) if beats else (False, None)
+    if not is_heart:
+        if len(x) > 1 or (beats := _buried_beats(x, parts, view, bands)) is None:
+            return None
+        known = np.ones(len(beats.places), bool)
+    beats, lapses = without_lapses(beats, known, bands)
+    if len(beats.places) < 2:
         return None
     fitted = fit_beats(x, beats, bands, rounds=3)
-    kept, hiss = heart_share(bands.residue(x, fitted), bands.split(fitted), beats, bands)
-    return beats.places - bands.inside.start, (fitted + kept)[:, bands.inside], hiss
+    residue, model = bands.residue(x, fitted), bands.split(fitted)
+    kept = heart_share(residue, model, beats, bands)
+    size = (model[1:].sum(axis=0)[:, bands.inside] ** 2).mean(axis=1, keepdims=True)
+    cleaned = fitted + kept.sum(axis=0)
+    lost = unreadable(lapses, residue, size, live, bands)
+    if lost.any():
+        cleaned += (x - parts[0] - cleaned) * bands.samples(bands.smooth(lost.astype(np.float32), 0.1))
+    doubtful = lost | loud(residue, size, bands)
+    return (
+        r_peaks(cleaned, beats, bands) - bands.inside.start,
+        cleaned[:, bands.inside],
+        bands.samples(doubtful)[:, bands.inside],
+    )
 
 
 def _evident_beats(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> Beats | None:
@@ -92,18 +111,23 @@ def _evident_beats(x: Array, parts: Array, view: Array, live: Array, bands: Band
     # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
     noise = bands.residue(x, fit_beats(x, rough, bands, rounds=1))
     weights = qrs_weights(parts, noise, bands)
-    beats = find_beats(_view(weights, parts), _view(weights, noise), live, bands)
-    return beats if beats and beats.rhythmic(bands.fs) else None
+    return find_beats(_view(weights, parts), _view(weights, noise), live, bands)
 
 
-def _buried_beats(x: Array, view: Array, bands: Bands) -> Beats | None:
+def _buried_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | None:
     """Beats that are weaker than the noise in their own bands. The pulse enhancer finds them by their skew."""
+    in_bands = (parts[:, 0, bands.inside] ** 2).mean(axis=1)
+    slow, fast = in_bands[bands.within(0.7, 4)].sum(), in_bands[bands.within(4, np.inf)].sum()
+    motion = slow > fast / 2  # it repeats too, and only detail could tell it from a heart
+    if motion or bands.inside.stop - bands.inside.start < bands.count(_SHORTEST_BURIED):
+        return None
     from stillwave.denoising.published.pulse import HOSPulse
 
     found = HOSPulse(bands.count(0.55) | 1).estimate(Trace(x[0, bands.inside].astype(float)))
     power = (found.samples - found.samples.mean()) ** 2
     sharp = np.mean(power**2) > 6 * power.mean() ** 2
-    if not (found.ok and found.settings["evidence"] > 3 and sharp and power.mean() < 0.5):
+    sizeable = _SMALLEST_BURIED * (slow + fast) < power.mean() < 0.5
+    if not (found.ok and found.settings["evidence"] > _BURIED_EVIDENCE and sharp and sizeable):
         return None
     peaks = np.flatnonzero(power == ndimage.maximum_filter1d(power, bands.count(0.4)))
     places = bands.inside.start + peaks[power[peaks] > 0.3 * np.quantile(power[peaks], 0.9)]

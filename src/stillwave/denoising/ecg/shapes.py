@@ -17,6 +17,7 @@ from stillwave.denoising.ecg.beats import Beats
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute
 _QRS_SCORES = 6
 _BEATS_PER_TREND = 25
+_QRS_TOP = 45  # hertz, above which most QRS complexes have little
 _SLOW_WAVES = 12  # hertz, above which P and T waves have next to nothing
 
 
@@ -151,7 +152,8 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
             excess = np.maximum(power - margin * error, 0)
             excess[:, 0] += np.minimum(power[:, 0], error[:, 0])  # a beat has slow waves, even if noise hides them
         else:
-            excess = np.maximum(power - (margin + 2 * (1 - qrs)) * error, 0)
+            caution = margin + 2 * (1 - qrs) + (bands.centres[band] > _QRS_TOP)
+            excess = np.maximum(power - caution * error, 0)
         gain = excess / (excess + error)
         total += np.tensordot(back, gain * turned, 1)
         if band == 2:  # The baseline is not fitted: there the mean shape stays, and the others share this band's fate.
