@@ -1,6 +1,7 @@
 """Moves columns between Arrow and NumPy. Arrow's own ways import pandas, which would double the time of a small job."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,12 @@ def from_numpy(values: Array) -> Any:
 
 
 def from_strings(texts: Sequence[str]) -> Any:
-    encoded = [text.encode() for text in texts]
+    return from_bytes([text.encode() for text in texts])
+
+
+def from_bytes(encoded: Sequence[bytes]) -> Any:
     offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
-    return pa.Array.from_buffers(pa.string(), len(texts), [None, offsets, pa.py_buffer(b"".join(encoded))])
+    return pa.Array.from_buffers(pa.string(), len(encoded), [None, offsets, pa.py_buffer(b"".join(encoded))])
 
 
 def translated(cells: Any, old: bytes, new: bytes) -> Any:
@@ -49,6 +53,7 @@ def translated(cells: Any, old: bytes, new: bytes) -> Any:
     return pa.chunked_array(chunks, pa.string())
 
 
+@lru_cache
 def scalar(text: str) -> Any:
     return from_strings([text])[0]
 

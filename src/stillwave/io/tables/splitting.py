@@ -1,7 +1,9 @@
 """Between the lines of a table and its columns of text. Arrow does the work, on text that `cutting` has marked."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,13 @@ import pyarrow.csv
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.io.tables.arrow import each, from_numpy, scalar, to_numpy, translated
+from stillwave.io.tables.arrow import each, from_bytes, from_numpy, scalar, to_numpy, translated
 from stillwave.io.tables.cutting import SHIELDS, SPACES, shielded_bytes
 from stillwave.io.tables.finder import Frame
 
-_UNUSED = "\x1f"
+_PIECE = 2**20
+_EMPTY_CELL = from_bytes([b""])
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
 
 
 def split_body(frame: Frame) -> tuple[list[Any], Array | None]:
@@ -49,11 +53,16 @@ def _check_alignment(lines: Any, counts: Array, frame: Frame) -> None:
         raise InputError(f"line {line:,} leaves a cell blank between spaces; write NaN there, or export it as CSV")
 
 
-def lines_of(body: Any) -> Any:
-    try:
-        return _read(body, _UNUSED, 1)[0]
-    except pa.ArrowInvalid:  # Arrow has no way to read whole lines but a separator that is never there
-        return pa.chunked_array([pa.array(bytes(body).splitlines(), pa.binary()).view(pa.string())])
+def lines_of(body: bytes | memoryview) -> Any:
+    cuts = [0]
+    while cuts[-1] < len(body):
+        cuts.append(next(_LINE_END.finditer(body, min(cuts[-1] + _PIECE, len(body)))).end())
+
+    def split(span: tuple[int, int]) -> Any:
+        piece = bytes(body[span[0] : span[1]]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return pc.split_pattern(from_bytes([piece.removesuffix(b"\n")]), "\n").values
+
+    return pa.chunked_array(each(split, list(pairwise(cuts)), large=len(cuts) > 3), pa.string())
 
 
 def split_lines(lines: Any, separator: str, first_line: int = 1, most: int | None = None) -> tuple[list[Any], Array]:
@@ -72,7 +81,7 @@ def split_lines(lines: Any, separator: str, first_line: int = 1, most: int | Non
         raise InputError(f"line {first_line + counts.argmax():,} has {width:,} cells; correct it")
 
     def columns(chunk: Any) -> list[Any]:
-        offsets, cells = to_numpy(chunk.offsets), pa.concat_arrays([chunk.values, pa.repeat(scalar(""), 1)])
+        offsets, cells = to_numpy(chunk.offsets), pa.concat_arrays([chunk.values, _EMPTY_CELL])
         places = (offsets[:-1] + i for i in range(width))
         return [cells.take(from_numpy(np.where(place < offsets[1:], place, len(cells) - 1))) for place in places]
 
@@ -109,7 +118,7 @@ def _read(body: Any, separator: str, width: int) -> list[Any]:
     names = [str(i) for i in range(width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(body)),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=len(body) > 2**21),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=len(body) > 4 * _PIECE, block_size=4 * _PIECE),
         pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
     ).columns
