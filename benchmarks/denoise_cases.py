@@ -98,8 +98,13 @@ def _peer_outputs(noisy, clean):
             "time_mask_smooth_ms": None,
         }
         yield "noisereduce", noisereduce.reduce_noise(noisy, 16_000, stationary=True, y_noise=noise, **settings)
-    wanted, unwanted = ndimage.gaussian_filter1d(fft.dct([clean, noise]) ** 2, 8)
-    yield "told Wiener", fft.idct(wanted / (wanted + unwanted) * fft.dct(noisy))
+    yield "ideal Wiener", ideal_wiener(noisy, clean)
+
+
+def ideal_wiener(noisy, clean):
+    """The Wiener filter that knows the true spectra of the signal and of the noise."""
+    wanted, unwanted = ndimage.gaussian_filter1d(fft.dct([clean, noisy - clean]) ** 2, 8)
+    return fft.idct(wanted / (wanted + unwanted) * fft.dct(noisy))
 
 
 def best_peer(noisy, clean):
