@@ -31,7 +31,20 @@ def scaling(clean, noisy):
     yield "cores kept busy there", (time.process_time() - busy) / took
     code = f"import stillwave as sw; sw.denoise(sw.signals.add_noise(sw.signals.ecg({10 * LARGE / 360}), 6), 360)"
     yield "peak memory there, MB", round(peak_megabytes(code))
-    yield f"`auto` on {SMALL:,} samples, s", seconds(lambda: sw.denoise(noisy[:SMALL], 360))[0]
+    short, rows, streamed = noisy[:3600], noisy[: 100 * SMALL].reshape(100, -1), noisy[: 100 * SMALL]
+
+    def stream():
+        live = sw.Denoiser.fit(streamed[:4096], 360)
+        for at in range(0, len(streamed), 480):
+            live.process(streamed[at : at + 480])
+
+    for label, job, records in (
+        ("`auto` on ten seconds of ECG", lambda: sw.denoise(short, 360), [short]),
+        (f"`auto` on 100 channels of {SMALL:,}", lambda: sw.denoise(rows, 360), rows),
+        (f"`Denoiser` on {len(streamed):,} samples in blocks of 480", stream, [streamed]),
+    ):
+        ours, peer = seconds(job, lambda records=records: [cycle_spun(x, wavelet="sym8") for x in records])
+        yield f"{label}, over the peer's time", f"{ours / peer:.2f} ({ours:.3f} s)"
     yield f"`auto` on {10 * SMALL:,} samples, s", seconds(lambda: sw.denoise(noisy[: 10 * SMALL], 360))[0]
     ask = [sys.executable, "-m", "stillwave", "--help"]
     yield "`stillwave --help`, s", seconds(lambda: subprocess.run(ask, check=True, capture_output=True))[0]

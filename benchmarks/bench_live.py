@@ -31,6 +31,14 @@ def run(data):
     )
 
     x = sw.signals.add_noise(sw.signals.ecg(LENGTH / 360), 5)
+    faint = 0.05 * sw.signals.ecg(LENGTH / 360, seed=1)[::-1]
+    later = sw.signals.add_noise(faint, 25)
+    y = sw.Denoiser.fit(x[:FIRST]).whole(np.r_[x, later])[len(x) :]
+    spans = [(0, 1000), (1000, 2000), (2000, 4000), (4000, LENGTH)]
+    table(
+        ["Samples after a change to a faint signal at 25 dB", "Output SNR, dB"],
+        ([f"{a:,} to {b:,}", f"{snr(faint[a:b], y[a:b]):.1f}"] for a, b in spans),
+    )
 
     def speed(size):
         def feed():

@@ -17,7 +17,7 @@ from stillwave.core.compiled import kernel
 
 # A tile's sums must all fit in registers: there are 32 of 16 numbers with AVX-512, and 16 of 8 with AVX2.
 _HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-_TILE_ROWS, _TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (6, 16)
+_TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (6, 16)
 
 
 def product(left: Array, right: Array) -> Array:
@@ -30,17 +30,26 @@ def product(left: Array, right: Array) -> Array:
 
 @kernel
 def gathered_product(values: Array, starts: Array, step: int, right: Array) -> Array:
-    """`left @ right`, where left[i, k] is values[starts[i] + k · step]."""
+    """`left @ right`, where left[i, k] is values[starts[i] + k · step]. No index is checked."""
     columns = right.shape[1]
-    if columns < _TILE_COLUMNS:
-        right = _of_width(right, _TILE_COLUMNS)
+    if columns < TILE_COLUMNS:
+        right = _of_width(right, np.intp(TILE_COLUMNS))  # a literal would be compiled apart
     width = right.shape[1]
     out = np.empty((len(starts), width), np.float32)
-    for column in range(0, width, _TILE_COLUMNS):
+    for column in range(0, width, TILE_COLUMNS):
         for row in range(0, len(starts), _TILE_ROWS):
             # Tiles that would stick out do some of their neighbours' work again.
-            _tile(values, starts, right, out, step, row, min(column, width - _TILE_COLUMNS))
+            _tile(values, starts, right, out, step, row, min(column, width - TILE_COLUMNS))
     return out if columns == width else _of_width(out, columns)
+
+
+@kernel
+def row_starts(count: int, length: int) -> Array:
+    """For use in kernels, where `numpy.arange` is slow to compile."""
+    starts = np.empty(count, np.intp)
+    for i in range(count):
+        starts[i] = i * length
+    return starts
 
 
 @kernel
@@ -66,7 +75,7 @@ def _tile(_: Any, values: Any, starts: Any, right: Any, out: Any, step: Any, row
         )
         step, first_row, column = arguments[4:]
         depth, width = cgutils.unpack_tuple(build, right.shape)
-        vector, lane = ir.VectorType(ir.FloatType(), _TILE_COLUMNS), ir.IntType(32)
+        vector, lane = ir.VectorType(ir.FloatType(), TILE_COLUMNS), ir.IntType(32)
 
         def element(pointer: Any, index: Any) -> Any:
             return build.load(build.gep(pointer, [index]))
@@ -76,7 +85,7 @@ def _tile(_: Any, values: Any, starts: Any, right: Any, out: Any, step: Any, row
 
         def repeated(number: Any) -> Any:
             alone = build.insert_element(vector(None), number, lane(0))
-            return build.shuffle_vector(alone, alone, ir.VectorType(lane, _TILE_COLUMNS)(None))
+            return build.shuffle_vector(alone, alone, ir.VectorType(lane, TILE_COLUMNS)(None))
 
         last = build.sub(starts.nitems, step.type(1))
         rows = [build.add(first_row, step.type(i)) for i in range(_TILE_ROWS)]
@@ -95,7 +104,7 @@ def _tile(_: Any, values: Any, starts: Any, right: Any, out: Any, step: Any, row
 
 
 def _plain_tile(values: Array, starts: Array, right: Array, out: Array, step: int, row: int, column: int) -> None:
-    rows, columns = slice(row, row + _TILE_ROWS), slice(column, column + _TILE_COLUMNS)
+    rows, columns = slice(row, row + _TILE_ROWS), slice(column, column + TILE_COLUMNS)
     out[rows, columns] = values[starts[rows, None] + step * np.arange(len(right))] @ right[:, columns]
 
 

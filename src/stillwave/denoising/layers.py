@@ -45,6 +45,7 @@ class Layer:
     @classmethod
     def fit(cls, y: Array, shape: Shape) -> "Layer":
         """Learn from `y`, in float32. The window shrinks where `y` holds fewer than four."""
+        y = np.ascontiguousarray(y, np.float32)
         length = min(shape.window, max(len(y) // 4, 2))
         space = WindowSpace.fit(y, length, shape.dimensions)
         starts = window_starts(len(y), length, max(shape.training_stride * length // shape.window, 1))
@@ -60,6 +61,8 @@ class Layer:
         return self.space.length
 
     def apply(self, y: Array) -> Array:
+        """The signal in `y`, which is no shorter than a window."""
+        y = np.ascontiguousarray(y, np.float32)
         sums, starts = np.zeros((2, len(y)), np.float32), window_starts(len(y), self.window, self.stride)
         count = _BLOCK // max(self.window, len(self.units.vectors)) // 64 * 64 + 32  # no power of two, for the cache
         for at in range(0, len(starts), count):

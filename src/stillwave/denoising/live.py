@@ -17,6 +17,7 @@ from stillwave.denoising.lesson import CHECKED, CONTEXT, Fit, Lesson
 from stillwave.denoising.streaming import BlockStream
 
 _LATENCY = 1024
+_LOOKAHEAD = 128  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
 _SHORTEST_TRAINING = 256
 _LONGEST_TRAINING = 2**16
 _FIRST_RELEARNING = 1024  # samples after a change, from which it learns again
@@ -38,9 +39,10 @@ class Denoiser(BlockStream):
 
     kind = "live denoiser"
 
-    def __init__(self, first: Array, fs: float | None, latency: int) -> None:
+    def __init__(self, first: Array, fs: float | None, latency: int, hop: int | None = None) -> None:
         self._first, self.fs, self._latency = first, fs, check_count("latency", latency, 16, _LATENCY)
-        self._hop = 3 * self._latency // 4
+        usual_hop = max(3 * self._latency // 4, self._latency - _LOOKAHEAD)
+        self._hop = check_count("hop", usual_hop if hop is None else hop, 1, self._latency)
         super().__init__()
 
     @classmethod
@@ -163,11 +165,14 @@ class Denoiser(BlockStream):
     def _from_state(cls, state: State) -> Self:
         never = np.zeros(1, np.int64)  # the first release kept neither time
         times = {"memory.changed_at": never, "memory.learned_at": never}
-        return super()._from_state(replace(state, arrays=times | dict(state.arrays)))
+        stream = super()._from_state(replace(state, arrays=times | dict(state.arrays)))
+        if not 0 <= stream._memory["changed_at"][0] <= stream._memory["seen"][0]:
+            raise ValueError("its last change lies outside its input")
+        return stream
 
     @classmethod
     def _defined_by(cls, state: State) -> Self:
-        first, fs = state.arrays["first"], state.settings["fs"]
+        first, fs, hop = state.arrays["first"], state.settings["fs"], len(state.arrays["memory.ready"])
         if first.ndim != 1 or not _SHORTEST_TRAINING <= len(first) <= _LONGEST_TRAINING or not np.isfinite(first).all():
             raise ValueError("its first stretch is not one that fit accepts")
-        return cls(first.astype(float), fs and check_positive("fs", fs), state.settings["latency"])
+        return cls(first.astype(float), fs and check_positive("fs", fs), state.settings["latency"], hop)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.products import gathered_product, product
+from stillwave.core.products import gathered_product, product, row_starts
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
@@ -77,7 +77,7 @@ def _principal_components(windows: Array, labels: Array, directions: Array) -> t
     count, rank, size = directions.shape
     centres, variances = np.empty((count, size), np.float32), np.empty((count, rank), np.float32)
     sizes, members = np.empty(count, np.intp), np.empty(len(labels) + 1, np.intp)
-    each, rows = np.arange(0, size, 1), np.arange(0, rank * size, size)
+    each, rows = row_starts(size, np.intp(1)), row_starts(rank, size)
     for k in range(count):
         found = 0
         for i in range(len(labels)):

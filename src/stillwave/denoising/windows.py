@@ -73,6 +73,8 @@ def _overlap_add(windows: Array, y: Array, starts: Array, weight: Array, sums: A
 
 def window_starts(n: int, length: int, stride: int) -> Array:
     """Every `stride`-th start, and the last one, so that all `n` samples are covered."""
+    if n < length:  # the kernels would read past the end
+        raise ValueError(f"{n} samples do not fill a window of {length}")
     starts = np.arange(0, n - length + stride, stride)
     starts[-1] = n - length
     return starts

@@ -13,7 +13,7 @@ import scipy.fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.products import gathered_product
+from stillwave.core.products import TILE_COLUMNS, gathered_product, row_starts
 from stillwave.core.state import State
 
 Tensor = Any
@@ -54,27 +54,28 @@ def _connect(weights: Array, bias: Array, x: Array, gap: int, least: float, out:
     """`weights` has a row for each output: its first tap on every channel, then its second, and so on."""
     batch, channels, n = x.shape
     depth = len(weights) // len(bias)
-    rows, lowest = np.arange(0, len(weights), depth), np.float32(least)
+    rows, lowest = row_starts(len(bias), depth), np.float32(least)
     for item in range(batch):
         for start in range(0, n, _STRETCH):
             length = min(_STRETCH, n - start)
-            taps = np.empty((depth, length), np.float32)
+            width = max(length, TILE_COLUMNS)
+            taps = np.empty((depth, width), np.float32)
             for tap in range(depth // channels):
                 first = start + (tap - 1) * gap
                 low, high = min(max(-first, 0), length), min(max(n - first, 0), length)
+                into, given = np.uintp(low), np.uintp(max(first + low, 0))  # unsigned, so that Numba wraps no index
                 for channel in range(channels):
-                    row = taps[tap * channels + channel]
-                    if high - low < length:
-                        for i in range(length):
-                            row[i] = 0
-                    inside, given = row[low:], x[item, channel, first + low :]
+                    row = tap * channels + channel
+                    if high - low < width:
+                        for i in range(width):
+                            taps[row, i] = 0
                     for i in range(high - low):
-                        inside[i] = given[i]
+                        taps[row, into + np.uintp(i)] = x[item, channel, given + np.uintp(i)]
             sums = gathered_product(weights, rows, np.intp(1), taps)
             for output in range(len(bias)):
-                into, summed, offset = out[item, output, start:], sums[output], bias[output, 0]
+                offset = bias[output, 0]
                 for i in range(length):
-                    into[i] = max(summed[i] + offset, lowest)
+                    out[item, output, np.uintp(start + i)] = max(sums[output, i] + offset, lowest)
 
 
 @cache
