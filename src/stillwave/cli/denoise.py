@@ -38,9 +38,12 @@ def denoise(
     ] = None,
     hum: Annotated[bool | None, typer.Option(help="Remove mains hum. [default: as --kind says]")] = None,
     hum_hz: Annotated[float | None, o.option("HZ", "Remove hum of this frequency.")] = None,
-    drift: Annotated[bool | None, typer.Option(help="Remove slow drift. [default: as --kind says]")] = None,
+    drift: Annotated[
+        bool | None, typer.Option(help="Remove slow drift, or a spectrum's baseline. [default: as --kind says]")
+    ] = None,
     drift_hz: Annotated[float | None, o.option("HZ", "Remove drift below this frequency.")] = None,
-    spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: on]")] = None,
+    spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: foreign ones]")] = None,
+    spike_width: Annotated[int | None, o.option("N", "Repair spikes up to N samples wide.")] = None,
     apart: Annotated[bool, typer.Option("--apart", help="Clean each channel alone.")] = False,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -61,7 +64,7 @@ def denoise(
         "strength": strength,
         "hum": hum if hum_hz is None else hum_hz,
         "drift": drift if drift_hz is None else drift_hz,
-        "spikes": spikes,
+        "spikes": spikes if spike_width is None else spike_width,
         "together": not apart,
     }
     if noise and noise.lower() in (*NOISES, "colored"):
@@ -134,7 +137,9 @@ class Denoise:
     def _check_rate(self, recording: "Recording") -> None:
         """Stamps in milliseconds that were taken as seconds give a rate a thousand times too low."""
         fs, keywords = recording[0].fs, self.keywords
-        in_hertz = keywords["hum"] or keywords["drift"] or keywords["kind"] not in (None, "spectrum")
+        if keywords["kind"] == "spectrum":
+            return
+        in_hertz = keywords["hum"] or keywords["drift"] or keywords["kind"]
         if in_hertz and recording.rate_assumed and fs and fs < _LEAST_PLAUSIBLE_RATE:
             raise InputError(
                 f"the time column has no unit, and as seconds it gives an implausible {fs:.4g} Hz; "

@@ -9,10 +9,16 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.results import Removal
 from stillwave.core.scaling import Scale, bridge
+from stillwave.denoising.bursts import clean_bursts
+from stillwave.denoising.counts import clean_counts, counting_laws
 from stillwave.denoising.kinds import Kind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
+from stillwave.denoising.whitened import WhiteNoiseMethod
+from stillwave.noise.counts import Counts
 from stillwave.noise.floor import SHORTEST
+
+_SCOUTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +40,44 @@ def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Remov
         real, imaginary = (clean_group([_part(job, part) for job in jobs], method) for part in (np.real, np.imag))
         return list(map(_recombined, real, imaginary))
     removals = {i: nothing for i, job in enumerate(jobs) if (nothing := _nothing_to_do(job.samples))}
-    prepared = {i: _prepared(job) for i, job in enumerate(jobs) if i not in removals}
-    estimates = method.run([trace for trace, _ in prepared.values()]) if prepared else []
-    for i in reversed(list(prepared)):  # each trace and estimate is let go as soon as it has served
-        removals[i] = _removal(jobs[i].samples, *prepared.pop(i), estimates.pop(), method)
+    left = [i for i in range(len(jobs)) if i not in removals]
+    laws = dict(zip(left, _counting_laws([jobs[i] for i in left], method), strict=True))
+    prepared = _all_prepared({i: jobs[i] for i in left}, laws)
+    estimates = _estimates({i: trace for i, (trace, _) in prepared.items()}, laws, method)
+    for i in left:  # each trace and estimate is let go as soon as it has served
+        removals[i] = _removal(jobs[i].samples, *prepared.pop(i), estimates.pop(i), method)
     return [removals[i] for i in range(len(jobs))]
+
+
+def _counting_laws(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Counts | None]:
+    said = bool(jobs) and jobs[0].named_noise == "counts"
+    open_question = all(job.kind.counts and job.named_noise is None and job.noise is None for job in jobs)
+    if said or (open_question and isinstance(method, WhiteNoiseMethod)):
+        return counting_laws([job.samples for job in jobs], said)
+    return [None] * len(jobs)
+
+
+def _all_prepared(jobs: dict[int, ChannelJob], laws: dict[int, Counts | None]) -> dict[int, tuple[Trace, Repaired]]:
+    """Hum and drift that would only be pointed out are sought in all of many channels only if a few show some."""
+    prepared = {i: _prepared(jobs[i], laws[i]) for i in list(jobs)[:: len(jobs) // _SCOUTS + 1]}
+    advise = any(repaired.advised for _, repaired in prepared.values())
+    for i, job in jobs.items():
+        if i not in prepared:
+            prepared[i] = _prepared(
+                job if advise else replace(job, repairs=replace(job.repairs, advise=False)), laws[i]
+            )
+    return {i: prepared[i] for i in jobs}
+
+
+def _estimates(traces: dict[int, Trace], laws: dict[int, Counts | None], method: DenoiseMethod) -> dict[int, Estimate]:
+    counted = {i: law for i, law in laws.items() if law}
+    others, found = {i: trace for i, trace in traces.items() if i not in counted}, dict[int, Estimate]()
+    if counted:
+        found.update(zip(counted, clean_counts([traces[i] for i in counted], [*counted.values()], method), strict=True))
+    if given := list(others.values()):
+        in_bursts = given[0].named_noise == "bursts"
+        found.update(zip(others, clean_bursts(given, method) if in_bursts else method.run(given), strict=True))
+    return found
 
 
 def _nothing_to_do(row: Array) -> Removal | None:
@@ -53,9 +92,14 @@ def _nothing_to_do(row: Array) -> Removal | None:
     return None
 
 
-def _prepared(job: ChannelJob) -> tuple[Trace, Repaired]:
+def _prepared(job: ChannelJob, law: Counts | None) -> tuple[Trace, Repaired]:
     scale, missing = Scale.of(job.samples), np.isnan(job.samples)
-    repaired = repair(bridge(scale.apply(job.samples)), job.fs, job.repairs)
+    scaled_law = law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread)
+    repaired = repair(bridge(scale.apply(job.samples)), job.fs, job.repairs, scaled_law)
+    # Counts are cleaned as they were counted, and lose their hum and drift afterwards.
+    if law and repaired.changed:
+        repaired.samples = repaired.samples + repaired.waves
+    repaired.waves = repaired.waves * scale.spread if law else 0.0
     if repaired.changed and (rest := Scale.of(repaired.samples)).spread:  # a huge spike or drift set the first scale
         repaired.samples = rest.apply(repaired.samples)
         scale = Scale(scale.offset + scale.spread * rest.offset, scale.spread * rest.spread)
@@ -88,6 +132,8 @@ def _removal(row: Array, trace: Trace, repaired: Repaired, estimate: Estimate, m
     else:
         removed = trace.scale.undo(estimate.samples)
         np.subtract(row, removed, out=removed)
+    if np.ndim(repaired.waves):
+        removed += repaired.waves
     settings, notes = {**repaired.settings, **estimate.settings}, (*repaired.notes, *estimate.notes)
     return Removal(
         removed.astype(row.dtype, copy=False),

@@ -20,6 +20,10 @@ class Kind:
     """One of `NOISES`, where the kind implies it."""
     continuum: bool = False
     """The signal is itself a continuum, so a coloured floor is not worth a note."""
+    counts: bool = False
+    """Whether the record may be counts."""
+    baseline: bool = False
+    """Whether its drift is the baseline under its peaks, which needs no rate."""
     fault_lines: bool = False
     """Whether the lines in the spectrum of the envelope are what the user looks for."""
     advise: bool = True
@@ -30,7 +34,7 @@ class Kind:
     """A pattern for the names that files give to channels of this kind."""
 
 
-ANY = Kind("white noise and isolated spikes")
+ANY = Kind("white noise and isolated spikes", counts=True)
 KINDS = {
     "ecg": Kind(
         "uses the beats; removes hum, wander, muscle and electrode noise",
@@ -67,7 +71,12 @@ KINDS = {
         names="(?i)vibration",
     ),
     "spectrum": Kind(
-        "removes cosmic-ray spikes; keeps the baseline; needs no rate", widest_spike=6, advise=False, names="(?i)raman"
+        "removes cosmic-ray spikes; takes drift to mean the baseline; needs no rate",
+        widest_spike=6,
+        counts=True,
+        baseline=True,
+        advise=False,
+        names="(?i)raman",
     ),
 }
 

@@ -12,12 +12,15 @@ from stillwave.core.notes import Note, Option
 from stillwave.core.scaling import runs
 from stillwave.denoising.kinds import Kind
 from stillwave.denoising.method import DenoiseMethod
+from stillwave.noise.baseline import baseline
+from stillwave.noise.counts import Counts, evened, number_of
 from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import find_hum, hum_wave
 from stillwave.noise.spikes import NARROW, repair_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share, usual_drift_cutoff
 
 _WIDEST_SPIKE = 32
+_BEYOND_CHANCE = 6.0  # deviations of evened counts
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Repairs:
     widest_spike: int = NARROW
     insist: bool = False
     """Whether the user asked for the repair of spikes, and so has said that there are some."""
+    baseline: bool = False
 
     @classmethod
     def resolve(
@@ -44,12 +48,15 @@ class Repairs:
             raise InputError(
                 Option("spikes"), f" is {spikes!r}; give True, False, or a width of 1 to {_WIDEST_SPIKE} samples"
             )
-        for name, value in (("hum", hum), ("drift", drift)):
-            if value and fs is None:
-                raise InputError(f"{name} is found in hertz, but the sampling rate is not known; give ", Option("fs"))
+        to_baseline = kind.baseline and bool(drift) and not _is_value(drift)
+        if hum and fs is None:
+            raise InputError("hum is found in hertz, but the sampling rate is not known; give ", Option("fs"))
+        if drift and fs is None and not to_baseline:
+            unknown = "drift is found in hertz, but the sampling rate is not known; give "
+            raise InputError(unknown, Option("fs"), ", or for a baseline ", Option("kind", "spectrum"))
         mains = check_number("hum, the mains frequency in Hz,", hum, 10, 1000) if _is_value(hum) else None
         cutoff = kind.drift if drift is None else None
-        if drift and fs:
+        if drift and fs and not to_baseline:
             cutoff = (
                 check_number("drift, a cut-off in Hz,", drift, 0, fs / 4)
                 if _is_value(drift)
@@ -65,6 +72,7 @@ class Repairs:
             kind.spikes and method.handles_spikes and spikes is None,
             int(spikes) if _is_value(spikes) else kind.widest_spike,
             bool(spikes),
+            to_baseline,
         )
 
 
@@ -79,34 +87,51 @@ class Repaired:
     notes: list[str] = field(default_factory=list)
     events: dict[str, Array] = field(default_factory=dict)
     changed: bool = False
+    advised: bool = False
+    """Whether hum or drift was found, and kept."""
+    waves: Array | float = 0.0
+    """The hum and drift that were taken out."""
 
-    def take(self, samples: Array, note: str) -> None:
-        self.samples, self.changed = samples, True
+    def take(self, wave: Array, note: str) -> None:
+        self.samples, self.waves, self.changed = self.samples - wave, self.waves + wave, True
         self.notes.append(note)
 
 
-def repair(x: Array, fs: float | None, asked: Repairs) -> Repaired:
-    """`x` is finite and real. Its mean is kept."""
+def repair(x: Array, fs: float | None, asked: Repairs, counts: Counts | None = None) -> Repaired:
+    """`x` is finite and real, and follows the law of `counts` if one is given. Its mean is kept, unless a baseline."""
     done = Repaired(x)
     if asked.spikes:
-        mended, places = repair_spikes(x, asked.widest_spike, asked.insist)
-        done.settings["spikes"] = 0
-        if len(places):
-            done.take(mended, Note("Repaired isolated spikes; ", Option("spikes", False), " keeps them."))
-            done.events["spike"] = runs(mended != x)
-            done.settings["spikes"] = len(done.events["spike"])
+        _treat_spikes(done, asked, counts)
     if fs:
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)
+    if asked.baseline:
+        done.take(baseline(done.samples), "Removed the baseline under the peaks.")
     return done
+
+
+def _treat_spikes(done: Repaired, asked: Repairs, counts: Counts | None) -> None:
+    x = done.samples
+    if counts:
+        root, places = repair_spikes(evened(counts.number(x)), asked.widest_spike, asked.insist, _BEYOND_CHANCE)
+        mended = x.copy()
+        mended[places] = counts.dark + counts.gain * np.maximum(number_of(root[places]), 0)
+    else:
+        mended, places = repair_spikes(x, asked.widest_spike, asked.insist)
+    done.settings["spikes"] = 0
+    if len(places):
+        done.samples, done.changed, done.events["spike"] = mended, True, runs(mended != x)
+        done.settings["spikes"] = len(done.events["spike"])
+        done.notes.append(Note("Repaired isolated spikes; ", Option("spikes", False), " keeps them."))
 
 
 def _treat_hum(done: Repaired, fs: float, asked: Repairs) -> None:
     found = find_hum(done.samples, fs, asked.mains) if asked.hum or asked.advise else None
     if found and asked.hum:
-        done.take(done.samples - hum_wave(done.samples, fs, found), f"Removed {found.mains:g} Hz hum.")
+        done.take(hum_wave(done.samples, fs, found), f"Removed {found.mains:g} Hz hum.")
         done.settings["hum"] = float(found.frequency)
     elif found:
+        done.advised = True
         done.notes.append(
             Note(f"A tone at {found.mains:g} Hz was kept. If it is mains hum, ", Option("hum", True), " removes it.")
         )
@@ -117,8 +142,9 @@ def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
         return
     if asked.drift:
         wave = drift_wave(done.samples, fs, asked.drift)
-        done.take(done.samples - (wave - wave.mean()), f"Removed drift below {asked.drift:g} Hz.")
+        done.take(wave - wave.mean(), f"Removed drift below {asked.drift:g} Hz.")
         done.settings["drift"] = asked.drift
     elif asked.advise and (drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
+        done.advised = True
         kept = f"Much of the variance is slower than {usual_drift_cutoff(fs):g} Hz, and was kept."
         done.notes.append(Note(kept, " If it is drift, ", Option("drift", True), " removes it."))

@@ -105,18 +105,19 @@ def _where(losses: Losses, fs: float | None) -> str:
     if worst.max() < _NOTICED:
         return f"no band lost as much as {_NOTICED:g} dB"
     lost = np.flatnonzero(np.diff(worst >= _NOTICED, prepend=False, append=False)).reshape(-1, 2)
+    lost = lost if len(lost) < 3 else np.array([(lost[0, 0], lost[-2, 1]), lost[-1]])
     unit = " Hz" if fs else " cycles a sample"
     edges = [f"{float(f'{edge * (fs or 1):.2g}'):g}" for edge in losses.edges]
 
     def stretch(start: int, stop: int) -> str:
         if stop == len(worst):
-            span = f"above {edges[start]}{unit}" if start else "at all frequencies"
+            bands = f"bands above {edges[start]}{unit}" if start else "all bands"
         else:
-            span = f"from {edges[start]} to {edges[stop]}{unit}" if start else f"below {edges[stop]}{unit}"
-        return f"up to {worst[start:stop].max():.0f} dB {span}"
+            bands = f"bands from {edges[start]} to {edges[stop]}{unit}" if start else f"bands below {edges[stop]}{unit}"
+        return f"{bands} lost up to {worst[start:stop].max():.0f} dB"
 
-    rest = [f"under {_NOTICED:g} dB elsewhere"] * bool(worst.min() < _NOTICED)
-    return ", ".join([*(stretch(*each) for each in lost), *rest])
+    others = f", and the others under {_NOTICED:g} dB" * bool(np.diff(lost).sum() < len(worst))
+    return ", ".join(stretch(*each) for each in lost) + others
 
 
 def _offer(signals: Signals) -> tuple[str | Option, ...]:

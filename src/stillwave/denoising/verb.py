@@ -9,6 +9,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_number
+from stillwave.core.notes import Option
 from stillwave.core.results import Cleaned, Removal, merge
 from stillwave.core.scaling import Scale
 from stillwave.denoising.channel import ChannelJob
@@ -49,14 +50,14 @@ def denoise(
     kind : str, optional
         A preset in `denoising.kinds.KINDS`, such as "ecg". It may turn on `hum` and `drift`.
     noise : str, or like `x`, optional
-        What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise goes. Or a stretch
-        of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
+        What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise and that of counts
+        go. Or a stretch of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
     strength : float
         The share, from 0 to 1, of what was found that is removed.
     hum : bool or float, optional
         Remove mains hum and its harmonics. A number names the mains frequency.
     drift : bool or float, optional
-        Remove slow drift, but not the mean. A number is the cut-off in hertz.
+        Remove slow drift, but not the mean. A number is the cut-off in hertz. Of a spectrum, remove the baseline.
     spikes : bool or int, optional
         By default, spikes of one or two samples are repaired where they are foreign to the record. True also repairs
         those that may be its own, a number repairs spikes up to so many samples wide, and False keeps all.
@@ -90,6 +91,8 @@ def denoise(
     if noise is not None and not chosen.takes_noise_sample:
         raise InputError(f"method {name} cannot use a noise sample or a word for it; leave noise out, or use auto")
     named, sample = (noise_named(noise), None) if isinstance(noise, str) else (preset.noise, noise)
+    if named == "counts":
+        _check_counts(signals)
     found = {
         i: Removal(np.zeros_like(row), notes=(f"Left as it is: {rate:g} Hz is too slow for kind {kind!r}.",), ok=False)
         for i, (row, rate) in enumerate(zip(signals.rows, signals.rates, strict=True))
@@ -112,6 +115,18 @@ def denoise(
     fields = merge(signals, removals)
     fields["settings"] = {"kind": kind and kind.lower(), "strength": strength, **fields["settings"]}
     return Cleaned(method=name, summary=summary, **fields)
+
+
+def _check_counts(signals: Signals) -> None:
+    for name, row in zip(signals.names, signals.rows, strict=True):
+        if np.iscomplexobj(row) or (row < 0).any():
+            where = f"channel {name!r}" if len(signals.rows) > 1 else "x"
+            fault = "is complex" if np.iscomplexobj(row) else f"goes down to {np.nanmin(row):g}"
+            raise InputError(
+                f"{where} {fault}, but counts are real and never negative; give them as they were counted, "
+                "with no background taken off, or leave out ",
+                Option("noise", "counts"),
+            )
 
 
 def _noise_samples(noise: Any, signals: Signals, axis: int | str | None) -> Sequence[Array | None]:

@@ -8,6 +8,7 @@ from stillwave.noise.whiteness import has_signal
 
 _FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.
 _FEWEST_FOR_FLANKS = 5
+_FEWEST_SHARPER, _MODEST = 10, 15  # bends; times the noise
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
 _BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
@@ -29,6 +30,7 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
         return np.ones(len(spans), bool)
     noise = _noise(mended)
     own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
+    own |= _are_a_tail(mended, heights, noise)
     return own | (own.mean() > 0.5)
 
 
@@ -107,6 +109,13 @@ def _likeness(windows: Array) -> Array:
     """1 where the windows are equal, and about 0 where they are unrelated."""
     total, energy = windows.sum(axis=-2), np.square(windows).sum(axis=(-2, -1))
     return (np.vecdot(total, total) / (energy + 1e-300) - 1) / (windows.shape[-2] - 1)
+
+
+def _are_a_tail(mended: Array, heights: Array, noise: float) -> Array:
+    """Whether each spike is a modest one in a rough record, which has many sharper bends that were not repaired."""
+    bends = np.abs(np.diff(mended, 2)) / 2
+    rank = max(len(bends) - max(_FEWEST_SHARPER, len(bends) // 2000), 0)
+    return np.abs(heights) < min(np.partition(bends, rank)[rank], _MODEST * noise)
 
 
 def _reach_a_level(mended: Array, bases: Array, heights: Array, noise: float) -> Array:

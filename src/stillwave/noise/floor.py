@@ -1,7 +1,7 @@
 """The random noise in a record: a shape in frequency, times a level that may change in time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import fft
@@ -141,6 +141,14 @@ class Floor:
         size = fft.next_fast_len(len(x), real=True)
         gain = np.exp(exponent * np.interp(np.arange(size) / (2 * size), self.frequencies, np.log(self.power)))
         return fft.idct(fft.dct(np.pad(x, (0, size - len(x)), "symmetric")) * gain)[: len(x)]
+
+
+@cache
+def white_sample() -> Array:
+    """A sample of noise that stands for a white floor of unit variance."""
+    values = np.random.default_rng(0).standard_normal(1024)
+    spectrum = fft.rfft(values)
+    return fft.irfft(spectrum / np.abs(spectrum)) * len(values) ** 0.5
 
 
 def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:

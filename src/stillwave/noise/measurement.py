@@ -32,10 +32,10 @@ class Noise:
         cls, x: Array, missing: Array | None = None, sample: Array | None = None, named: str | None = None
     ) -> "Noise":
         """The noise in `x`, blind or from a `sample` of it. `named` is the user's word for it, if any."""
-        flicker = flicker_sample(x)
+        # Few counts, and a coarse converter, rest on one value for long, and are live all the same.
+        flicker = None if named == "counts" else flicker_sample(x)
         missing = np.zeros(len(x), bool) if missing is None else missing
-        # A coarse converter rests on one step for long, and is live all the same.
-        dead = dead_samples(x, missing) if flicker is None else missing
+        dead = dead_samples(x, missing) if flicker is None and named != "counts" else missing
         kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
         x, dead, sample = x[kept], dead[kept], flicker if sample is None else sample
         sections = cut(len(x), _SECTION, _OVERLAP)

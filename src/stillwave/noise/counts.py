@@ -1,0 +1,149 @@
+"""The noise of counting, whose variance grows in step with the signal: how it is known, and how it is made even."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from stillwave.core.arrays import Array
+
+_BLOCK = 16
+_LOOKED_AT = 2**12  # blocks
+_FEWEST_BLOCKS = 12
+_GROUPS = 4  # of blocks, from dim to bright, in each of which the law must hold
+_CONTRAST = 2.0  # the least ratio of variances from which their slope is trusted
+_TOLERANCE = 0.2  # in log variance, beyond chance
+_FREEDOM = 5.5  # of a block's variance
+_SHIFT = 3 / 8  # Anscombe's
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A value is `dark` plus `gain` times a Poisson number. Noise of the read-out counts as a lower `dark`."""
+
+    gain: float
+    dark: float = 0.0
+
+    @classmethod
+    def found_in(cls, row: Array) -> "Counts | None":
+        """The law, if the noise in `row` is seen to follow one, and the rate to change. `row` may have gaps."""
+        means, variances = _blocks(row)
+        if len(means) < _FEWEST_BLOCKS:
+            return None
+        for law in (_of_whole_counts(row), _of_slope(means, variances)):
+            if law and law._holds(means, variances) and law._changes(means) and _has_three_values(row):
+                return law
+        return None
+
+    @classmethod
+    def assumed_of(cls, row: Array) -> "Counts":
+        """The likeliest law of a `row` that is said to hold counts, and so has no negative value."""
+        if law := cls.found_in(row):
+            return law
+        (means, variances), whole = _blocks(row), _of_whole_counts(row)
+        ratios = variances[means > 0] / means[means > 0]
+        gain = float(np.median(ratios)) * _FREEDOM / (_FREEDOM - 2 / 3) if len(ratios) >= _FEWEST_BLOCKS else 0.0
+        if whole and not gain > 3 * whole.gain:  # a fast signal adds to the variance, but not that much
+            return whole
+        return cls(gain or float(np.nanmean(row)))
+
+    def number(self, row: Array) -> Array:
+        return np.subtract(row, self.dark, dtype=float) / self.gain
+
+    def _holds(self, means: Array, variances: Array) -> bool:
+        lit = means > self.dark
+        ratios = np.minimum(variances[lit] / (self.gain * (means[lit] - self.dark)), 4)
+        groups = np.array_split(ratios, int(np.clip(len(ratios) // _FEWEST_BLOCKS, 1, _GROUPS)))
+        return len(ratios) >= _FEWEST_BLOCKS and all(
+            abs(np.log(group.mean() + 1e-9)) < _TOLERANCE + 3 * np.sqrt(2 / _FREEDOM / len(group)) for group in groups
+        )
+
+    def _changes(self, means: Array) -> bool:
+        """Whether the blocks differ by more than chance. Rare events at a steady rate are left as they are."""
+        numbers = self.number(means)
+        return bool(_BLOCK * numbers.var() > numbers.mean() * (1.3 + 5 * np.sqrt(2 / len(means))))
+
+
+def _blocks(row: Array) -> tuple[Array, Array]:
+    """The means of short blocks in rising order, and the variances of their noise."""
+    blocks = row[: len(row) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    sums = blocks[:: len(blocks) // _LOOKED_AT + 1] @ _mean_and_roughness()
+    sums = sums[np.isfinite(sums[:, 0])]
+    sums = sums[np.argsort(sums[:, 0])]
+    return sums[:, 0], np.vecdot(sums[:, 1:], sums[:, 1:]) / (sums.shape[1] - 1)
+
+
+@cache
+def _mean_and_roughness() -> Array:
+    """Columns: the mean, and the fastest orthonormal cosines, in which signals are weakest."""
+    fastest = np.arange(_BLOCK - 6, _BLOCK)
+    cosines = np.sqrt(2 / _BLOCK) * np.cos(np.pi * np.outer(np.arange(_BLOCK) + 0.5, fastest) / _BLOCK)
+    return np.c_[np.full(_BLOCK, 1 / _BLOCK), cosines]
+
+
+def _of_whole_counts(row: Array) -> Counts | None:
+    """The law whose gain is the step between values, if they are whole multiples of one."""
+    if np.nanmin(row) < 0:
+        return None
+    values = np.unique(row[:: len(row) // (_BLOCK * _LOOKED_AT) + 1]).astype(float)
+    values = values[values > 0]
+    step = np.diff(values, prepend=0).min(initial=np.inf)
+    if not len(values) or values[-1] > 1e7 * step:
+        return None
+    step = values[-1] / np.round(values[-1] / step)
+    return Counts(float(step)) if np.abs(values / step - np.round(values / step)).max() < 0.02 else None
+
+
+def _of_slope(means: Array, variances: Array) -> Counts | None:
+    """The straight line through the variances, if they clearly rise with the mean."""
+    tenth = max(len(means) // 10, _FEWEST_BLOCKS)
+    dim, bright = variances[: len(means) // 2].mean(), variances[-tenth:].mean()
+    if not bright > _CONTRAST * dim or len(means) < _GROUPS * _FEWEST_BLOCKS:
+        return None
+    span = means[-tenth:].mean() - means[: len(means) // 2].mean()
+    if span <= 0:
+        return None
+    level, relative = (means - means[: len(means) // 2].mean()) / span, variances / bright
+    slope, at_dim = 1 - dim / bright, dim / bright
+    for _ in range(3):
+        expected = np.maximum(at_dim + slope * level, 0.3 * at_dim + 1e-3)
+        slope, at_dim = np.polyfit(level, np.minimum(relative, 4 * expected), 1, w=1 / expected)
+    if slope < 0.3:
+        return None
+    return Counts(float(slope * bright / span), float(means[: len(means) // 2].mean() - at_dim / slope * span))
+
+
+def _has_three_values(row: Array) -> bool:
+    """Two values are the states of a switch."""
+    return bool(((row > np.nanmin(row)) & (row < np.nanmax(row))).any())
+
+
+def evened(number: Array) -> Array:
+    """Anscombe's root of counts. Its noise has unit variance, but for rates under about 3."""
+    return 2 * np.sqrt(np.maximum(number + _SHIFT, 0))
+
+
+def number_of(root: Array) -> Array:
+    """The inverse of `evened`."""
+    return root**2 / 4 - _SHIFT
+
+
+def rate_of(root: Array) -> Array:
+    """The rate at which `evened` counts have the mean `root`."""
+    rates, means, _ = _moments()
+    return np.where(root < means[-1], np.interp(root, means, rates), root**2 / 4 - 1 / 8)
+
+
+def evened_variance(rate: Array) -> Array:
+    rates, _, variances = _moments()
+    return np.interp(rate, rates, variances)
+
+
+@cache
+def _moments() -> tuple[Array, Array, Array]:
+    """Rates, and at each the mean and the variance of `evened` counts."""
+    rates, numbers = np.r_[0, np.geomspace(1e-3, 40, 160)][:, None], np.arange(120)
+    chances = np.exp(special.xlogy(numbers, rates) - rates - special.gammaln(numbers + 1))
+    means = chances @ evened(numbers)
+    return rates[:, 0], means, chances @ evened(numbers) ** 2 - means**2
