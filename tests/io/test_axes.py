@@ -76,6 +76,10 @@ def test_many_lost_rows_do_not_lower_the_rate(read):
     assert found[0].fs == 100
 
 
+def test_a_short_name_may_stamp_packets(read):
+    assert [(c.name, c.fs) for c in read("t", EVEN // 50 / 2).channels] == [("y", 100)]
+
+
 def test_a_jump_of_years_takes_little_memory(read):
     found = read("time (s)", EVEN / 1000 + 1e8 * (EVEN >= 1000))
     assert found[0].fs == pytest.approx(1000, rel=1e-4)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 
+from stillwave.core import epochs
 from stillwave.core.arrays import Array
 from stillwave.core.clock import read_clock, with_lost_rows
 from stillwave.core.notes import Note, Option
@@ -28,20 +29,8 @@ _OTHER_AXIS = re.compile(
     r"|m z|nm|cm 1|hz|ev)\b"
 )
 _SINCE = re.compile(r"(\w+) since (\d{4}-\d\d-\d\d.*)")
-# Stamps with no unit that count from some epoch are known by their size: from, to, the tick, and the epoch if certain.
-_EPOCHS = [
-    (6.3e17, 6.5e17, 1e-7, datetime(1, 1, 1)),  # .NET
-    (1.25e17, 1.4e17, 1e-7, datetime(1601, 1, 1, tzinfo=UTC)),  # Windows
-    (1.25e16, 1.4e16, 1e-6, datetime(1601, 1, 1, tzinfo=UTC)),
-    (7.3e5, 7.45e5, 86_400.0, None),  # MATLAB
-    (2.45e6, 2.47e6, 86_400.0, None),  # Julian
-    (3e17, 5e18, 1e-9, None),  # these three count from some year between 1900 and 2010
-    (3e14, 5e15, 1e-6, None),
-    (3e11, 5e12, 1e-3, None),
-]
-_LONGEST_STEP = 70  # seconds; a clock that counts from switching on can have the same size
+_FEWEST_PACKETS = 8  # with fewer, a column that rises in steps is a measurement
 _TICKS = {1e-9: "nanoseconds", 1e-6: "microseconds", 1e-3: "milliseconds", 1.0: "seconds", 86_400.0: "days"}
-_UNIX_EPOCH, _SPREADSHEET_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1899, 12, 30)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +149,9 @@ def _role(column: Series, first: bool) -> str:
     steady = not fewer and more >= 0.5 * len(steps)
     if steady and short and not unit and not (counts and words == "x"):
         return "time"
+    repeats_stamps = not fewer and more >= _FEWEST_PACKETS and not steady
+    if repeats_stamps and not unit and ((short and words != "x") or (first and not words and head[0] > 1e8)):
+        return "time"
     if counts and (first or short) and not (other and steady):
         return "index"
     usual = np.median(np.abs(steps))
@@ -175,13 +167,8 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     clocks = [in_seconds(column) for column, kind in zip(columns, kinds, strict=True) if kind == "time"]
     moving = [clock for clock in clocks if _moves(clock.values)]
     others = [column for column, kind in zip(columns, kinds, strict=True) if kind == "axis"]
-    if not (others or stated or given):  # 400, 401, ... may be wavelengths, and only a counter starts at 0 or 1
-        counters = [column for column, kind in zip(columns, kinds, strict=True) if kind == "index"]
-        others = [
-            c
-            for c in counters
-            if c.values[0] > 1 and not _INDEX.search(_words(c.name)) and (np.diff(c.values) > 0).all()
-        ]
+    if not (others or stated or given):
+        others = [column for column, kind in zip(columns, kinds, strict=True) if kind == "index" and _places(column)]
     if others and not moving:
         return Timeline(slice(None), fs=stated, axis=Axis(others[0].name, others[0].values, others[0].unit))
     if not moving:
@@ -213,6 +200,11 @@ def timeline(columns: Sequence[Series], kinds: Sequence[str], stated: float | No
     return Timeline(rows, clock.places, fs, axis, start, assumed and not given, even, notes + clock.notes)
 
 
+def _places(counter: Series) -> bool:
+    """400, 401, ... may be wavelengths. A mere counter says so in its name, starts at 0 or 1, or wraps."""
+    return bool(counter.values[0] > 1 and not _INDEX.search(_words(counter.name)) and all(np.diff(counter.values) > 0))
+
+
 def _moves(values: Array) -> bool:
     return bool(values[-1] > values[0] or np.fmax.reduce(values) > np.fmin.reduce(values))
 
@@ -228,41 +220,23 @@ def in_seconds(column: Series) -> Series:
             origin = datetime.fromisoformat(since[2])
     spelled = next(filter(seconds_in, [unit, *reversed(words)]), "")
     tick, remark = seconds_in(spelled), ""
-    first = abs(next(filter(math.isfinite, values), math.nan))
+    first = abs(next((value for value in values if math.isfinite(value)), math.nan))
     what = f"The time column {column.name!r}" if column.name else "The first column rises like time. It"
-    unix = next((t for t in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * t < 2.2e9), None)
+    unix = epochs.unix_tick(first)
     if unix and tick in (None, unix) and not origin:
-        tick, origin = unix, _UNIX_EPOCH
-    elif not tick and 20_000 < first < 80_000 and _counts_days(values, words):
-        values, tick, origin = np.round(86_400 * values, 3), 1, _SPREADSHEET_EPOCH
-    elif not tick and (epoch := _epoch(first, values)):
+        tick, origin = unix, epochs.UNIX
+    elif not tick and epochs.counts_days(first, values, bool({"date", "datetime"} & set(words))):
+        values, tick, origin = np.round(86_400 * values, 3), 1, epochs.SPREADSHEET
+    elif not tick and (epoch := epochs.other_epoch(first, values)):
         tick, origin = epoch
         remark = "" if origin else f"{what} has no unit, and by its size is taken as {_TICKS[tick]} since some epoch."
     elif not tick:
-        tick = 1e-9 if first > 1e10 and _usual_step(values) > 1e5 else 1.0  # no record in seconds is so old and so slow
+        tick = 1e-9 if first > 1e10 and epochs.mean_step(values) > 1e5 else 1.0  # none in seconds is so old and slow
         doubt = f"{what} has no unit and is taken as {_TICKS[tick]}"
     stamps = replace(
         column, values=values * tick if tick != 1 else values, unit="s", origin=origin, doubt=doubt, remark=remark
     )
     return replace(stamps, tick=tick, tick_unit=spelled) if spelled and not origin else stamps
-
-
-def _usual_step(values: Array) -> float:
-    known = np.flatnonzero(np.isfinite(values[:10_000]))
-    steps = np.abs(np.diff(values[known]) / np.diff(known))
-    return float(steps.mean()) if steps.size else 0.0
-
-
-def _epoch(first: float, values: Array) -> tuple[float, datetime | None] | None:
-    """The tick and the epoch that fit the size of the stamps, and under which rows are at most a minute apart."""
-    fitting = ((tick, epoch) for low, high, tick, epoch in _EPOCHS if low < first < high)
-    return next(((tick, epoch) for tick, epoch in fitting if _usual_step(values) * tick < _LONGEST_STEP), None)
-
-
-def _counts_days(values: Array, words: list[str]) -> bool:
-    """Whether these are a spreadsheet's dates: by name, or by a step that is round only in days."""
-    step = 86_400 * abs(np.nanmedian(np.diff(values[:1000])))
-    return bool({"date", "datetime"} & set(words) or np.isclose(step, [0.1, 0.5, 1, 2, 5, 10, 30, 60], 1e-3).any())
 
 
 def _start(clock: Series) -> datetime | None:

@@ -159,7 +159,7 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
     samples = [_sample(column.cells) if column.textual else [] for column in columns]
     marks = [decimal_marks(sample) for sample in samples]
     usual = Counter(mark for proven, _ in marks for mark in sorted(proven)).most_common(1)
-    surveyed = []
+    surveyed: list[Column] = []
     for column, sample, (proven, unclear) in zip(columns, samples, marks, strict=True):
         kind = _text_kind(sample, column, first=not surveyed) if column.textual else _arrow_kind(column.cells.type)
         if len(proven) > 1:

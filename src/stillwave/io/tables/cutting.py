@@ -49,8 +49,8 @@ def shielded(content: AnyText, separator: str) -> AnyText | bytes:
     raw = np.frombuffer(content, np.uint8)
     places = first + np.flatnonzero(is_special[raw[first:last]])
     owner = np.searchsorted(quotes, places) - 1
-    for k in np.unique(owner[opens[owner] & np.isin(raw[places], list(b"\r\n"))]):
-        opens[k] = not _spans_rows(content, quotes[k], quotes[k + 1], separator)
+    for k in np.unique(owner[opens[owner] & np.isin(raw[places], list(b"\r\n"))]).tolist():
+        opens[k] = not _spans_rows(content, int(quotes[k]), int(quotes[k + 1]), separator)
     for k in np.flatnonzero(opens[:-1] & opens[1:]):  # a quote that closes one cell cannot open the next
         opens[k + 1] = not opens[k]
     places = places[opens[owner]]

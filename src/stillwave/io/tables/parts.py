@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -138,9 +139,12 @@ def _stack(
             head = column.part(slice(_HEAD)).strings()
             if len(pc.unique(head)) <= len(head) / 2:
                 texts[i] = _texts(column, rows)
-    for axis in stacking_axes(numbers, kinds, bool(texts)) or [None]:
+    names = Counter(column.name for column in columns)
+    titles = [column.name if names[column.name] == 1 else f"column {i + 1}" for i, column in enumerate(columns)]
+    axes: Sequence[int | None] = stacking_axes(numbers, kinds, bool(texts))
+    for axis in axes or [None]:
         others = {i: column.values for i, column in numbers.items() if i != axis}
-        labels = {f"{columns[i].name} {i}": values for i, values in (texts | others).items()}
+        labels = {titles[i]: values for i, values in (texts | others).items()}
         stamps = None if axis is None else bridge(numbers[axis].values)
         if found := find_series(stamps, labels, [values for i, values in others.items() if kinds[i] == "signal"]):
             return {name: rows[own] for name, own in found.items()}
