@@ -79,7 +79,7 @@ class Group:
             row[:] = (shared + self._own(i, shared, row - shared) - errors[i]) * self.levels[i]
             noise = float(self.levels[i] * self.traces[i].scale.spread)
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
-            return Estimate(row, settings, (note, *reports[0].notes))
+            return Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))
 
         rows = np.flatnonzero(wanted).tolist()
         return dict(zip(rows, in_threads(estimate, rows), strict=True))

@@ -18,6 +18,7 @@ LOOKED_AT, _EXCERPTS = 2**15, 4  # samples, and from how many places
 _FRAME = 256  # at most. A shorter record gets about the root of its length.
 _CLEAR_GAIN = 0.25  # of the rows' error. Less is no gain: the estimate is blind to repetition, which mixing spoils.
 _LEAST_GAIN = 0.07  # of its own error, for a row to be tried again among fewer
+_INDEPENDENT = 0.8  # numbers in a cell: it has two, but frames overlap, bins leak, and the weights are uneven
 _EDGE_MARGIN = 1.1  # over the Marchenko-Pastur edge, since the noise levels are estimates
 _NOISE_RISK = -0.064  # what `_wiener_risk` gives for noise alone
 _CHANCE = 2  # over the root of the length: how far that strays by chance
@@ -118,7 +119,7 @@ def _axes_above_noise(cells: Array) -> Array:
         .astype(float)
     )
     powers, axes = np.linalg.eigh(flat @ flat.T)
-    samples = weights.sum() ** 2 / np.square(weights).sum()  # a cell is two numbers, but the frames overlap by half
+    samples = _INDEPENDENT * weights.sum() ** 2 / np.square(weights).sum()
     count = np.count_nonzero(powers > _EDGE_MARGIN * (1 + np.sqrt(len(cells) / samples)) ** 2)
     # Past half of the rows, the remaining axes are fewer to clean than the rows' remainders, and as good.
     return axes[:, ::-1][:, : count if 2 * count < len(cells) else None].astype(np.float32)

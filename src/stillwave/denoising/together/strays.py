@@ -51,6 +51,7 @@ def lone_events(y: Array, innovation: Array) -> Array:
             found += _outliers(np.maximum(bursts, 0), np.eye(len(y)))
         for row, time in found:
             lone[row, max((time - 2) * width - 4, 0) : (time + 2) * width + 4] = True
+            sums[:, time], power[:, time] = 0, 1  # or the wider views would find it again, and mark far more
     return lone
 
 
