@@ -137,7 +137,7 @@ def run(job: Job) -> FileOutcome:
         del treated  # a long recording needs the room for writing
         outcome.notes.extend(map(terminal.in_flags, draft_recording(draft, job.target, output)))
         if job.page and shown:
-            draft.path_for(job.page).write_text(_page(job, shown, outcome.notes), encoding="utf-8", errors="replace")
+            draft.path_for(job.page).write_text(_page(job, shown, outcome), encoding="utf-8", errors="replace")
         job.check(draft.affected(), sources)
         if job.claim:
             read = {path: stamp(path) for path in outcome.read} | {job.claim.input: as_read}
@@ -179,14 +179,15 @@ def outcome_of(job: Job, status: str, **facts: Any) -> FileOutcome:
     return FileOutcome(str(job.source), status, str(job.target), page, events, **facts)
 
 
-def _page(job: Job, treated: Treated, notes: list[str]) -> str:
+def _page(job: Job, treated: Treated, outcome: FileOutcome) -> str:
     from stillwave.report import render
 
     return render(
         treated.result,
         title=job.source.name,
         command=job.command,
-        notes=notes,
+        summary=outcome.summary,
+        notes=outcome.notes,
         without=treated.without,
         index=job.index,
     )

@@ -120,5 +120,5 @@ def _row(figures: dict[str, Any]) -> dict[str, str]:
         "samples": f"{figures['samples']:,}",
         "rate": f"{figures['fs']:g} Hz" if figures["fs"] else "-",
         "removed (RMS)": f"{figures['removed']:.3g} {figures['unit']}".strip(),
-        "of the input": f"{figures['share']:.1%}",
+        "of the power": f"{figures['share'] ** 2:.1%}",
     }

@@ -21,6 +21,7 @@ from stillwave.core.errors import InputError
 from stillwave.core.notes import Option, spelled
 
 _FLAGS = {"overwrite": "--force", "together": "--apart", "first_stretch": "the stretch to --learn from"}
+_FLAGS_WITH_VALUES = {"hum": "--hum-hz", "drift": "--drift-hz", "spikes": "--spike-width"}
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
 
@@ -44,7 +45,7 @@ def flag(option: Option) -> str:
         return _FLAGS[keyword]
     if value is None or isinstance(value, bool):
         return f"--no-{keyword}" if value is False else f"--{keyword}"
-    return f"--{keyword}-hz {value}" if keyword in ("hum", "drift") else f"--{keyword} {value}"
+    return f"{_FLAGS_WITH_VALUES.get(keyword, f'--{keyword}')} {value}"
 
 
 def in_flags(text: str) -> str:
