@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import stillwave as sw
 from stillwave.cli import main
@@ -174,3 +176,18 @@ def test_a_long_table_is_not_cleaned_as_one_series(stillwave, mic):
     text = "t,sensor,value\n" + "".join(f"{i // 2},{'AB'[i % 2]},{x + 50 * (i % 2)}\n" for i, x in enumerate(mic))
     ran = stillwave("stream", text.encode())
     assert (ran.status, "several series" in ran.err, ran.out) == (2, True, text)
+
+
+PIECES = [*(bytes([c]) for c in b',,,;\t \n\n\n\n"#-.:0123\xff\0'), b"1.5,0\n", b"2,0\n", b"inf", b"x:"]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck))
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=60).map(b"".join),
+    st.sampled_from([b"", b"a,b\n1,0\n"]),
+    st.integers(3, 99),
+)
+def test_any_bytes_give_as_many_lines_as_came(stillwave, rest, start, piece):
+    content = start + rest + b"\n"
+    ran = stillwave("stream --reference 1 --channels 0 --taps 2", content, piece)
+    assert (ran.status in (0, 2), ran.raw.count(b"\n")) == (True, content.count(b"\n"))

@@ -1,5 +1,7 @@
 """What was not cleaned comes back as it was: in text, in Parquet and in a workbook."""
 
+import csv
+import io
 import re
 import zipfile
 
@@ -7,9 +9,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from openpyxl.chart import LineChart, Reference
 
 import stillwave as sw
+from stillwave.io.tables.cutting import split_row
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -102,3 +107,13 @@ def test_a_workbook_keeps_its_formulas_their_results_and_its_charts(workbook, tm
 def test_what_a_workbook_loses_is_said(workbook, tmp_path):
     shorter = sw.read(workbook).with_samples([X[:100]])
     assert "other sheets" in sw.write(tmp_path / "out.xlsx", shorter)[0]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(
+    st.lists(st.text('a1 ,"', max_size=6), min_size=2, max_size=5), st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+)
+def test_a_line_is_cut_as_the_csv_module_cuts_it(cells, quoting):
+    line = io.StringIO()
+    csv.writer(line, quoting=quoting, lineterminator="").writerow(cells)
+    assert [next(csv.reader([cell])) or [""] for cell in split_row(line.getvalue(), ",")] == [[cell] for cell in cells]

@@ -15,8 +15,8 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.io import text
 from stillwave.io.tables.arrow import distinct, from_numpy, to_numpy
-from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, decimal_marks, kind_of
-from stillwave.io.tables.columns import EMPTY, Column
+from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, decimal_marks, kind_of
+from stillwave.io.tables.columns import Column
 from stillwave.io.tables.cutting import jointed, shielded, unjointed, unshielded
 from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.reading import is_long
@@ -140,7 +140,7 @@ class TextPipe:
             return
         block = np.full((len(self._columns), np.count_nonzero(rows)), np.nan)
         for i in self.needed or range(len(self._columns)):
-            if self._columns[i].kind in (NUMBER, EMPTY):
+            if self._columns[i].kind != TIME:  # the first rows may have shown no number yet
                 block[i] = self._numbers(i, cells[i] if rows.all() else cells[i].filter(from_numpy(rows)))
         yield block
 
