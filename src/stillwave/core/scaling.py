@@ -50,6 +50,8 @@ def runs(mask: Array) -> Array:
 
 def long_runs(mask: Array, least: int) -> Array:
     """`mask` without its stretches of fewer than `least` true values."""
+    if np.count_nonzero(mask) < least:
+        return np.zeros_like(mask)
     found, kept = runs(mask), np.zeros_like(mask)
     for start, stop in found[found[:, 1] - found[:, 0] >= least]:
         kept[start:stop] = True

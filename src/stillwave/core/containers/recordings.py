@@ -22,12 +22,13 @@ def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
     if fs is not None and len({channel.fs for channel in x.channels} - {None}) > 1:
         raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
     rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
+    axes = [channel.details.get("axis", x.axis) for channel in x.channels]
     return Signals(
         rows,
         [fs or channel.fs for channel in x.channels],
         [channel.name for channel in x.channels],
         [channel.unit for channel in x.channels],
-        [x.axis if x.axis and len(x.axis.values) == len(row) else None for row in rows],
+        [axis if axis and len(axis.values) == len(row) else None for axis, row in zip(axes, rows, strict=True)],
         partial(_with_channels, x),
         _originals=[channel.samples for channel in x.channels],
         _aside={i: channel.details["aside"] for i, channel in enumerate(x.channels) if "aside" in channel.details},

@@ -1,30 +1,73 @@
 """Takes channels to a grid, cleans them there, and brings what was removed back to their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from stillwave.core.arrays import Array
-from stillwave.core.results import Removal
+from stillwave.core.recording import Axis
+from stillwave.core.results import Removal, joined
 from stillwave.core.scaling import Scale, bridge
+from stillwave.core.stamps import is_even, seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.repairs import Repaired, repair
-from stillwave.denoising.uneven.filling import clean_filled, short_gaps
-from stillwave.denoising.uneven.placing import REACH, Grid, roughness
-from stillwave.denoising.whitened import WhiteNoiseMethod
+from stillwave.denoising.repairs import repair
+from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
+from stillwave.denoising.uneven.placing import REACH, Grid, place, roughness
 from stillwave.noise.floor import SHORTEST
 
+_MOST_PROBES = 4
 _RIDDLED = 0.05  # the share of short gaps from which filling them with care repays its time
 _MOST_FILLED = 64  # channels; more fill one another's gaps
 _FEW_COUNTS = 30
+_MOST_APART = 5  # deviations of the noise: rows of one cell that differ by more are left as they are
 _WINDOW = 65  # rows over which what was removed is held against the noise
+_MEDIAN_TO_MEAN = 4.4  # twice the ratio for squares of normal noise, since a median is the less sure
 _SLACK = 2.0  # in power: how far a window's estimate of the noise may fall short by chance
 
 
-def is_riddled(jobs: Sequence[ChannelJob], rows: Sequence[Array]) -> bool:
-    """Whether these `rows` of the jobs have many short gaps that may be filled."""
+def clean_at_stamps(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None) -> list[Removal]:
+    """Clean channels that have gaps, or an `axis` that is not even."""
+    count, fs = len(jobs[0].samples), jobs[0].fs
+    grids = _grids(axis.values, jobs) if axis else []
+    if not axis or not grids:
+        if _is_riddled(jobs):
+            return _clean_on_grids(jobs, method, {Grid(np.arange(count), np.arange(count), 1): fs})
+        return clean_group(jobs, method)
+    unit = seconds_per_unit(axis, fs) if fs and axis.unit == "s" else 0
+    rates = [1 / (grid.step * unit) for grid in grids if unit]
+    note = _note(grids, rates)
+    removals = _clean_on_grids(jobs, method, dict(zip(grids, rates or [fs] * len(grids), strict=True)))
+    return [replace(removal, notes=(note, *removal.notes)) for removal in removals]
+
+
+def _grids(stamps: Array, jobs: Sequence[ChannelJob]) -> list[Grid]:
+    """None where the rows are best taken as they are."""
+    if len(stamps) < 2 * SHORTEST or not np.isfinite(stamps).all() or not np.ptp(stamps) or is_even(stamps):
+        return []
+    rows = [job.samples.real for job in jobs[:: len(jobs) // _MOST_PROBES + 1]]
+    grids = place(stamps, [bridge(scale.apply(row)) for row in rows if (scale := Scale.of(row)).spread])
+    return [] if len(grids) == 1 and grids[0].as_given else grids
+
+
+def _note(grids: Sequence[Grid], rates: Sequence[float]) -> str:
+    facts = {
+        "are not in order": any((np.diff(grid.rows) < 0).any() for grid in grids),
+        f"change between {', '.join(f'{rate:.4g}' for rate in rates)} Hz" if rates else "change step": len(grids) > 1,
+        "are uneven": any(grid.offsets is not None for grid in grids),
+        "repeat": any(grid.offsets is None and not np.diff(grid.cells).all() for grid in grids),
+        "skip rows": len(grids) == 1 and grids[0].offsets is None and np.diff(grids[0].cells).max() > 1,
+    }
+    return (
+        f"The stamps {' and '.join(fact for fact in facts if facts[fact])}, so each row was cleaned at its own stamp."
+    )
+
+
+def _is_riddled(jobs: Sequence[ChannelJob]) -> bool:
+    """Whether the channels have many short gaps that may be filled."""
+    rows = [job.samples for job in jobs]
     if len(jobs) > _MOST_FILLED or sum(np.count_nonzero(np.isnan(row)) for row in rows) < _RIDDLED * len(rows[0]):
         return False
     short, known = (sum(np.count_nonzero(each(row)) for row in rows) for each in (short_gaps, np.isfinite))
@@ -39,59 +82,70 @@ def _fillable(job: ChannelJob) -> bool:
     return not (known.size and known.min() >= 0 and np.median(known) < _FEW_COUNTS and (known % 1 == 0).all())
 
 
-def clean_on_grid(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) -> list[Removal]:
+def _clean_on_grids(
+    jobs: Sequence[ChannelJob], method: DenoiseMethod, grids: Mapping[Grid, float | None]
+) -> list[Removal]:
+    """`grids` share out the rows, and each has its rate."""
+    order = np.concatenate([grid.rows for grid in grids])
+    spikes = [_spikes(job, order) for job in jobs]  # first, or they would spread into the gaps beside them
+    jobs = [
+        replace(job, samples=job.samples - each.removed, repairs=replace(job.repairs, spikes=False)) if each else job
+        for job, each in zip(jobs, spikes, strict=True)
+    ]
+    found = [
+        _clean_on_grid([replace(job, samples=job.samples[grid.rows], fs=fs) for job in jobs], method, grid)
+        for grid, fs in grids.items()
+    ]
+    back, wholes = np.argsort(order), [joined(parts) for parts in zip(*found, strict=True)]
+    return [_sum(first, replace(rest, removed=rest.removed[back])) for first, rest in zip(spikes, wholes, strict=True)]
+
+
+def _spikes(job: ChannelJob, order: Array) -> Removal | None:
+    """Those of a real channel, found among its known rows in this `order`."""
+    known, scale = order[~np.isnan(job.samples[order])], Scale.of(job.samples)
+    if job.samples.dtype.kind == "c" or not scale.spread or len(known) < SHORTEST:
+        return None
+    x, found = scale.apply(job.samples[known]), np.zeros_like(job.samples)
+    repaired = repair(x, None, replace(job.repairs, drift=None, advise=False))
+    found[known] = scale.spread * (x - repaired.samples)
+    events = {text: known[spans - [0, 1]] + [0, 1] for text, spans in repaired.events.items()}
+    return Removal(found, repaired.settings, tuple(repaired.notes), repaired.changed, events)
+
+
+def _sum(spikes: Removal | None, rest: Removal) -> Removal:
+    if spikes is None:
+        return rest
+    return Removal(
+        (spikes.removed + rest.removed).astype(spikes.removed.dtype),
+        {**spikes.settings, **rest.settings},
+        (*spikes.notes, *rest.notes),
+        spikes.ok or rest.ok,
+        {**spikes.events, **rest.events},
+    )
+
+
+def _clean_on_grid(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) -> list[Removal]:
     """The jobs hold the samples of `grid.rows`, and so do the results. Events are in the user's rows."""
     fs, kind = jobs[0].fs, jobs[0].kind
     if fs and fs < max(0.99 * (kind.least_rate or 0), 4 * (jobs[0].repairs.drift or 0)):
         note = f"The rows at {fs:.4g} Hz are too slow for what was asked, and were left as they are."
         return [Removal(np.zeros_like(job.samples), notes=(note,), ok=False) for job in jobs]
-    spread = [grid.spread(job.samples) for job in jobs]
-    if not (is_riddled(jobs, spread) or (grid.offsets is not None and all(map(_fillable, jobs)))):
-        found = clean_group([replace(job, samples=row) for job, row in zip(jobs, spread, strict=True)], method)
-        return [
-            _in_rows(job, method, grid, removal, job.samples - row[grid.cells])
-            for job, removal, row in zip(jobs, found, spread, strict=True)
-        ]
-    spikes = [_spikes(job) for job in jobs]  # first, or they would spread into the gaps beside them
-    jobs = [
-        replace(job, samples=job.samples - each.samples, repairs=replace(job.repairs, spikes=False))
-        for job, each in zip(jobs, spikes, strict=True)
-    ]
-    return [
-        _with_spikes(_in_rows(job, method, grid, *found), repaired, grid)
-        for job, found, repaired in zip(jobs, clean_filled(jobs, method, grid), spikes, strict=True)
-    ]
-
-
-def _spikes(job: ChannelJob) -> Repaired:
-    """With the spikes alone as its samples, and its events in the job's rows."""
-    known, scale = np.flatnonzero(~np.isnan(job.samples)), Scale.of(job.samples)
-    found = np.zeros(len(job.samples))
-    if not scale.spread or len(known) < SHORTEST:
-        return Repaired(found)
-    x = scale.apply(job.samples[known])
-    repaired = repair(x, None, replace(job.repairs, drift=None, advise=False))
-    found[known] = scale.spread * (x - repaired.samples)
-    events = {text: known[spans - [0, 1]] for text, spans in repaired.events.items()}
-    return replace(repaired, samples=found, events=events)
-
-
-def _with_spikes(removal: Removal, spikes: Repaired, grid: Grid) -> Removal:
-    return Removal(
-        removal.removed + spikes.samples,
-        {**spikes.settings, **removal.settings},
-        (*spikes.notes, *removal.notes),
-        removal.ok or spikes.changed,
-        {**{text: grid.rows[ends] + [0, 1] for text, ends in spikes.events.items()}, **removal.events},
-    )
+    spread = [replace(job, samples=grid.spread(job.samples)) for job in jobs]
+    if _is_riddled(spread) or (grid.offsets is not None and all(map(_fillable, jobs))):
+        found = clean_filled(jobs, method, grid)
+    else:
+        apart = (job.samples - cells.samples[grid.cells] for job, cells in zip(jobs, spread, strict=True))
+        found = list(zip(clean_group(spread, method), apart, strict=True))
+    return [_in_rows(job, method, grid, *each) for job, each in zip(jobs, found, strict=True)]
 
 
 def _in_rows(job: ChannelJob, method: DenoiseMethod, grid: Grid, removal: Removal, apart: Array) -> Removal:
     """`apart` is how far each row lies from the value of its cell, which is noise too if any was found."""
-    removed = removal.removed[grid.cells]
-    removed = np.nan_to_num(removed + apart) if np.nan_to_num(removed).any() else np.zeros_like(removed)
-    white_alone = isinstance(method, WhiteNoiseMethod) and not job.named_noise and job.noise is None
-    if white_alone and not (removal.events or {"hum", "drift"} & removal.settings.keys()):
+    removed = np.nan_to_num(removal.removed[grid.cells])
+    if removed.any() and (apart := np.nan_to_num(apart)).any():
+        noise = removal.settings.get("noise") or Scale.of(removed).spread
+        removed = np.where(np.abs(apart) <= _MOST_APART * noise, removed + apart, 0)
+    if takes_white_noise(job, method) and not (removal.events or {"hum", "drift"} & removal.settings.keys()):
         known = ~np.isnan(job.samples)
         removed[known] *= _share_that_is_noise(removed[known], job.samples[known], grid.positions[known])
     events = {text: grid.in_rows(spans) for text, spans in removal.events.items()}
@@ -100,10 +154,9 @@ def _in_rows(job: ChannelJob, method: DenoiseMethod, grid: Grid, removal: Remova
 
 def _share_that_is_noise(removed: Array, values: Array, positions: Array) -> Array | float:
     """The rows' roughness at their true times bounds their noise. What was removed beyond that is the grid's error."""
-    from scipy.ndimage import uniform_filter1d
-
     if len(values) < SHORTEST or not (scale := Scale.of(values)).spread:
         return 1.0
     rough = np.pad(np.abs(roughness(scale.apply(values), positions)) ** 2, REACH, "reflect")
     noise, taken = (uniform_filter1d(power, _WINDOW) for power in (rough, np.abs(removed / scale.spread) ** 2))
+    noise = np.minimum(noise, _MEDIAN_TO_MEAN * median_filter(rough, _WINDOW))  # an edge is rough, but only briefly
     return np.clip(_SLACK * noise / np.maximum(taken, 1e-300), 0, 1)

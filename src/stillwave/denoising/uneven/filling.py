@@ -5,9 +5,11 @@ ordinary noise, and the draw cancels in the mean of the two results. That mean g
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from scipy.fft import dct, idct
+from scipy.ndimage import uniform_filter1d
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
@@ -23,9 +25,16 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 
 _LONGEST_FILL = 40
 _MODELS = ((2**14, 128, 6), (512, 24, 4))  # samples, order and refits: for steady tones, and then for what changes
+_MEDIAN_SQUARE = 0.455  # of unit normal noise
 _OVERSHOOT = 1.6  # a method moves a filled value only part of the way to where it will settle
 _LONG = 2**17  # cells, above which time counts for more than the last tenths of a decibel
+_MANY = 0.15  # of the cells are gaps
 _NO_REPAIRS = Repairs(spikes=False, hum=False, mains=None, drift=None, advise=False)
+
+
+def takes_white_noise(job: ChannelJob, method: DenoiseMethod) -> bool:
+    """Whether the method will take out that alone."""
+    return isinstance(method, WhiteNoiseMethod) and not job.named_noise and job.noise is None
 
 
 def short_gaps(row: Array) -> Array:
@@ -33,42 +42,60 @@ def short_gaps(row: Array) -> Array:
     return missing & ~long_runs(missing, _LONGEST_FILL + 1)
 
 
-@dataclass(eq=False)
 class _Filled:
-    """A channel on its grid."""
+    """A channel on its grid, with the best `samples` so far in its gaps, and a `draw` of their error."""
 
-    values: Array
-    """Of the rows."""
-    grid: Grid
-    random: np.random.Generator
-
-    def __post_init__(self) -> None:
-        self.centred, self.samples = self.values, self.grid.spread(self.values)
+    def __init__(self, values: Array, grid: Grid, seed: int) -> None:
+        self._values, self._grid, self._random = values, grid, np.random.default_rng(seed)
+        self.centred, self.samples = values, grid.spread(values).astype(float)
         self.gaps, self.draw = short_gaps(self.samples), np.zeros(len(self.samples))
         self.samples[self.gaps] = bridge(self.samples)[self.gaps]
-        self._recentre(self.samples)
-        if self.gaps.any() and (scale := Scale.of(self.samples)).spread:
-            expected, draw = _by_autoregression(bridge(scale.apply(self.samples)), self.gaps, self.random)
+        if (scale := Scale.of(values)).spread:
+            # Lines between noisy rows make the floor seem to fall, and where gaps are regular no refit undoes that.
+            smooth, known = scale.apply(values), ~np.isnan(values)
+            smooth[known], noise = _roughly_cleaned(smooth[known])
+            self.samples[self.gaps] = scale.undo(bridge(grid.spread(smooth))[self.gaps])
+            self.draw = self.gaps * scale.spread * noise * self._random.standard_normal(len(self.gaps))
+            found = [self._predict(scale, *model) for model in _MODELS]
+            self.samples[self.gaps], self.draw[self.gaps] = np.mean(found, axis=0)
+
+    def _predict(self, scale: Scale, length: int, order: int, refits: int) -> Array:
+        """The gaps and their draw, by an autoregressive model for each piece, refitted with the last draw added."""
+        pieces = cut(len(self.gaps), length, min(length // 4, 4 * order + 32))
+        for _ in range(refits):
+            x = bridge(scale.apply(self.samples + self.draw))
+            parts = [expected_at(x[piece], np.flatnonzero(self.gaps[piece]), order, self._random) for piece in pieces]
+            expected, draw = (join(pieces, each) for each in zip(*parts, strict=True))
             self.samples[self.gaps], self.draw = scale.undo(expected[self.gaps]), scale.spread * draw
-            self._recentre(self.samples)
+            self._centre(self.samples)
+        return np.array([self.samples[self.gaps], self.draw[self.gaps]])
 
     def improve(self, removal: Removal) -> None:
+        guide = self.samples - removal.removed
         self.samples[self.gaps] -= _OVERSHOOT * removal.removed[self.gaps]
-        self._recentre(self.samples - np.where(self.gaps, 0, removal.removed))
-        self.draw = self.gaps * removal.settings.get("noise", 0) * self.random.standard_normal(len(self.gaps))
+        self._centre(guide)
+        self.draw = self.gaps * removal.settings.get("noise", 0) * self._random.standard_normal(len(self.gaps))
 
-    def _recentre(self, guide: Array) -> None:
-        if self.grid.offsets is not None:
-            self.centred = self.grid.centred(self.values, bridge(guide))
-            self.samples = np.where(self.gaps, self.samples, self.grid.spread(self.centred))
+    def _centre(self, guide: Array) -> None:
+        if self._grid.offsets is not None:
+            self.centred = self._grid.centred(self._values, bridge(guide))
+            self.samples = np.where(self.gaps, self.samples, self._grid.spread(self.centred))
+
+
+def _roughly_cleaned(x: Array) -> tuple[Array, float]:
+    """`x` through a Wiener filter for the white floor under its spectrum, and the deviation of that."""
+    cosines = dct(x, norm="ortho")
+    bands = np.array_split(cosines**2, min(len(x) // 64 + 1, 8))
+    floor, power = min(map(np.median, bands)) / _MEDIAN_SQUARE, uniform_filter1d(cosines**2, 33)
+    return idct(cosines * (1 - floor / np.maximum(power, floor + 1e-300)), norm="ortho"), float(np.sqrt(floor))
 
 
 def clean_filled(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) -> list[tuple[Removal, Array]]:
     """For each real channel, what goes from its cells, and how far each of its rows lies from its cell's value."""
-    channels = [_Filled(job.samples, grid, np.random.default_rng(i)) for i, job in enumerate(jobs)]
-    # The rounds need a method that takes out white noise alone, since the gaps must hold all else that the rows do.
-    iterable = isinstance(method, WhiteNoiseMethod) and not jobs[0].named_noise and jobs[0].noise is None
-    rounds = 1 if not iterable else 2 if len(channels[0].gaps) > _LONG or channels[0].gaps.mean() < 0.15 else 4
+    channels = [_Filled(job.samples, grid, i) for i, job in enumerate(jobs)]
+    rounds = 2 if len(channels[0].gaps) > _LONG or channels[0].gaps.mean() < _MANY else 4
+    if not takes_white_noise(jobs[0], method):  # the gaps must hold all else that the rows do
+        rounds = 1
     plain = [replace(job, repairs=_NO_REPAIRS) for job in jobs]
     for done in range(rounds - 1):
         with progress.part(done, rounds):
@@ -76,7 +103,9 @@ def clean_filled(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) 
                 channel.improve(removal)
     with progress.part(rounds - 1, rounds):
         removals = _both_ways(jobs, method, channels)
-    return [(removal, each.centred - each.samples[grid.cells]) for removal, each in zip(removals, channels, strict=True)]
+    return [
+        (removal, each.centred - each.samples[grid.cells]) for removal, each in zip(removals, channels, strict=True)
+    ]
 
 
 def _both_ways(jobs: Sequence[ChannelJob], method: DenoiseMethod, channels: Sequence[_Filled]) -> list[Removal]:
@@ -91,17 +120,3 @@ def _both_ways(jobs: Sequence[ChannelJob], method: DenoiseMethod, channels: Sequ
         replace(first, removed=(first.removed + last.removed) / 2) if first.ok and last.ok else first
         for first, last in zip(found[0], found[-1], strict=True)
     ]
-
-
-def _by_autoregression(x: Array, gaps: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """The expected record and a draw of its error. Each model is refitted to a record with such a draw in its gaps."""
-    found = []
-    for length, order, refits in _MODELS:
-        pieces = cut(len(x), length, min(length // 4, 2 * order + 128))
-        for _ in range(refits):
-            parts = [expected_at(x[piece], np.flatnonzero(gaps[piece]), order, random) for piece in pieces]
-            expected, draw = (join(pieces, each) for each in zip(*parts, strict=True))
-            x = expected + draw
-        found.append((expected, draw))
-    expected, draw = np.mean(found, axis=0)
-    return expected, draw

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import map_coordinates, maximum_filter1d, uniform_filter1d
 
 from stillwave.core.arrays import Array
 from stillwave.core.clock import read_clock
-from stillwave.core.stamps import is_even, whole_step
+from stillwave.core.prediction import autocovariance, error_filter
+from stillwave.core.stamps import FINEST, PAUSE, is_even, ticks_between, usual_step, whole_step
 
 REACH = 2  # rows on each side that `roughness` looks at
 _WINDOW = 64  # steps over which a rate is judged
 _RATE_CHANGE = np.log(1.25)
-_PAUSE = 10  # usual steps: a longer one is a pause, and no part of the unevenness
+_BEYOND_CHANCE = 3  # deviations
 _SMOOTHER, _ROUGHER = 0.95, 1.1  # what the stamps must do to the values' roughness to be believed, or disbelieved
 _SHARED_CELLS = 0.25  # the most rows that may share a cell with another, since each counts for less there
-_FINEST = 4  # cells for each row
 _LOOKED_AT = 100_000
 
 
@@ -31,7 +32,9 @@ class Grid:
 
     @property
     def as_given(self) -> bool:
-        return self.offsets is None and bool((np.diff(self.rows) == 1).all() and (np.diff(self.cells) == 1).all())
+        return self.offsets is None and bool(
+            (np.abs(np.diff(self.rows)) == 1).all() and (np.diff(self.cells) == 1).all()
+        )
 
     def spread(self, values: Array) -> Array:
         """Each cell's mean of the rows' `values`, or NaN."""
@@ -45,8 +48,6 @@ class Grid:
         """The rows' `values` moved to the centres of their cells, along a finite `guide` that lies on the grid."""
         if self.offsets is None:
             return values
-        from scipy.ndimage import map_coordinates
-
         return values + guide[self.cells] - map_coordinates(guide, [self.positions], order=5, mode="nearest")
 
     @property
@@ -72,8 +73,8 @@ def place(stamps: Array, probes: Sequence[Array]) -> list[Grid]:
     if is_even(times):
         return [Grid(rows, np.arange(len(rows)), abs(times[1] - times[0]))]
     steps = np.diff(times)
-    if (reset := steps < -_PAUSE * (usual := _usual_step(np.sort(times)))).any():
-        times = np.cumsum(np.r_[0, np.where(reset, 2 * _PAUSE * usual, steps)])
+    if (reset := steps < -PAUSE * (usual := usual_step(np.sort(times)))).any():
+        times = np.cumsum(np.r_[0, np.where(reset, usual, steps)])
     return [_grid(rows[part], times[part], [probe[rows[part]] for probe in probes]) for part in _by_rate(times)]
 
 
@@ -85,26 +86,28 @@ def roughness(values: Array, positions: Array) -> Array:
 
 
 def _in_order(stamps: Array, probes: Sequence[Array]) -> Array:
-    """Sorted by their stamps, unless the values are smoother as they are: then the clock was set back, or jitters."""
+    """Sorted by their stamps, unless the values follow better as they are: then the clock was set back, or jitters."""
     given = np.arange(len(stamps))
     if (steps := np.diff(stamps)).min() >= 0 or steps.max() <= 0:
         return given if steps.min() >= 0 else given[::-1]
     ordered = np.argsort(stamps, kind="stable")
-    change = sum(np.abs(np.diff(each[ordered])).sum() / np.abs(np.diff(each)).sum() - 1 for each in probes)
+    # A long model also predicts two stretches that sorting has interleaved, and a short one misjudges a fast tone.
+    ratio = max(
+        np.mean([_unpredictable(each[ordered], order) / _unpredictable(each, order) for each in probes] or 1)
+        for order in (1, min(16, len(stamps) // 8))
+    )
     shuffled = np.mean(np.diff(stamps[:: len(stamps) // _WINDOW + 1]) < 0) > 0.3
-    return ordered if change <= 0 or (shuffled and change < 0.05 * len(probes)) else given
+    return ordered if ratio <= (_ROUGHER if shuffled else _SMOOTHER) else given
 
 
-def _usual_step(times: Array) -> float:
-    """The mean step, less the pauses."""
-    window = min(_WINDOW, len(times) // 8 + 1)
-    return float(np.median(times[window:] - times[:-window]) / window or np.ptp(times) / len(times))
+def _unpredictable(x: Array, order: int) -> float:
+    lags = autocovariance(x, order)
+    lags[0] *= 1 + 1e-9
+    return float(error_filter(lags) @ lags)
 
 
 def _by_rate(times: Array) -> list[Array]:
     """The rows of each rate, where that changes at a stroke."""
-    from scipy.ndimage import maximum_filter1d, uniform_filter1d
-
     moving = np.flatnonzero(np.diff(times) > 0)
     if len(moving) < 3 * _WINDOW:
         return [np.arange(len(times))]
@@ -115,20 +118,29 @@ def _by_rate(times: Array) -> list[Array]:
     sharpest = change == maximum_filter1d(change, 2 * _WINDOW - 1)
     cuts = np.flatnonzero(sharpest & (change > np.maximum(_RATE_CHANGE, by_chance)))
     stretches = np.split(np.arange(len(times)), moving[cuts[np.diff(cuts, prepend=-_WINDOW) >= _WINDOW] + _WINDOW] + 1)
-    usual = np.log([_usual_step(np.sort(times[rows])) for rows in stretches])
+    usual = np.log([usual_step(np.sort(times[rows])) for rows in stretches])
     order = np.argsort(usual)
     alike = np.split(order, np.flatnonzero(np.diff(usual[order]) > _RATE_CHANGE / 2) + 1)
     return [np.concatenate([stretches[i] for i in sorted(members)]) for members in alike]
 
 
 def _grid(rows: Array, times: Array, probes: Sequence[Array]) -> Grid:
-    usual, steps = _usual_step(np.sort(times)), np.diff(times)
-    if steps.min() < 0 or not _are_true(times / usual, probes):  # a steady clock, perhaps with pauses
-        clock = read_clock(times)
-        return Grid(rows, np.arange(len(rows)) if clock.places is None else clock.places, 1 / clock.fs)
-    if (step := whole_step(times)) and _FINEST * step >= usual:
-        return Grid(rows, _shortened(np.rint(steps / step)), step)
-    for step in usual / np.array([1, 1.5, 2, 3]):
+    """The rows came from a steady clock, from one that lost rows, or at any times. Each step needs its evidence."""
+    usual, steps = usual_step(np.sort(times)), np.diff(times)
+    clock = read_clock(times)
+    grid = Grid(rows, np.arange(len(rows)) if clock.places is None else clock.places, 1 / clock.fs)
+    if steps.min() < 0:
+        return grid
+    gradual = np.sqrt(np.mean(np.diff(np.minimum(steps / usual, PAUSE)) ** 2)) < 0.1
+    if step := whole_step(times):
+        ticked = Grid(rows, _shortened(ticks_between(times, step)), step)
+        verdict = _are_truer(ticked.positions, grid.positions, probes)
+        if verdict or (verdict is None and not gradual and _adds_up(np.diff(ticked.cells) * step / usual)):
+            grid = ticked
+    verdict = _are_truer((times - times[0]) / usual, grid.positions, probes)
+    if not (verdict or (verdict is None and not step and not gradual and _adds_up(steps / usual))):
+        return grid
+    for step in usual / np.array([2, 3]):  # on a coarser grid, fast waves cannot be followed between the cells
         positions = (times - times[0]) / step
         cells = np.rint(positions)
         if np.mean((np.diff(cells) == 0) & (steps > 0)) <= _SHARED_CELLS:
@@ -136,26 +148,31 @@ def _grid(rows: Array, times: Array, probes: Sequence[Array]) -> Grid:
     return Grid(rows, _shortened(np.diff(cells)), step, positions - cells)
 
 
-def _are_true(times: Array, probes: Sequence[Array]) -> bool:
-    """Whether uneven `times`, in usual steps, are when the samples were taken, and not just when they were logged."""
-    times, even = times[:_LOOKED_AT] - times[0], np.arange(min(len(times), _LOOKED_AT))
-    powers = np.array([[np.var(roughness(each[:_LOOKED_AT], at)) for at in (times, even)] for each in probes])
-    ratio = np.prod(powers[:, 0] / powers[:, 1], where=powers[:, 1] > 0) ** (1 / len(probes)) if powers.all() else 1
-    if not _SMOOTHER <= ratio <= _ROUGHER:
-        return bool(ratio < _SMOOTHER)
-    # The values cannot tell. A logger's delays are made up for soon, while true unevenness adds up.
-    steps = np.diff(times)
-    steps = steps[steps < _PAUSE]
-    window = min(4 * _WINDOW, len(steps) // 16 + 1)
-    lateness = np.cumsum(steps - steps.mean())
-    adds_up = np.var(lateness[window:] - lateness[:-window]) > 0.3 * window * steps.var()
-    in_bursts, gradual = np.median(steps) < 0.25, np.sqrt(np.mean(np.diff(steps) ** 2)) < 0.1
-    return bool(adds_up and not in_bursts and not gradual)
+def _are_truer(positions: Array, others: Array, probes: Sequence[Array]) -> bool | None:
+    """Whether the values are smoother at these `positions` than at the `others`, or None if they cannot tell."""
+    new, old = (
+        sum((roughness(each[:_LOOKED_AT], at[:_LOOKED_AT]) ** 2 for each in probes), np.zeros(1))
+        for at in (positions, others)
+    )
+    blocks = np.add.reduceat(old - new, np.arange(0, len(old), 4 * REACH))  # those of neighbouring rows go together
+    significant = abs(blocks.sum()) > _BEYOND_CHANCE * np.linalg.norm(blocks)
+    if significant and not _SMOOTHER * old.sum() <= new.sum() <= _ROUGHER * old.sum():
+        return bool(new.sum() < old.sum())
+    return None
+
+
+def _adds_up(steps: Array) -> bool:
+    """True unevenness does, while a logger soon makes up for its delays. The `steps` are in usual ones."""
+    steps = steps[steps < PAUSE]
+    if len(steps) < 2 or np.median(steps) < 0.25:  # rows that come in bursts
+        return False
+    window, lateness = min(4 * _WINDOW, len(steps) // 16 + 1), np.cumsum(steps - steps.mean())
+    return bool(np.mean((lateness[window:] - lateness[:-window]) ** 2) > 0.25 * window * steps.var() > 0)
 
 
 def _shortened(advances: Array) -> Array:
     """The cells that these advances lead to, with the pauses cut short if they would outgrow the record."""
-    longest = _PAUSE * _FINEST
+    longest = PAUSE * FINEST
     pauses, room = advances > longest, max(len(advances), _LOOKED_AT)
     if advances[pauses].sum() > room:
         advances = np.minimum(advances, np.clip(room // np.count_nonzero(pauses), longest, 1000))
