@@ -1,5 +1,6 @@
 """EEGLAB, BrainVision and FIF, against MNE and against files made by hand."""
 
+import json
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -8,6 +9,7 @@ import pytest
 import scipy.io
 
 import stillwave as sw
+from stillwave.cli import main
 from stillwave.cli.planning import find_inputs
 from stillwave.core.recording import Annotation
 
@@ -110,3 +112,10 @@ def test_without_mne_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mne", None)
     with pytest.raises(sw.InputError, match=r"BrainVision needs MNE.*\[eeg\]"):
         sw.read(brainvision(tmp_path)[0])
+
+
+def test_the_command_passes_bad_and_stimulus_channels_and_falls_back_to_fif(fif, tmp_path, capsys):
+    assert main(["denoise", str(fif), "--strength", "0", "--json"]) == 0
+    assert [figures["name"] for figures in json.loads(capsys.readouterr().out)["figures"]] == ["Fz", "MEG"]
+    assert main(["denoise", str(brainvision(tmp_path)[0]), "--strength", "0"]) == 0
+    np.testing.assert_allclose(sw.read(tmp_path / "in_clean.fif")["Cz"].samples, Y, atol=1e-6)

@@ -1,6 +1,9 @@
 """EEGLAB, BrainVision and FIF, through MNE. FIF is written, as MNE alone cannot write the other two."""
 
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from pathlib import Path
@@ -46,10 +49,17 @@ def _mne(name: str) -> Any:
     return mne
 
 
+@contextmanager
+def _quiet(mne: Any) -> Iterator[list[str]]:
+    """MNE's warnings become notes. It logs to standard output, which is for results."""
+    with mne.use_log_level("WARNING"), redirect_stdout(sys.stderr), library_notes() as warned:
+        yield warned
+
+
 def read(path: Path, hints: Hints) -> Recording:
     name, reader = _FORMATS[path.suffix.lower()]
     mne = _mne(name)
-    with mne.use_log_level("WARNING"), library_notes() as warned:
+    with _quiet(mne) as warned:
         try:
             raw = getattr(mne.io, f"read_raw_{reader}")(path)
         except FileNotFoundError as error:
@@ -107,7 +117,7 @@ def write(path: Path, recording: Recording) -> list[str]:
     rows, _ = unpack(recording).matrix()
     rows *= np.array([[_VOLTS.get(channel.unit, 1)] for channel in recording.channels])
     single = all(max(map(abs, steps.extent(row))) * 2**-23 <= (steps.fine_step(row) or np.inf) for row in rows)
-    with mne.use_log_level("WARNING"), library_notes() as warned:
+    with _quiet(mne) as warned:
         info, first = _info(mne, recording, fs, notes), source.first_sample if source else 0
         raw = mne.io.RawArray(rows, info, first)
         start = recording.start and recording.start.replace(tzinfo=recording.start.tzinfo or UTC).astimezone(UTC)
