@@ -5,18 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.core.recording import Axis
 from stillwave.core.results import Removal, joined
-from stillwave.core.scaling import Scale, bridge
-from stillwave.core.stamps import is_even, seconds_per_unit
+from stillwave.core.stamps import is_even
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.uneven.cleaning import clean_on_grids, is_riddled
-from stillwave.denoising.uneven.placing import Grid, place
-from stillwave.noise.floor import SHORTEST
 
 
 def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:
