@@ -13,7 +13,7 @@ test: .venv/.with-test
 test-lowest:
 	$(PYTHON) -m venv --clear .venv/lowest
 	$(PYTHON) -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
-	  | sed 's/>=/==/' > .venv/lowest/oldest.txt
+	  | sed 's/>=/==/; s/,<.*//' > .venv/lowest/oldest.txt
 	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/oldest.txt --editable '.[test]'
 	.venv/lowest/bin/pytest -q -n 2
 
