@@ -65,3 +65,17 @@ def test_spikes_at_the_ends_go_only_on_the_users_word():
     x[[0, 700, 701, N - 1]] += 4
     assert repair_spikes(x)[1].tolist() == [700, 701]
     assert repair_spikes(x, insist=True)[1].tolist() == [0, 700, 701, N - 1]
+
+
+@pytest.mark.parametrize("count", [4, 5, 9])
+def test_a_few_evenly_spread_spikes_go(count):
+    x, planted = standard(signals.heavisine(N), 30), np.linspace(900, N - 900, count).astype(int)
+    x[planted] += 2
+    assert repair_spikes(x)[1].tolist() == planted.tolist()
+
+
+def test_spikes_that_are_all_a_record_holds_go_only_on_the_users_word():
+    x = signals.noise(N)
+    x[[700, 3100, 9000]] += 20
+    assert len(repair_spikes(x)[1]) == 0
+    assert repair_spikes(x, insist=True)[1].tolist() == [700, 3100, 9000]

@@ -8,9 +8,10 @@ from typing import Any
 from stillwave.cli import options as o
 from stillwave.cli import terminal
 from stillwave.core.errors import InputError
-from stillwave.core.notes import Option
+from stillwave.core.notes import Note, Option
 
 _FINDINGS = ("noise", "colour", "snr", "hum", "drift", "spikes", "gaps", "clipped")
+_RARE_FINDINGS = ("wide_spikes", "bursts", "codes")
 
 
 def inspect(
@@ -58,6 +59,9 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
     ]
     # One command writes one file, so it takes all that any channel needs.
     wanted = {key: value for channel in measured for key, value in channel["options"].items()}
+    if "noise" in wanted:
+        doubt = "The coloured floor or the bursts may be the signal (EEG, vibration, events). If so, leave out "
+        notes = [*notes, Note(doubt, Option("noise"), ".")]
     flags = [terminal.flag(Option(key, value)) for key, value in {**given, **wanted}.items() if value is not None]
     command = shlex.join(["stillwave", "denoise", str(source), *(["--channels", listed] if listed else [])])
     return {
@@ -73,14 +77,16 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
 def _print(entry: dict[str, Any]) -> None:
     print(terminal.printable(entry.get("error", entry["input"])))
     if "error" not in entry:
-        terminal.print_table(("channel", "samples", "rate", *_FINDINGS), map(_row, entry["channels"]))
+        findings = [*_FINDINGS, *(key for key in _RARE_FINDINGS if any(each[key] for each in entry["channels"]))]
+        header = ("channel", "samples", "rate", *(key.replace("_", " ") for key in findings))
+        terminal.print_table(header, (_row(channel, findings) for channel in entry["channels"]))
         for note in entry["notes"]:
             print(f"note: {terminal.printable(note)}")
         print(f"to treat it: {terminal.printable(entry['command'])}")
     print()
 
 
-def _row(channel: dict[str, Any]) -> list[str]:
+def _row(channel: dict[str, Any], findings: list[str]) -> list[str]:
     units = {"fs": "Hz", "noise": channel["unit"], "snr": "dB", "hum": "Hz"}
 
     def shown(key: str) -> str:
@@ -92,4 +98,4 @@ def _row(channel: dict[str, Any]) -> list[str]:
         text = f"{value:.{6 if key == 'fs' else 3}g}" if isinstance(value, float) else str(value)
         return f"{text} {units.get(key, '')}".strip()
 
-    return [shown(key) for key in ("name", "samples", "fs", *_FINDINGS)]
+    return [shown(key) for key in ("name", "samples", "fs", *findings)]

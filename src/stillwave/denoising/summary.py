@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
+from scipy import fft, linalg
 
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals
@@ -14,7 +13,7 @@ from stillwave.core.notes import Note, Option
 from stillwave.core.results import Removal
 from stillwave.denoising.kinds import KINDS
 
-_FRAME, _MOST_FRAMES = 4096, 16
+_FRAME, _MOST_FRAMES = 2048, 16
 _BATCH = 2**17  # samples that are transformed at once
 _FEWEST_BINS = 4  # in the lowest band: the width of the window's lobe
 _NOTICED = 1.0  # dB: a band that loses less has lost little
@@ -23,59 +22,60 @@ _CLEAN = 1e-3  # of the power
 
 @dataclass(frozen=True, eq=False)
 class Losses:
-    """What channels of one rate and length lost: a `share` of the power each, and `decibels` in each band."""
+    """The `decibels` that channels of one rate and length lost in each band, whose `edges` are in cycles per sample."""
 
-    share: Array
     decibels: Array
     edges: Array
-    """Of the bands, in cycles per sample."""
 
     @classmethod
     def of(cls, rows: Sequence[Array], removed: Sequence[Array]) -> "Losses":
         frame = min(_FRAME, 1 << (len(rows[0]).bit_length() - 1))
-        starts = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
-        step = max(_BATCH // len(rows[0]), 1)
-        batches = [
-            _measured(np.array(rows[at : at + step]), np.array(removed[at : at + step]), frame, starts.astype(int))
+        bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
+        spare = len(rows[0]) - frame
+        starts = np.linspace(0, spare, min(-(-3 * spare // frame) + 1, _MOST_FRAMES)).astype(int)
+        places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
+        decibels = [
+            _lost(*(np.array([row[places] for row in part[at : at + step]]) for part in (rows, removed)), bands)
             for at in range(0, len(rows), step)
         ]
-        share, decibels = map(np.concatenate, zip(*batches, strict=True))
-        return cls(share, decibels, np.r_[starts / frame, 0.5])
+        return cls(np.concatenate(decibels), np.r_[bands / frame, 0.5])
 
 
-def _measured(x: Array, removed: Array, frame: int, band_starts: Array) -> tuple[Array, Array]:
-    """Rows are channels. Each is scaled first, as squares of very large or small values would leave the float range."""
-    gaps = np.isnan(x)
-    if gaps.any():
-        x, removed = np.where(gaps, np.nanmean(x, axis=1, keepdims=True), x), np.where(gaps, 0, removed)
-    x = x - x.mean(axis=1, keepdims=True)
-    peak = np.abs(x).max(axis=1, keepdims=True)
-    x, removed = x / peak, removed / peak
-    share = np.vecdot(removed, removed).real / np.vecdot(x, x).real
-    spare = x.shape[1] - frame
-    starts = np.linspace(0, spare, min(-(-3 * spare // frame) + 1, _MOST_FRAMES)).astype(int)
-    before, taken = (sliding_window_view(v, frame, axis=1)[:, starts] for v in (x, removed))
-    frames = np.stack([before, before - taken]) * np.hanning(frame + 2)[1:-1] ** 2  # a window that hardly leaks
+def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
+    """From (channels, frames, samples). Each channel is scaled first, as its squares may leave the float range."""
+    known = ~np.isnan(before)
+    mean = np.where(known, before, 0).sum(axis=(1, 2), keepdims=True) / np.maximum(
+        known.sum(axis=(1, 2), keepdims=True), 1
+    )
+    frames = np.where(known, [before - mean, before - mean - removed], 0)
+    window = np.hanning(frames.shape[-1] + 2)[1:-1] ** 2  # one that hardly leaks
+    frames = frames / (np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny) * window
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
     power = sum(np.square(np.abs(fft.rfft(part))).sum(axis=2) for part in parts)
-    had, has = np.add.reduceat(power, band_starts, axis=2) + 1e-300
-    return share, 10 * np.log10(had / has)
+    had, has = np.add.reduceat(power, band_starts.astype(int), axis=2) + 1e-300
+    return 10 * np.log10(had / has)
+
+
+def _share(row: Array, removed: Array) -> float:
+    """Of the power. Unlike a sum of squares, SciPy's norm holds at any size."""
+    if np.isnan(row.sum()):
+        row, removed = row[~np.isnan(row)], removed[~np.isnan(row)]
+    taken = linalg.norm(removed, check_finite=False)
+    return float(taken and (taken / linalg.norm(row - row.mean(), check_finite=False)) ** 2)
 
 
 def told(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:
     """The summary, and the `removals` with a note on each channel that was already clean."""
     removals, shares, places = list(removals), [], []
     for group in signals.groups():
-        treated = [i for i in group if removals[i].ok]
-        changed = [i for i in treated if (np.abs(removals[i].removed) > 0).any()]
-        shares += [0.0] * (len(treated) - len(changed))
-        if changed:
+        share = {i: _share(signals.rows[i], removals[i].removed) for i in group if removals[i].ok}
+        shares += share.values()
+        if changed := [i for i in share if share[i]]:
             losses = Losses.of([signals.rows[i] for i in changed], [removals[i].removed for i in changed])
-            shares += losses.share.tolist()
             places.append((losses, signals.rates[group[0]]))
-            for j in np.flatnonzero(losses.share < _CLEAN):
-                each = removals[changed[j]]
-                removals[changed[j]] = replace(each, notes=(*each.notes, _on_little_noise(losses.decibels[j])))
+            for i, decibels in zip(changed, losses.decibels, strict=True):
+                if share[i] < _CLEAN:
+                    removals[i] = replace(removals[i], notes=(*removals[i].notes, _on_little_noise(decibels)))
     if not shares:
         return "No signal was found, so the input is returned unchanged.", removals
     offer = () if kind else _offer(signals)

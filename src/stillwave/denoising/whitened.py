@@ -19,7 +19,6 @@ from stillwave.noise.floor import SHORTEST, Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.whiteness import has_signal
 
-_has_signal = has_signal
 _NO_NOISE = "No noise was found that could be told from the signal, so none was removed."
 
 

@@ -8,7 +8,7 @@ from stillwave.noise.whiteness import has_signal
 
 _FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.
 _FEWEST_FOR_FLANKS = 5
-_FEWEST_SHARPER, _MODEST = 10, 15  # bends; times the noise
+_FEWEST_SHARPER, _MODEST = 10, 50  # bends; times the noise
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
 _BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
@@ -114,7 +114,7 @@ def _likeness(windows: Array) -> Array:
 def _are_a_tail(mended: Array, heights: Array, noise: float) -> Array:
     """Whether each spike is a modest one in a rough record, which has many sharper bends that were not repaired."""
     bends = np.abs(np.diff(mended, 2)) / 2
-    rank = max(len(bends) - max(_FEWEST_SHARPER, len(bends) // 2000), 0)
+    rank = max(len(bends) - max(_FEWEST_SHARPER, len(bends) // 2000, 2 * len(heights)), 0)
     return np.abs(heights) < min(np.partition(bends, rank)[rank], _MODEST * noise)
 
 

@@ -3,16 +3,15 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.noise.picture import BANDS, LONGEST, WIDTHS
 
-_FREQUENCIES = np.r_[BANDS[0] / 2.0 ** np.arange(5, 0, -1), BANDS]
+_FREQUENCIES = np.r_[BANDS[0] / 2, BANDS]  # a law levels off below these, where a trend cannot be told from it
 _ROUGHNESS = 0.02  # in log power: how well a law can be expected to hold
 _MAY_BE_FILTERED = (BANDS < 0.01) | (BANDS > 0.35)
 _PINK_ODDS, _WHITE_ODDS = 5.0, -3.0  # log odds: pink is the commonest law, and a white part must earn its place
-_LEAKED = 0.4
+_LEAKED = 0.4  # of the log power above the envelope, as measured on heartbeats and speech
 _TRUST = 2.0  # log odds for each band and each unit of log power
 _LEAST_SEEN = 0.5  # of the band, over which the record must rest on the law
 
@@ -29,17 +28,17 @@ def _laws() -> tuple[Array, Array]:
     return spectra, odds
 
 
-def lawful_floor(x: Array, read: Array, envelope: Array, signal: Array) -> tuple[Array, Array] | None:
-    """Frequencies and power of the law on which the `envelope` of `x` rests, or None if it rests on none.
+def lawful_floor(samples: int, read: Array, envelope: Array, signal: Array) -> tuple[Array, Array] | None:
+    """Frequencies and power of the law on which the `envelope` of a record rests, or None if it rests on none.
 
     A signal can only raise a band above the law, and a filter can only lower those at the ends.
     `signal` is how far the whole power is above the envelope: a part of that has leaked into it.
     Of laws that fit alike, that wins which is nearest to the floor that the network `read`.
     """
     laws, odds = _laws()
-    scatter = np.hypot(np.sqrt(2 / (min(len(x), LONGEST) * np.gradient(BANDS))), _ROUGHNESS)
+    scatter = np.hypot(np.sqrt(2 / (min(samples, LONGEST) * np.gradient(BANDS))), _ROUGHNESS)
     scatter[-1] *= 2  # a bin at half the rate scatters more
-    most = np.r_[_slowest_power(x), np.exp(envelope + 3 * scatter)]
+    most = np.exp(envelope + 3 * scatter)
     leaked = _LEAKED * np.clip(signal - scatter, 0, 1.5)
     scatter, lifted = (
         np.hypot(scatter, leaked),
@@ -63,13 +62,4 @@ def lawful_floor(x: Array, read: Array, envelope: Array, signal: Array) -> tuple
             over[law, rests], weights=(resting / (resting + elsewhere))[law, through, rests] / scatter[rests] ** 2
         )
     )
-    return _FREQUENCIES, np.minimum(power, most)
-
-
-def _slowest_power(x: Array) -> Array:
-    """The most noise that the octaves below the picture's bands have room for."""
-    means = x[: len(x) // 16 * 16].reshape(-1, 16).mean(axis=1)
-    power = 16 * fft.dct(means - means.mean(), norm="ortho") ** 2
-    firsts = np.maximum(np.sqrt(2) * len(x) * _FREQUENCIES[: -len(BANDS)], 1).astype(int)
-    octaves = [power[first : 2 * first + 3] for first in firsts]
-    return np.array([1.5 * octave.mean() if len(octave) else np.inf for octave in octaves])
+    return _FREQUENCIES, np.minimum(power, np.r_[2 * most[0], most])

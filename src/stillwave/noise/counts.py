@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from stillwave.core.arrays import Array
 
@@ -14,7 +14,8 @@ _FEWEST_BLOCKS = 12
 _GROUPS = 4  # of blocks, from dim to bright, in each of which the law must hold
 _CONTRAST = 2.0  # the least ratio of variances from which their slope is trusted
 _TOLERANCE = 0.2  # in log variance, beyond chance
-_FREEDOM = 5.5  # of a block's variance
+_FASTEST = 6  # cosines of a block, in which signals are weakest
+_SMALLEST = 1e-140  # the squares of smaller values leave the float range
 _SHIFT = 3 / 8  # Anscombe's
 
 
@@ -28,11 +29,13 @@ class Counts:
     @classmethod
     def found_in(cls, row: Array) -> "Counts | None":
         """The law, if the noise in `row` is seen to follow one, and the rate to change. `row` may have gaps."""
-        means, variances = _blocks(row)
+        if not _SMALLEST < np.nanmax(np.abs(row), initial=0) < 1 / _SMALLEST:
+            return None
+        means, variances, spectra = _blocks(row)
         if len(means) < _FEWEST_BLOCKS:
             return None
-        for law in (_of_whole_counts(row), _of_slope(means, variances)):
-            if law and law._holds(means, variances) and law._changes(means) and _has_three_values(row):
+        for law in (_of_whole_counts(row), _of_slope(means, variances, spectra)):
+            if law and law._holds(means, spectra) and law._changes(means) and _has_three_values(row):
                 return law
         return None
 
@@ -41,9 +44,9 @@ class Counts:
         """The likeliest law of a `row` that is said to hold counts, and so has no negative value."""
         if law := cls.found_in(row):
             return law
-        (means, variances), whole = _blocks(row), _of_whole_counts(row)
+        (means, variances, _), whole = _blocks(row), _of_whole_counts(row)
         ratios = variances[means > 0] / means[means > 0]
-        gain = float(np.median(ratios)) * _FREEDOM / (_FREEDOM - 2 / 3) if len(ratios) >= _FEWEST_BLOCKS else 0.0
+        gain = float(np.median(ratios)) * _FASTEST / (_FASTEST - 2 / 3) if len(ratios) >= _FEWEST_BLOCKS else 0.0
         if whole and not gain > 3 * whole.gain:  # a fast signal adds to the variance, but not that much
             return whole
         return cls(gain or float(np.nanmean(row)))
@@ -51,12 +54,18 @@ class Counts:
     def number(self, row: Array) -> Array:
         return np.subtract(row, self.dark, dtype=float) / self.gain
 
-    def _holds(self, means: Array, variances: Array) -> bool:
+    def _holds(self, means: Array, spectra: Array) -> bool:
+        """Whether dim and bright blocks alike have the noise that the law gives, and that noise is white."""
         lit = means > self.dark
-        ratios = np.minimum(variances[lit] / (self.gain * (means[lit] - self.dark)), 4)
-        groups = np.array_split(ratios, int(np.clip(len(ratios) // _FEWEST_BLOCKS, 1, _GROUPS)))
-        return len(ratios) >= _FEWEST_BLOCKS and all(
-            abs(np.log(group.mean() + 1e-9)) < _TOLERANCE + 3 * np.sqrt(2 / _FREEDOM / len(group)) for group in groups
+        if np.count_nonzero(lit) < _FEWEST_BLOCKS:
+            return False
+        ratios = np.minimum(spectra[lit] / (self.gain * (means[lit, None] - self.dark)), 10)
+        groups = np.array_split(ratios[:, -_FASTEST:], min(len(ratios) // _FEWEST_BLOCKS, _GROUPS))
+        by_frequency, tolerance = np.log(ratios.mean(axis=0) + 1e-9), _TOLERANCE + 3 * np.sqrt(2 / len(ratios))
+        return (
+            all(abs(np.log(group.mean() + 1e-9)) < _TOLERANCE + 3 * np.sqrt(2 / group.size) for group in groups)
+            and by_frequency.min() > -tolerance
+            and by_frequency[-_FASTEST:].max() < tolerance
         )
 
     def _changes(self, means: Array) -> bool:
@@ -65,21 +74,14 @@ class Counts:
         return bool(_BLOCK * numbers.var() > numbers.mean() * (1.3 + 5 * np.sqrt(2 / len(means))))
 
 
-def _blocks(row: Array) -> tuple[Array, Array]:
-    """The means of short blocks in rising order, and the variances of their noise."""
+def _blocks(row: Array) -> tuple[Array, Array, Array]:
+    """The means of short blocks in rising order, the variances of their noise, and their power at each frequency."""
     blocks = row[: len(row) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
-    sums = blocks[:: len(blocks) // _LOOKED_AT + 1] @ _mean_and_roughness()
-    sums = sums[np.isfinite(sums[:, 0])]
-    sums = sums[np.argsort(sums[:, 0])]
-    return sums[:, 0], np.vecdot(sums[:, 1:], sums[:, 1:]) / (sums.shape[1] - 1)
-
-
-@cache
-def _mean_and_roughness() -> Array:
-    """Columns: the mean, and the fastest orthonormal cosines, in which signals are weakest."""
-    fastest = np.arange(_BLOCK - 6, _BLOCK)
-    cosines = np.sqrt(2 / _BLOCK) * np.cos(np.pi * np.outer(np.arange(_BLOCK) + 0.5, fastest) / _BLOCK)
-    return np.c_[np.full(_BLOCK, 1 / _BLOCK), cosines]
+    blocks = blocks[:: len(blocks) // _LOOKED_AT + 1].astype(float)
+    means = blocks.mean(axis=1)
+    order = np.argsort(means)[: np.count_nonzero(np.isfinite(means))]
+    spectra = np.square(fft.dct(blocks[order], norm="ortho")[:, 1:]) if len(order) else blocks[:0]
+    return means[order], spectra[:, -_FASTEST:].mean(axis=1), spectra
 
 
 def _of_whole_counts(row: Array) -> Counts | None:
@@ -95,14 +97,15 @@ def _of_whole_counts(row: Array) -> Counts | None:
     return Counts(float(step)) if np.abs(values / step - np.round(values / step)).max() < 0.02 else None
 
 
-def _of_slope(means: Array, variances: Array) -> Counts | None:
+def _of_slope(means: Array, variances: Array, spectra: Array) -> Counts | None:
     """The straight line through the variances, if they clearly rise with the mean."""
     tenth = max(len(means) // 10, _FEWEST_BLOCKS)
     dim, bright = variances[: len(means) // 2].mean(), variances[-tenth:].mean()
     if not bright > _CONTRAST * dim or len(means) < _GROUPS * _FEWEST_BLOCKS:
         return None
     span = means[-tenth:].mean() - means[: len(means) // 2].mean()
-    if span <= 0:
+    # A sharp beat has fast parts that grow with it too. Unlike noise, it is stronger still in the middle of the band.
+    if span <= 0 or np.median(spectra[-tenth:, 3:-_FASTEST].mean(axis=1)) > 1.5 * np.median(variances[-tenth:]):
         return None
     level, relative = (means - means[: len(means) // 2].mean()) / span, variances / bright
     slope, at_dim = 1 - dim / bright, dim / bright

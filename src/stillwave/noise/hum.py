@@ -100,15 +100,17 @@ class _Spectrum:
         near = self.power[:, np.abs((bins + period // 2) % period - period // 2)]
         offsets = np.abs(bins * self.bin - frequency)
         # Each segment is weighed by its own background, so that a burst or a loud passage hides nothing.
-        levels = np.median(near, axis=1)
-        weights = 1 / (levels + np.median(levels) + 1e-300)
+        levels = np.sort(near, axis=1)[:, near.shape[1] // 2]
+        weights = 1 / (levels + np.sort(levels)[len(levels) // 2] + 1e-300)
         weighed = (weights / weights.max()) @ near
         peak = np.argmax(np.where(offsets <= slack + self.bin / 2, weighed, -1))
         distance = np.abs(bins - bins[peak]) * self.bin
         on_line, around = distance <= self.lobe + slack / 2, distance > 1.5 * self.lobe + slack
         # Against the highest of its surroundings: a regular pulse has a whole comb of lines, and one may fall here.
         needed = margin * (1.6 + 4 / len(near) ** 0.7)
-        if weighed[peak] < weighed[on_line].max() or weighed[peak] <= needed * np.quantile(weighed[around], 0.97):
+        ranked = np.sort(weighed[around])
+        highest = np.interp(0.97 * (len(ranked) - 1), np.arange(len(ranked)), ranked)
+        if weighed[peak] < weighed[on_line].max() or weighed[peak] <= needed * highest:
             return None
         mean = near.mean(axis=0)
         excess = np.maximum(mean[on_line] - np.median(mean[around]), 0)

@@ -1,7 +1,7 @@
 """`inspect`: what spoils each channel, and the options of `denoise` that would treat it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,19 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.containers import unpack
 from stillwave.core.defects import clipped_samples
-from stillwave.core.scaling import Scale, bridge
+from stillwave.core.notes import Option
+from stillwave.core.scaling import Scale, bridge, runs
+from stillwave.noise.bursts import burst_levels
+from stillwave.noise.counts import Counts
 from stillwave.noise.floor import SHORTEST
 from stillwave.noise.hum import find_hum
 from stillwave.noise.measurement import Noise
-from stillwave.noise.spikes import repair_spikes
+from stillwave.noise.spikes import NARROW, repair_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
+_NOTABLE_FLOOR = 0.02  # of the variance
+_WIDE = 8  # samples
+_LOUD, _SHORTEST_BURST = 3, 24  # times the quiet level; samples
 _CLEARLY_MORE = 1.05  # times the power of the noise, which is itself known only to some per cent
 
 
@@ -28,9 +34,9 @@ class ChannelFindings:
     gaps: int
     """How many samples are missing."""
     noise: float = 0.0
-    """The root mean square of the random noise, in the channel's units."""
+    """The root mean square of the noise that goes by default, in the channel's units."""
     colour: str = "none"
-    """White, falling, rising or band-limited, followed by ", changing" where the level is not steady."""
+    """White, band-limited, pink, falling, rising or counts, and ", changing" where the level is not steady."""
     snr: float | None = None
     """In dB, against the random noise. None where there is no noise, or nothing else."""
     hum: float | None = None
@@ -40,22 +46,33 @@ class ChannelFindings:
     spikes: int = 0
     clipped: int = 0
     """How many samples sit on a rail."""
+    codes: int = 0
+    """How many of the gaps held a code for "no reading"."""
+    wide_spikes: int = 0
+    """How many spikes are three to eight samples wide."""
+    bursts: int = 0
+    """How many short stretches are far noisier than the rest. They may be events."""
+    gain: float | None = None
+    """The size of one count, where the noise is that of counting."""
+    coloured: bool = False
+    """Whether a coloured floor lies above the white one. It may be the signal."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The keywords of `denoise` that treat what was found. Random noise and spikes need none."""
+    """The keywords of `denoise` that treat what was found. White noise, counts and narrow spikes need none."""
 
 
 @dataclass(frozen=True)
 class Inspection:
     channels: tuple[ChannelFindings, ...]
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join(map(_line, self.channels))
+        return "\n".join([*map(_line, self.channels), *self.notes])
 
 
 def inspect(
-    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int | None = None
+    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int | str | None = None
 ) -> Inspection:
-    """Measure the noise level and colour, hum, drift, spikes, gaps and clipping of each channel of `x`.
+    """Measure the noise and name its sort, and find hum, drift, spikes, gaps and clipping of each channel of `x`.
 
     A complex channel is reported as its real and its imaginary part.
 
@@ -77,9 +94,10 @@ def inspect(
     signals, found = unpack(x, fs, axis).chosen(channels), []
     for i, (name, row, rate) in enumerate(zip(signals.names, signals.rows, signals.rates, strict=True)):
         parts = {f"{name} (real)": row.real, f"{name} (imaginary)": row.imag} if np.iscomplexobj(row) else {name: row}
-        found += [_findings(label, part, rate) for label, part in parts.items()]
+        codes = len(signals.codes[i].values) if i in signals.codes else 0
+        found += [replace(_findings(label, part, rate), codes=codes) for label, part in parts.items()]
         progress.report("Inspecting", (i + 1) / len(signals.rows))
-    return Inspection(tuple(found))
+    return Inspection(tuple(found), tuple(signals.notes))
 
 
 def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
@@ -87,30 +105,67 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     gaps = int(missing.sum())
     if len(row) - gaps < SHORTEST or not scale.spread:
         return ChannelFindings(name, fs, len(row), gaps)
-    x, spikes = repair_spikes(bridge(scale.apply(row)))
+    given, counts = bridge(scale.apply(row)), Counts.found_in(row)
+    x, spikes = (given, 0) if counts else _mended(given, NARROW)
+    x, wide_spikes = (x, 0) if counts else _mended(x, _WIDE)
     noise = Noise.measure(x, missing)
-    power, colour, snr = noise.deviation**2, "none", None
-    if power:
-        colour, variance = noise.typical.colour + ", changing" * (not noise.steady), x[noise.kept][~noise.dead].var()
-        snr = float(10 * np.log10(variance / power - 1)) if variance > _CLEARLY_MORE * power else None
-    hum = find_hum(x, fs) if fs else None
-    drift = drift_share(x, fs) if fs else None
-    wanted = {"hum": hum is not None, "drift": (drift or 0) > NOTABLE_DRIFT}
+    power, colour, variance = noise.deviation**2, noise.typical.colour, x[noise.kept][~noise.dead].var()
+    bursts, coloured = 0 if counts else _count_bursts(x[noise.kept][~noise.dead]), noise.typical.kept and not counts
+    least = max(2 * power, _NOTABLE_FLOOR * variance)
+    if counts:
+        power, colour = counts.gain * (scale.offset.real - counts.dark) / scale.spread**2, "counts"
+    elif coloured and (floor := Noise.measure(x, missing, named="coloured").typical).deviation ** 2 > least:
+        power, colour = floor.deviation**2, floor.colour
+    else:
+        coloured = False
+    colour = colour + ", changing" * (not noise.steady and not counts) if power else "none"
+    snr = float(10 * np.log10(variance / power - 1)) if power and variance > _CLEARLY_MORE * power else None
+    hum, drift = (find_hum(x, fs), drift_share(x, fs)) if fs else (None, None)
+    wanted = {
+        "hum": hum is not None,
+        "drift": (drift or 0) > NOTABLE_DRIFT,
+        "noise": "bursts" if bursts else "coloured" if coloured else None,
+        "spikes": _WIDE if wide_spikes and not bursts else None,
+    }
     return ChannelFindings(
         name, fs, len(row), gaps, power**0.5 * scale.spread, colour, snr, float(hum.mains) if hum else None, drift,
-        len(spikes), int(clipped_samples(row).sum()), {option: True for option, needed in wanted.items() if needed},
+        spikes, int(clipped_samples(row).sum()), 0, wide_spikes, bursts, counts.gain if counts else None, coloured,
+        {option: value for option, value in wanted.items() if value},
     )  # fmt: skip
 
 
+def _mended(x: Array, widest: int) -> tuple[Array, int]:
+    mended = repair_spikes(x, widest)[0]
+    spans = runs(mended != x)
+    return mended, int(np.count_nonzero(np.diff(spans) > (NARROW if widest > NARROW else 0)))
+
+
+def _count_bursts(x: Array) -> int:
+    """Loud stretches whose steps are as large as white noise would make them. Those of a beat or a voice are larger."""
+    if len(x) < SHORTEST:
+        return 0
+    levels, quiet = burst_levels(x, np.ones(len(x), bool))
+    loud = [(start, stop) for start, stop in runs(levels > _LOUD * quiet) if stop - start >= _SHORTEST_BURST]
+    ratios = np.array([np.diff(x[a:b]).var() / (2 * np.mean(levels[a:b] ** 2)) for a, b in loud])
+    white = int(np.count_nonzero((ratios > 0.75) & (ratios < 1.5)))
+    return white if 2 * white > len(loud) and np.mean(levels > quiet) < 0.4 else 0
+
+
 def _line(c: ChannelFindings) -> str:
-    found = [f"{c.colour} noise of {c.noise:.3g}" if c.noise else "no noise"]
+    sort = "counting" if c.gain else c.colour
+    found = [f"{sort} noise of {c.noise:.3g}" + " (it may be the signal)" * c.coloured if c.noise else "no noise"]
     found += [f"SNR {c.snr:.1f} dB"] if c.snr is not None else []
     found += [f"{c.hum:g} Hz hum"] if c.hum else []
     found += [f"{c.drift:.0%} drift"] if "drift" in c.options else []
-    found += [
-        f"{count:,} {what}"
-        for count, what in ((c.spikes, "spikes"), (c.gaps, "missing"), (c.clipped, "clipped"))
-        if count
-    ]
-    arguments = ["x", "fs", *(f"{option}=True" for option in c.options)] if c.options else ["x"]
+    counted = {
+        "spikes": c.spikes,
+        "wide spikes": c.wide_spikes,
+        "bursts (they may be events)": c.bursts,
+        "missing": c.gaps,
+        'of them coded "no reading"': c.codes,
+        "clipped": c.clipped,
+    }
+    found += [f"{count:,} {what}" for what, count in counted.items() if count]
+    in_hertz = ["fs"] * bool({"hum", "drift"} & set(c.options))
+    arguments = ["x", *in_hertz, *(str(Option(*option)) for option in c.options.items())]
     return f"{c.name}: {'; '.join(found)} -> denoise({', '.join(arguments)})"

@@ -16,7 +16,8 @@ TIMES = 48
 LONGEST = 33_000  # samples in one picture
 # Cycles per sample at the middle of each band: dense where signals are, and even where anti-alias filters cut.
 BANDS = np.r_[np.geomspace(0.001, 0.08, 9), np.linspace(0.112, 0.49, 13)]
-WIDTHS = np.gradient(BANDS) / np.gradient(BANDS).sum()
+_SPACING = np.gradient(BANDS)
+WIDTHS = _SPACING / _SPACING.sum()
 _FRAMES = (32, 128, 512, 4096)
 _QUANTILES = np.array([0.1, 0.3, 0.6])
 _USUAL_QUANTILE = 1  # the lowest is too noisy, and the highest catches signal
@@ -42,10 +43,11 @@ class Picture:
         # The two middle resolutions pass over brief signals, and the two long ones over tones.
         between_events = [s.quiet[_USUAL_QUANTILE] for s in self._spectrograms[1:3]]
         usual = np.mean([*between_events, *means_of_logs[2:4]], axis=0)
-        reference = np.median(usual[_MIDDLE_BANDS])
+        reference = np.sort(usual[_MIDDLE_BANDS])[5]  # the median
+        slopes = np.concatenate([[0], np.arcsinh(3 * (usual[1:] - usual[:-1])), [0]])
         about = [
-            np.arcsinh(3 * np.diff(usual, prepend=usual[0])),
-            np.arcsinh(3 * np.diff(usual, append=usual[-1])),
+            slopes[:-1],
+            slopes[1:],
             np.arcsinh(3 * (usual - np.minimum.accumulate(usual))),
             np.arcsinh(3 * (usual - np.minimum.accumulate(usual[::-1])[::-1])),
             usual / 4,
@@ -65,10 +67,9 @@ class Picture:
         )
         usual = np.sort(cells, axis=1)[:, TIMES // 3]
         changes = cells - cells.mean(axis=1, keepdims=True)
-        widths = np.gradient(BANDS)
-        grouped = np.add.reduceat(changes * widths, _GROUPS, axis=2) / np.add.reduceat(widths, _GROUPS)
+        grouped = np.add.reduceat(changes * _SPACING, _GROUPS, axis=2) / np.add.reduceat(_SPACING, _GROUPS)
         overall = np.sort(changes[1, :, _UPPER_BANDS], axis=1)[:, [3, 7]].T
-        loudness = np.log(middle.in_times(middle.means) @ widths * 2)
+        loudness = np.log(middle.in_times(middle.means) @ _SPACING * 2)
         peakiness = np.log(middle.in_times(middle.means[:, _UPPER_BANDS].mean(axis=1))) - cells[
             1, :, _UPPER_BANDS
         ].mean(axis=1)
@@ -102,15 +103,18 @@ class Picture:
         return np.log(self._spectrograms[-1].means.mean(axis=0)) + 2 * np.log(self._spread)
 
     def _features(self, estimates: Array, about: list[Array]) -> Array:
-        rows = np.broadcast_arrays(*estimates, *about, np.log(len(self._x)) / 2 - 4)
-        return np.array(rows, np.float32)
+        rows = np.empty((len(estimates) + len(about) + 1, estimates.shape[1]), np.float32)
+        rows[: len(estimates)], rows[-1] = estimates, np.log(len(self._x)) / 2 - 4
+        for i, row in enumerate(about, len(estimates)):
+            rows[i] = row
+        return rows
 
 
 class _Spectrogram:
     """Power under Hann windows that overlap by half, on a scale where white noise gives its variance."""
 
     def __init__(self, x: Array, frame: int) -> None:
-        window, self._to_bands = _window_and_bands(frame)
+        self._frame, (window, self._to_bands) = frame, _window_and_bands(frame)
         self._power = periodograms(x, window, -(-2 * (len(x) - frame) // frame) + 1) + np.float32(1e-12)
         self.means = self._power @ self._to_bands
         self.log_means = np.log(self.means)
@@ -122,11 +126,8 @@ class _Spectrogram:
     @cached_property
     def quiet(self) -> Array:
         """Quantiles over the frames, less what they are for unit noise, whose mean over a band has a gamma law."""
-        count = len(self.means)
-        ranks = (_QUANTILES * count).astype(int)
-        freedom = np.maximum(0.52 / np.square(self._to_bands).sum(axis=0), 1)
-        expected = special.gammaincinv(freedom, (ranks[:, None] + 0.5) / count) / freedom
-        return np.sort(self.log_means.T, axis=1)[:, ranks].T - np.log(expected)
+        ranks, expected = _ranks_and_expected(self._frame, len(self.means))
+        return np.sort(self.log_means.T, axis=1)[:, ranks].T - expected
 
     def in_times(self, by_frame: Array) -> Array:
         return _time_weights(len(by_frame)) @ by_frame
@@ -143,6 +144,13 @@ def _hats(points: Array, centres: Array) -> Array:
 def _window_and_bands(frame: int) -> tuple[Array, Array]:
     """The bin at zero frequency is in no band: each frame's mean is taken off."""
     return hann(frame), np.pad(_hats(fft.rfftfreq(frame)[1:], BANDS).T, ((1, 0), (0, 0)))
+
+
+@lru_cache(maxsize=16)
+def _ranks_and_expected(frame: int, count: int) -> tuple[Array, Array]:
+    ranks = (_QUANTILES * count).astype(int)
+    freedom = np.maximum(0.52 / np.square(_window_and_bands(frame)[1]).sum(axis=0), 1)
+    return ranks, np.log(special.gammaincinv(freedom, (ranks[:, None] + 0.5) / count) / freedom)
 
 
 @lru_cache(maxsize=16)

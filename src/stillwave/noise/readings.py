@@ -1,5 +1,6 @@
 """What the floor finder reads in a record, piece by piece: any smooth floor, be it noise or not."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Excerpt(NamedTuple):
     continuum: Array
     """The log power in each band that is neither brief nor narrow."""
     envelope: Array
-    """The same, between its loud stretches too."""
+    """The same, between its loud stretches too, where that was asked for."""
     signal: Array
     """How far the log of all power in each band is above that."""
     variance: float
@@ -38,27 +39,30 @@ def level_times(n: int, count: int = TIMES * _FINER) -> Array:
     return n * (np.arange(count) + 0.5) / count
 
 
-def readings(x: Array) -> tuple[list[slice], list[Excerpt]]:
+def readings(x: Array, with_envelope: bool) -> tuple[list[slice], list[Excerpt]]:
     """Pieces of `x`, and what was read in each.
 
     If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
     """
+    read = partial(_read, with_envelope=with_envelope)
     pieces, known = cut(len(x), LONGEST, 0), {}
     if len(pieces) == 1:
-        return pieces, [_read(x)]
+        return pieces, [read(x)]
     if len(pieces) > 3:
-        roughness = np.abs(np.diff(x[: len(x) // 512 * 512].reshape(-1, 512).astype(np.float32), 2)).mean(axis=1)
+        roughness = np.abs(np.diff(x[: len(x) // 512 * 512].reshape(-1, 512)[:, :128].astype(np.float32), 2)).mean(
+            axis=1
+        )
         extremes = list(
             {int((at + 0.5) * 512 * len(pieces) / len(x)) for at in (roughness.argmin(), roughness.argmax())}
         )
-        known = dict(zip(extremes, in_threads(lambda i: _read(x[pieces[i]]), extremes), strict=True))
+        known = dict(zip(extremes, in_threads(lambda i: read(x[pieces[i]]), extremes), strict=True))
         found = list(known.values())
         if not any(p.change.any() for p in found) and np.abs(found[0].shape - found[-1].shape) @ WIDTHS < RIPPLE / 2:
             return [pieces[i] for i in sorted(known)], [known[i] for i in sorted(known)]
-    return pieces, in_threads(lambda i: known.get(i) or _read(x[pieces[i]]), range(len(pieces)))
+    return pieces, in_threads(lambda i: known.get(i) or read(x[pieces[i]]), range(len(pieces)))
 
 
-def _read(x: Array) -> Excerpt:
+def _read(x: Array, with_envelope: bool) -> Excerpt:
     fast = x - slow_part(x)
     variance, fast_variance = float(x.var()), float(fast.var())
     if fast_variance < 0.01 * variance:  # a huge drift would hide how much noise the rest has
@@ -75,9 +79,10 @@ def _read(x: Array) -> Excerpt:
     shape = shape.astype(float) + reference
     if changing:
         change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
-    envelope = evened.envelope()
+    continuum = evened.continuum()
+    envelope = evened.envelope() if with_envelope else continuum
     signal = evened.mean_power() - envelope
-    return Excerpt(shape, change, evened.continuum(), envelope, signal, variance, max(fast_variance, 0.6 * variance))
+    return Excerpt(shape, change, continuum, envelope, signal, variance, max(fast_variance, 0.6 * variance))
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:

@@ -7,7 +7,7 @@ record shows in each band apart from its brief and narrow parts.
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.noise.picture import BANDS
+from stillwave.noise.picture import BANDS, WIDTHS
 
 _UPPER_BANDS = BANDS > 0.25  # where a falling floor shows its white part
 _MIDDLE_BANDS = (BANDS > 0.04) & ~_UPPER_BANDS  # where a rising one does
@@ -15,7 +15,8 @@ _FLAT = 0.35  # a plateau varies by less, and a continuum this near to it rests 
 _USUAL_EDGE, _LOWEST_EDGE = 0.2, 0.1  # cycles per sample. Anti-alias filters cut above the first.
 _SPAN, _SPAN_BELOW_USUAL_EDGE = 1.8, 3.9  # ratios of frequency over which no brain's spectrum is flat
 _CLIFF = 2.3  # the least fall in the octave above the edge: a gentler slope may be the signal's
-_FALL_BANDS = BANDS > 0.1
+_MOST_MISFIT = 2.5  # times what chance gives
+_FALL_BANDS = BANDS > 0.025
 _WALK = 1 / (2 * np.sin(np.pi * BANDS[_FALL_BANDS])) ** 2  # the spectrum of a random walk with unit steps
 
 
@@ -43,10 +44,10 @@ def white_under_a_walk(continuum: Array, samples: int) -> float:
     Any sampled spectrum levels off towards half the rate, and that is easily taken for a white floor.
     """
     seen = np.exp(continuum[_FALL_BANDS])
-    if seen[:3].sum() < 2 * seen[-3:].sum():
+    if seen[:3].sum() < 20 * seen[-3:].sum():
         return np.inf
-    parts = np.array([1 / seen, _WALK / seen]).T
-    white, walk = np.linalg.lstsq(parts, np.ones(len(seen)))[0]
-    scatter = 8 / np.sqrt(samples)  # of one band's power
-    fits = np.std(parts @ (white, walk)) < 0.05 + scatter
+    scatter = np.hypot(np.sqrt(4 / (samples * WIDTHS[_FALL_BANDS])), 0.04)  # of each band's power
+    parts = np.array([1 / seen, _WALK / seen]).T / scatter[:, None]
+    white, walk = np.linalg.lstsq(parts, 1 / scatter)[0]
+    fits = np.mean((parts @ (white, walk) - 1 / scatter) ** 2) < _MOST_MISFIT
     return max(white, 0.0) if fits and white < walk / 4 else np.inf

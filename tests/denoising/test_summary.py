@@ -1,0 +1,63 @@
+"""What `denoise` says is true, band by band."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import stillwave as sw
+from stillwave import signals
+
+FS = 1000
+TIME = np.arange(8000) / FS
+
+
+def test_the_summary_gives_the_share_and_the_bands_that_were_lost():
+    slow = signal.sosfilt(signal.butter(8, 40, fs=FS, output="sos"), 100 * signals.noise(len(TIME)))
+    noisy = slow + signals.noise(len(TIME), seed=1)
+    result = sw.denoise(noisy, FS, method="wavelet")
+    share, edge = re.match(r"Removed (.*)% of the power: bands above (\d+) Hz lost up to", result.summary).groups()
+    assert float(share) == pytest.approx(100 * result.removed.var() / noisy.var(), rel=0.06)
+    assert 60 < float(edge) < 95  # the signal sinks under the noise at 71 Hz
+
+
+def test_little_power_is_not_called_clean_where_a_band_is_emptied():
+    result = sw.denoise(1e-19 * (300 * np.sin(40 * TIME) + signals.noise(len(TIME))), FS, method="wavelet")
+    assert not any("already clean" in note for note in result.notes)
+    assert any("much of what some bands held" in note for note in result.notes)
+
+
+def test_a_record_that_loses_little_in_every_band_is_already_clean():
+    levels = np.repeat(signals.noise(400), 20)
+    result = sw.denoise(levels + 0.003 * signals.noise(len(levels), seed=1), FS, method="wavelet")
+    assert "no band lost as much as 1 dB" in result.summary
+    assert any("already clean" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("MLII", "ecg"), ("EEG Fpz-Cz", "eeg"), ("PLETH", "ppg"), ("V1", None), ("Voltage", None)]
+)
+def test_the_summary_offers_the_kind_that_a_name_suggests(name, kind):
+    recording = sw.Recording([sw.Channel(name, signals.add_noise(signals.ecg(5), 10), 360)])
+    offered = re.search(r"kind='(\w+)'", sw.denoise(recording, method="wavelet").summary)
+    assert (offered and offered[1]) == kind
+
+
+def test_many_channels_share_their_notes():
+    rows = np.array(
+        [np.sin(TIME[:1500] * 30) + TIME[:1500] * i + 0.05 * signals.noise(1500, seed=i) for i in range(20)]
+    )
+    for i, row in enumerate(rows):
+        row[[100, 530, 1210][: 1 + i % 3]] += 3
+    result = sw.denoise(rows, 100, method="wavelet")
+    assert "39 spikes" in result.summary
+    assert len(result.notes) <= 3
+
+
+def test_channels_too_slow_for_the_kind_pass_with_a_note():
+    eeg, slow = signals.noise(4000).cumsum() + 5 * np.sin(np.pi / 2 * np.arange(4000)), signals.noise(20)
+    result = sw.denoise(sw.Recording([sw.Channel("EEG", eeg, 200), sw.Channel("Temp", slow, 1)]), kind="eeg")
+    assert np.array_equal(result.signal["Temp"].samples, slow)
+    assert result.removed["EEG"].samples.std() > 3
+    assert any("Temp" in note and "too slow" in note for note in result.notes)
