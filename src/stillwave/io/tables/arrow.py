@@ -27,6 +27,15 @@ def to_numpy(column: Any) -> Array:
     )
 
 
+def to_floats(cells: Any) -> Array:
+    """A column of plain numbers as text. Each chunk is copied while it is in the cache, and its memory used again."""
+    values, done = np.empty(len(cells)), 0
+    for chunk in getattr(cells, "chunks", [cells]):
+        values[done : done + len(chunk)] = np.from_dlpack(chunk.cast(pa.float64()))
+        done += len(chunk)
+    return values
+
+
 def from_numpy(values: Array) -> Any:
     if values.dtype == bool:
         return from_numpy(values.view(np.uint8)).cast(pa.bool_())

@@ -14,7 +14,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.axes import names_axis
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.io.tables.arrow import distinct, from_numpy, from_strings, scalar, to_numpy, translated
+from stillwave.io.tables.arrow import distinct, from_numpy, from_strings, scalar, to_floats, to_numpy, translated
 from stillwave.io.tables.cells import (
     MEASURE,
     MISSING,
@@ -90,12 +90,12 @@ class Column:
             text = translated(text, b".,", b"_.")
         with suppress(pa.ArrowInvalid):
             if text[0].as_buffer().to_pybytes()[:1] not in b' "\t':  # Arrow is slow to fail
-                return to_numpy(text.cast(pa.float64())), none
+                return to_floats(text), none
         text = pc.ascii_trim(text, WRAPPING.replace("\xa0", ""))
         with suppress(pa.ArrowInvalid):
-            return to_numpy(pc.if_else(pc.equal(text, scalar("")), scalar("nan"), text).cast(pa.float64())), none
+            return to_floats(pc.if_else(pc.equal(text, scalar("")), scalar("nan"), text)), none
         plain = pc.match_substring_regex(text, f"^{PLAIN}$")
-        values = to_numpy(pc.if_else(plain, text, scalar("nan")).cast(pa.float64()))
+        values = to_floats(pc.if_else(plain, text, scalar("nan")))
         rest = np.flatnonzero(~to_numpy(plain))
         texts, which = distinct(self.cells.take(from_numpy(rest)))
         parsed = [number(cell, self.decimal, self.suffix) for cell in texts]

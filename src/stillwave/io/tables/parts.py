@@ -139,6 +139,9 @@ def _stack(
             head = column.part(slice(_HEAD)).strings()
             if len(pc.unique(head)) <= len(head) / 2:
                 texts[i] = _texts(column, rows)
+    repeating = any(len(np.unique(head := column.values[:_HEAD])) <= len(head) / 2 for column in numbers.values())
+    if not (texts or repeating) and "time" in kinds.values():  # the usual table, spared some passes over its rows
+        return {}
     names = Counter(column.name for column in columns)
     titles = [column.name if names[column.name] == 1 else f"column {i + 1}" for i, column in enumerate(columns)]
     axes: Sequence[int | None] = stacking_axes(numbers, kinds, bool(texts))
