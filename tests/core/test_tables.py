@@ -106,6 +106,8 @@ SLOW = (AT % 60 == 9).astype(int)
         (AT // 6, NOISY + AT % 6, {"site": AT // 3 % 2, "who": LETTERS}, 6),
         (SWEEP, HISS, {"x": AT // 400, "y": AT // 200 % 2}, 6),
         (SWEEP, HISS, {}, 6),
+        (AT, HISS[::-1], {"sensor": np.round(512 + 4 * HISS)}, 0),
+        (AT // 2, HISS, {"Channel 1": np.round(512 + 9 * HISS)}, 0),
         (AT // 12, NOISY, {"place": AT % 12}, 0),
         (AT // 12, HISS, {"ms": AT % 12 * 83}, 0),
         (AT % 50, NOISY, {}, 24),

@@ -18,7 +18,9 @@ _SHUFFLED = 0.4  # of the steps go back: half do where the rows are in no order
 _LEFT = 0.4  # of the disorder: a label that is only half of the key leaves half or more
 _APART = 3  # how much larger the steps between sensors are than those within one, where only the values tell
 _ROUGHER = 1.5  # a clear difference in the size of steps
-_SOURCE = re.compile(r"(?i)^(id|ch|tag)$|sensor|channel|device|node|station|probe|site|subject")
+_SOURCE = re.compile(  # but not "Channel 1" or "sensor_a", which hold readings
+    r"(?i)^(id|ch|tag|(sensor|channel|device|node|station|probe|site|subject)[ _]?(id|no|nr|num|number|name|index)?)$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,8 @@ def _series(axis: Array, labels: Mapping[str, Array], values: Sequence[Array]) -
             return split.series()
         # A counter of the samples within each tick of a slow clock also parts equal stamps, but roughens the values.
         parts_ties = _mends(np.count_nonzero(steps == 0), np.count_nonzero(own == 0), len(axis))
-        if parts_ties and np.mean(steps == 0) > _SLIPS and gain > (1 / _ROUGHER if split.names_sources else _ROUGHER):
+        plausible = gain > 1 / _ROUGHER if split.names_sources else gain > _ROUGHER and _rotates(split.key)
+        if parts_ties and np.mean(steps == 0) > _SLIPS and plausible:
             return split.series()
         if split.names_sources and len(split.labels) == 1 and _told_by_values(split, gain):
             return split.series()
@@ -114,8 +117,15 @@ def _told_by_values(split: _Split, gain: float) -> bool:
     """Where the axis does not tell, two of these must: the label's name, series that alternate, and their jumps."""
     (name,), alternate = split.labels, _alternate(split.key)
     if _SOURCE.search(name):
-        return gain > (1 / _ROUGHER if alternate else _APART)
+        takes_turns = alternate and (split.labels[name].dtype.kind in "OUST" or _rotates(split.key))
+        return gain > (1 / _ROUGHER if takes_turns else _APART)
     return alternate and gain > _APART
+
+
+def _rotates(key: Array) -> bool:
+    """Whether each label is mostly followed by the same other one, as the levels of a coarse channel are not."""
+    counts = np.unique((key[:-1] * len(key) + key[1:])[key[:-1] != key[1:]], return_counts=True)[1]
+    return bool(np.sort(counts)[::-1][: key.max() + 1].sum() > 0.7 * len(key))
 
 
 def _alternate(key: Array) -> bool:

@@ -30,10 +30,17 @@ def _pandas_values(column: Any) -> Array:
     if column.dtype.name.startswith("period"):
         return column.array.to_timestamp().to_numpy()
     if kind in "iuf" and not isinstance(column.dtype, np.dtype):
+        if column.hasnans and kind != "f" and _too_long(column.dropna()):
+            return np.full(len(column), None)
         if column.hasnans:
             return column.to_numpy("f4" if column.dtype.itemsize == 4 and kind == "f" else float, na_value=np.nan)
         return np.array(column.to_numpy(), getattr(column.dtype, "numpy_dtype", None))
     return column.to_numpy(None if kind in "iufc" else object)
+
+
+def _too_long(whole: Any) -> bool:
+    """Whether whole numbers would lose digits as floats, which their gaps would make them."""
+    return len(whole) > 0 and max(int(whole.max()), -int(whole.min())) > 2**53
 
 
 def _with_pandas_columns(x: Any, new: dict[int, Array]) -> Any:
@@ -54,7 +61,8 @@ def _polars_values(column: Any) -> Array:
         column = column.cast(pl.Duration)
     if column.dtype.is_decimal():
         column = column.cast(pl.Float64)
-    if column.dtype.is_nested() or column.dtype in (pl.Null, pl.Int128):
+    identifies = column.dtype.is_integer() and column.has_nulls() and _too_long(column.drop_nulls())
+    if identifies or column.dtype.is_nested() or column.dtype in (pl.Null, pl.Int128):
         return np.full(len(column), None)
     return column.to_numpy()
 
