@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 import stillwave as sw
 from stillwave.adaptive import LMS, NLMS, PNLMS, RLS, VSSLMS, AffineProjection, FilteredXLMS, KernelLMS
+from stillwave.adaptive.fourier import backward, forward, plan_for
 
 TAPS = 5
 RNG = np.random.default_rng(1)
@@ -132,3 +133,13 @@ def test_filtered_x_needs_its_model_of_the_secondary_path():
     assert decibels_left(knowing, heard, u, slice(-2000, None)) < -40
     np.testing.assert_allclose(knowing.weights[:3], controller, atol=0.01)
     assert decibels_left(FilteredXLMS(8, secondary=secondary, estimate=[1]), heard, u, slice(-2000, None)) > -3
+
+
+@pytest.mark.parametrize("size", [32, 64, 512])
+def test_the_paired_transform_is_numpys(size):
+    frames, plan = np.random.default_rng(0).standard_normal((2, size), np.float32), plan_for(size)
+    spectra, again = np.zeros((2, 2, size // 2 + 16), np.float32), np.empty_like(frames)
+    forward(frames, spectra, plan)
+    np.testing.assert_allclose((spectra[:, 0] + 1j * spectra[:, 1])[:, :-15], np.fft.rfft(frames), atol=1e-4)
+    backward(spectra, again, size // 2, plan)
+    np.testing.assert_allclose(again, frames * (np.arange(size) >= size // 2), atol=1e-5)

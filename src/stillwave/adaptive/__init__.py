@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from stillwave.adaptive.echo import EchoCanceller as EchoCanceller
     from stillwave.adaptive.filtered_x import FilteredXLMS as FilteredXLMS
     from stillwave.adaptive.lms import LMS as LMS
-    from stillwave.adaptive.lms import NLMS as NLMS
     from stillwave.adaptive.lms import PNLMS as PNLMS
     from stillwave.adaptive.lms import VSSLMS as VSSLMS
     from stillwave.adaptive.neural import NeuralNLMS as NeuralNLMS
+    from stillwave.adaptive.nlms import NLMS as NLMS
     from stillwave.adaptive.projection import AffineProjection as AffineProjection
     from stillwave.adaptive.rbf import KernelLMS as KernelLMS
     from stillwave.adaptive.rls import RLS as RLS

@@ -3,25 +3,15 @@
 from copy import deepcopy
 from typing import Any
 
-import numba
 import numpy as np
 
+from stillwave.adaptive.fourier import Plan, backward, forward, plan_for
 from stillwave.adaptive.line import LEARN
 from stillwave.adaptive.skew import EVERY, delay_paths, measure_skew
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number
-
-if numba.config.DISABLE_JIT:  # rocket-fft's functions exist only in compiled code
-
-    def r2c(frames: Array, spectra: Array, *_: Any) -> None:
-        spectra[:] = np.fft.rfft(frames)
-
-    def c2r(spectra: Array, frames: Array, *_: Any) -> None:
-        frames[:] = np.fft.irfft(spectra, frames.shape[1])
-else:
-    from rocket_fft import c2r, r2c
 
 _CAREFUL, _QUICK = range(2)
 _WANTED, _OFFSET, _LEARNING, _READY = range(4)
@@ -34,6 +24,8 @@ _HEARD, _MATCHED, _ESTIMATED, _FAR, _MISSED, _CROSSED, _APART, _SHARE, _GAIN, _U
 _STRIDE = np.float32(1.5)  # half of each step falls on taps that are trimmed away, so it may exceed 1
 _LEARNT = np.float32(0.18)  # of the textbook fall in variance, since the bins are not truly independent
 _DRIFT = np.float32(3e-6)  # the path's process noise. More tracks faster, and leaves more echo.
+_PADDING = 16
+_SPECTRAL = ("paths", "variances", "spectra", "noises", "earlier")
 _TRIMMED = 2  # partitions that are cut back in each block
 # The share of each fading sum that one block keeps. Longer memories are steadier, and slower to see a change.
 _MIX_MEMORY, _ERROR_MEMORY, _EXCITATION_MEMORY, _LONG_MEMORY = 0.98, 0.85, 0.9, 0.995
@@ -72,7 +64,7 @@ class EchoCanceller(TappedFilter):
     def __init__(self, taps: int = 2048, *, fs: float = 16000) -> None:
         self.fs = check_number("fs", fs, 1e-9, 1e12)
         self._block = 2 ** int(np.log2(np.clip(0.008 * self.fs, 16, 4096)))
-        self._spare = 2 * self._block
+        self._spare, self._plan = 2 * self._block, plan_for(2 * self._block)
         super().__init__(taps)
 
     @property
@@ -91,15 +83,16 @@ class EchoCanceller(TappedFilter):
         return super()._start(references, dtype)
 
     def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
-        parts, bins = -(-self.taps // self._block) * (size // self.taps), self._block + 1
+        # Rows of frequencies are padded with zeros to whole cache lines. Real and imaginary parts lie apart.
+        parts, bins = -(-self.taps // self._block) * (size // self.taps), self._block + _PADDING
         return {
-            "paths": np.zeros((parts, 2, 2, bins), np.float32),  # real and imaginary parts lie apart, for speed
-            "variances": np.zeros((parts, 2, bins), np.float32),
-            "spectra": np.zeros((parts, 2, bins), np.float32),
-            "noises": np.zeros((2, bins), np.float32),
+            "paths": aligned_zeros((parts, 2, 2, bins), np.float32),
+            "variances": aligned_zeros((parts, 2, bins), np.float32),
+            "spectra": aligned_zeros((parts, 2, bins), np.float32),
+            "noises": aligned_zeros((2, bins), np.float32),
             "blocks": np.zeros((4, self._block)),
             "tally": np.zeros(14),
-            "earlier": np.zeros((parts, 2, bins), np.float32),
+            "earlier": aligned_zeros((parts, 2, bins), np.float32),
             "skew": np.zeros(1),
             "turn": np.zeros(2, np.int64),
         }
@@ -113,23 +106,27 @@ class EchoCanceller(TappedFilter):
         self._memory["tally"][[_FAR, _LONG_FAR]] *= np.mean(parts**2)
 
     def _response(self) -> Array:
-        path = self._memory["paths"][:, _CAREFUL].astype(float) * self._memory["tally"][_UNIT]
+        path = self._memory["paths"][:, _CAREFUL, :, : self._block + 1].astype(float) * self._memory["tally"][_UNIT]
         parts = np.fft.irfft(path[:, 0] + 1j * path[:, 1])[:, : self._block]
         rows = parts.reshape(-1, self._line.references, self._block).transpose(1, 0, 2)
         return rows.reshape(len(rows), -1)[:, : self.taps] * self._line.gains[:, None]
 
+    def _arrays(self) -> dict[str, Array]:
+        return super()._arrays() | {name: self._memory[name][..., : self._block + 1] for name in _SPECTRAL}
+
     def _adapt(self, chunk: Chunk) -> int:
-        return _echo(*self._arguments(chunk, self.taps, not self.frozen))
+        return _echo(*self._arguments(chunk, self.taps, not self.frozen, *self._plan))
 
 
 @kernel
 def _echo(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
     paths: Array, variances: Array, spectra: Array, noises: Array, blocks: Array, tally: Array,
-    earlier: Array, skew: Array, turn: Array, taps: int, adapting: bool,
+    earlier: Array, skew: Array, turn: Array, taps: int, adapting: bool, twiddles: Array, order: Array, work: Array,
 ) -> int:  # fmt: skip
     size, parts = blocks.shape[1], len(spectra)
-    place, frames = turn[0] % size, np.empty((width, 2 * size), np.float32)
+    place, plan = turn[0] % size, (twiddles, order, work)
+    errors, pair = np.empty((2, 2 * size), np.float32), np.zeros((2, 2, spectra.shape[2]), np.float32)
     for n in range(start, len(out)):
         blocks[_WANTED, place], blocks[_OFFSET, place], blocks[_LEARNING, place] = wanted[n], out[n], cues[n, LEARN]
         place += 1
@@ -138,42 +135,29 @@ def _echo(
             newest, recent = -turn[1] % (parts // width) * width, line[first + (n + taps - 2 * size) * width :]
             for r in range(width):
                 for i in range(2 * size):
-                    frames[r, i] = recent[np.uint64(i * width + r)]
-            _forward(frames, spectra[newest:])
+                    errors[0, i], errors[1, i] = recent[np.uint64(i * width + r)], 0
+                forward(errors, pair, plan)
+                for part in range(2):
+                    for f in range(size + 1):
+                        spectra[np.uint64(newest + r), part, f] = pair[0, part, f]
             _fit_unit(blocks[_WANTED], paths, variances, noises, tally)
-            errors = _errors(paths, spectra, newest, blocks[_WANTED])
+            _errors(paths, spectra, newest, blocks[_WANTED], errors, plan)
             _blend(errors, blocks, tally)
             if _weigh(errors, blocks[_LEARNING], tally):
-                _learn(paths, variances, spectra, newest, noises, errors, tally)
-                _trim(paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED].reshape(-1, 2, size + 1))
+                forward(errors, pair, plan)
+                _learn(paths, variances, spectra, newest, noises, pair, tally)
+                # Partitions are cut back to one block of taps in turns, since the excess builds up slowly.
+                for path in paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED]:
+                    backward(path, errors, 0, plan)
+                    forward(errors, path, plan)
                 _exchange(paths, variances, tally)
                 if turn[1] % EVERY == 0:
-                    measure_skew(paths, earlier, spectra, skew, tally[_CAREFUL] < _CONVERGED * tally[_HEARD])
+                    measure_skew(paths, earlier, spectra, skew, size, tally[_CAREFUL] < _CONVERGED * tally[_HEARD])
             if adapting:
                 delay_paths(paths, earlier, skew[0])
         out[n] = blocks[_READY, place]
     turn[0] = place
     return len(out)
-
-
-@kernel
-def _forward(frames: Array, spectra: Array) -> None:
-    joint = np.empty((len(frames), spectra.shape[2]), np.complex64)
-    r2c(frames, joint, np.ones(1, np.int64), True, 1.0, 1)
-    for row in range(len(joint)):
-        for f in range(joint.shape[1]):
-            spectra[row, 0, f], spectra[row, 1, f] = joint[row, f].real, joint[row, f].imag
-
-
-@kernel
-def _backward(spectra: Array) -> Array:
-    joint = np.empty((len(spectra), spectra.shape[2]), np.complex64)
-    for row in range(len(joint)):
-        for f in range(joint.shape[1]):
-            joint[row, f] = complex(spectra[row, 0, f], spectra[row, 1, f])
-    frames = np.empty((len(joint), 2 * joint.shape[1] - 2), np.float32)
-    c2r(joint, frames, np.ones(1, np.int64), False, 1 / frames.shape[1], 1)
-    return frames
 
 
 @kernel
@@ -194,22 +178,21 @@ def _fit_unit(wanted: Array, paths: Array, variances: Array, noises: Array, tall
 
 
 @kernel
-def _errors(paths: Array, spectra: Array, newest: int, wanted: Array) -> Array:
+def _errors(paths: Array, spectra: Array, newest: int, wanted: Array, frames: Array, plan: Plan) -> None:
     """Each filter's error, in the second half of a frame of zeros."""
     size, echoes = len(wanted), np.zeros((2, 2, spectra.shape[2]), np.float32)
     for p in range(len(spectra)):
-        q = np.uint64((newest + p) % len(spectra))
+        q = np.uint64(_turned(newest, p, len(spectra)))
         for k in range(2):
-            for f in range(size + 1):
+            for f in range(spectra.shape[2]):
                 a, b, c, d = paths[p, k, 0, f], paths[p, k, 1, f], spectra[q, 0, f], spectra[q, 1, f]
                 echoes[k, 0, f] += a * c - b * d
                 echoes[k, 1, f] += a * d + b * c
-    frames = _backward(echoes)
+    backward(echoes, frames, size, plan)
     for k in range(2):
-        head, tail = frames[k], frames[k, size:]
+        tail = frames[k, size:]
         for i in range(size):
-            head[i], tail[i] = 0, wanted[i] - tail[i]
-    return frames
+            tail[i] = wanted[i] - tail[i]
 
 
 @kernel
@@ -264,15 +247,14 @@ def _weigh(errors: Array, learning: Array, tally: Array) -> bool:
 
 @kernel
 def _learn(
-    paths: Array, variances: Array, spectra: Array, newest: int, noises: Array, errors: Array, tally: Array
+    paths: Array, variances: Array, spectra: Array, newest: int, noises: Array, misses: Array, tally: Array
 ) -> None:
     """One Kalman step for each frequency and partition, which are taken as independent."""
     parts, bins = len(spectra), spectra.shape[2]
-    misses, powers = np.empty((2, 2, bins), np.float32), np.empty((parts, bins), np.float32)
-    _forward(errors, misses)
+    powers = np.empty((parts, bins), np.float32)
     sizes, whole, far, loud = np.empty(parts), 1e-30, 0.0, 0.0
     for p in range(parts):
-        q, size, heard = np.uint64((newest + p) % parts), np.float32(0), np.float32(0)
+        q, size, heard = np.uint64(_turned(newest, p, parts)), np.float32(0), np.float32(0)
         for f in range(bins):
             a, b, c, d = paths[p, _QUICK, 0, f], paths[p, _QUICK, 1, f], spectra[q, 0, f], spectra[q, 1, f]
             powers[p, f] = power = c * c + d * d
@@ -281,16 +263,17 @@ def _learn(
         sizes[p] = np.sqrt(size)
         whole, far, loud = whole + sizes[p], far + float(heard), loud + sizes[p] * heard
     # The quick filter always keeps enough variance to explain its recent error, and most where the path is large.
-    tally[_FAR] = (
-        _EXCITATION_MEMORY * tally[_FAR] + (_PROPORTIONATE * loud / whole + (1 - _PROPORTIONATE) * far / parts) / bins
-    )
+    excitation = _PROPORTIONATE * loud / whole + (1 - _PROPORTIONATE) * far / parts
+    tally[_FAR] = _EXCITATION_MEMORY * tally[_FAR] + excitation / (bins - _PADDING + 1)
     least = min(_QUICK_VARIANCE * tally[_MISSED] / (tally[_FAR] + 1e-30), 1e20)
     # No path is much stronger than x over the reference. Variances from a quiet start would otherwise linger.
     tally[_LONG_HEARD] = _LONG_MEMORY * tally[_LONG_HEARD] + (1 - _ERROR_MEMORY) * tally[_HEARD]
     tally[_LONG_FAR] = _LONG_MEMORY * tally[_LONG_FAR] + (1 - _EXCITATION_MEMORY) * tally[_FAR]
     most = min(_STRONGEST_PATH * tally[_LONG_HEARD] / (tally[_LONG_FAR] + 1e-30), 1e20)
+    spread, pulls = np.empty(bins, np.float32), np.empty((2, bins), np.float32)
+    # Each loop stores to one array, since only then is it vectorised.
     for k in range(2):
-        spread = np.zeros(bins, np.float32)
+        spread.fill(0)
         for p in range(parts):
             share = _PROPORTIONATE * sizes[p] / whole + (1 - _PROPORTIONATE) / parts
             floor = np.float32(least * share * (1 if k == _QUICK else _CAREFUL_VARIANCE) + 1e-22)
@@ -301,40 +284,31 @@ def _learn(
                 spread[f] += variance * powers[p, f]
         for f in range(bins):
             noises[k, f] += _NOISE_RATE * (misses[k, 0, f] ** 2 + misses[k, 1, f] ** 2 - noises[k, f])
+        for f in range(bins):
             spread[f] = _STRIDE / (spread[f] + noises[k, f] + noises[k, f] + np.float32(1e-14))
+        for part in range(2):
+            for f in range(bins):
+                pulls[part, f] = spread[f] * misses[k, part, f]
         for p in range(parts):
-            q = np.uint64((newest + p) % parts)
-            _step(
-                paths[p, k, 0],
-                paths[p, k, 1],
-                variances[p, k],
-                spectra[q, 0],
-                spectra[q, 1],
-                misses[k, 0],
-                misses[k, 1],
-                spread,
-            )
+            q = np.uint64(_turned(newest, p, parts))
+            for f in range(bins):
+                paths[p, k, 0, f] += variances[p, k, f] * (
+                    spectra[q, 0, f] * pulls[0, f] + spectra[q, 1, f] * pulls[1, f]
+                )
+            for f in range(bins):
+                paths[p, k, 1, f] += variances[p, k, f] * (
+                    spectra[q, 0, f] * pulls[1, f] - spectra[q, 1, f] * pulls[0, f]
+                )
+            for f in range(bins):
+                a, b, variance = paths[p, k, 0, f], paths[p, k, 1, f], variances[p, k, f]
+                learnt = _LEARNT * variance * spread[f] * powers[p, f]
+                variances[p, k, f] = variance + _DRIFT * (a * a + b * b) - learnt * variance
 
 
 @kernel
-def _step(a: Array, b: Array, variance: Array, c: Array, d: Array, g: Array, h: Array, share: Array) -> None:
-    """The path is a + ib, the reference c + id and the error g + ih. Loops with one store each are vectorised."""
-    for f in range(len(a)):
-        a[f] += variance[f] * share[f] * (c[f] * g[f] + d[f] * h[f])
-    for f in range(len(a)):
-        b[f] += variance[f] * share[f] * (c[f] * h[f] - d[f] * g[f])
-    for f in range(len(a)):
-        learnt = _LEARNT * variance[f] * share[f] * (c[f] * c[f] + d[f] * d[f])
-        variance[f] += _DRIFT * (a[f] * a[f] + b[f] * b[f]) - learnt * variance[f]
-
-
-@kernel
-def _trim(spectra: Array) -> None:
-    """Cut partitions back to one block of taps. They take turns, since the excess builds up slowly."""
-    frames = _backward(spectra)
-    for row in frames:
-        row[len(row) // 2 :].fill(0)
-    _forward(frames, spectra)
+def _turned(newest: int, part: int, parts: int) -> int:
+    """Where the spectrum for a partition lies in the ring."""
+    return newest + part - (parts if newest + part >= parts else 0)
 
 
 @kernel

@@ -152,7 +152,7 @@ class Filter(Stream):
                 f"give {len(block)} samples, or one row of that length for each reference"
             )
         joint = np.result_type(block, heard)
-        if joint.char in "dD" and any((np.abs(side) > np.float64(_LARGEST)).any() for side in (block, heard)):
+        if joint.char in "dD" and any(map(_too_large, (block, heard))):
             raise InputError(f"the block holds values above {_LARGEST:g}, whose powers would overflow; scale it down")
         if self._layout is None:
             self._open(heard.shape[:-1], joint)
@@ -190,3 +190,8 @@ class Filter(Stream):
     @abstractmethod
     def _arrays(self) -> dict[str, Array]:
         """All of the state, as views that can be written to."""
+
+
+def _too_large(values: Array) -> bool:
+    sizes = np.abs(values) if values.dtype.kind == "c" else values
+    return max(float(np.fmax.reduce(sizes, None, initial=0)), -float(np.fmin.reduce(sizes, None, initial=0))) > _LARGEST

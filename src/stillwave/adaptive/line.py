@@ -14,6 +14,7 @@ from stillwave.core.compiled import kernel
 CHUNK = 8192
 _MEMORY = 65536  # samples over which offsets and usual levels are averaged
 _SEGMENT = 256
+_AHEAD = 4  # samples that a rule may read beyond its chunk
 
 # The columns of `cues`, which hold for each sample: the power in the taps; its usual value; the usual power of x;
 # 1 where the filter may learn, else 0; and the squared error that counts as a burst.
@@ -33,9 +34,9 @@ class DelayLine:
 
     def __init__(self, taps: int, spare: int, references: int, dtype: np.dtype[Any], textbook: bool) -> None:
         self.references, self.first = references, (spare + 1) * references
-        self.samples = np.zeros((taps + spare + CHUNK) * references, dtype)
+        self.samples = np.zeros((taps + spare + CHUNK + _AHEAD) * references, dtype)
         self.wanted = np.zeros(CHUNK, dtype)
-        self.cues = np.zeros((CHUNK, 5))
+        self.cues = np.zeros((CHUNK + 40, 5), order="F")  # columns a power of two apart would clash in the cache
         self._segment = np.zeros((references + 1, _SEGMENT), dtype)  # here and below, the last row is for x
         self._centres = np.zeros((references + 1, 3), np.promote_types(dtype, float))
         self._centres[:, _LAST] = np.nan
@@ -69,7 +70,7 @@ class DelayLine:
         `out` gets what the filter's error is to be added to: the offset of x, and NaN in its gaps.
         """
         return _feed(
-            x, references, out, start, learn, self.samples, self.wanted, self.cues, self._segment, self._centres,
+            x, references, out, start, learn, self.samples, self.wanted, self.cues.T, self._segment, self._centres,
             self._levels, self._clock, self._sums, self._taps, self._kept, self._textbook,
         )  # fmt: skip
 
@@ -125,12 +126,13 @@ def _feed(
             usual += taps * levels[r, _GAIN] ** 2 * levels[r, _SQUARE]
         block, mean, level = x[start + n : start + n + count], centres[width, _OFFSET], levels[width, _SQUARE]
         holes = _centre(block, mean, 1.0, segment[width, place:], wanted[n:], 1)
-        line, notes, offsets = samples[(kept + n - taps) * width :], cues[n : n + count], out[start + n :]
-        _cue(line, width, taps, wanted[n:], notes, sums, usual, level, learn, textbook)
+        line, offsets = samples[(kept + n - taps) * width :], out[start + n :]
+        _cue(line, width, taps, wanted[n : n + count], cues, n, sums, usual, level, learn, textbook)
+        offset = mean * levels[width, _IS_OFFSET]
         for i in range(count):
-            offsets[i] = mean * levels[width, _IS_OFFSET]
+            offsets[i] = offset
         if gaps or holes or clock[_HOLD]:
-            _mark_gaps(segment, place, taps, notes, offsets, clock)
+            _mark_gaps(segment, place, taps, cues.T[n : n + count], offsets, clock)
         n += count
         clock[_PLACE] = (place + count) % length
         clock[_STALE] += count
@@ -148,32 +150,47 @@ def _centre(block: Array, mean: Any, gain: float, copy: Array, centred: Array, s
     """Returns whether the block has gaps, which become zeros."""
     gaps = False
     for i in range(len(block)):
-        value = copy[i] = block[i]
-        gaps |= np.isnan(value)
-        centred[np.uint64(i * stride)] = 0 if np.isnan(value) else gain * (value - mean)
+        copy[i] = block[i]
+        gaps |= np.isnan(block[i])
+    if stride == 1:  # only this form is vectorised
+        for i in range(len(block)):
+            centred[i] = 0 if np.isnan(block[i]) else gain * (block[i] - mean)
+    else:
+        for i in range(len(block)):
+            centred[i * stride] = 0 if np.isnan(block[i]) else gain * (block[i] - mean)
     return gaps
 
 
 @kernel
 def _cue(
-    line: Array, width: int, taps: int, wanted: Array, cues: Array, sums: Array,
+    line: Array, width: int, taps: int, wanted: Array, cues: Array, start: int, sums: Array,
     usual: float, level: float, learn: bool, textbook: bool,
 ) -> None:  # fmt: skip
     window, peak = sums[_WINDOW], sums[_PEAK]
     headroom = np.inf if not learn else 1e12 if textbook else 4.0
     # Below this power the reference is as good as silent, and has nothing to teach.
     least = np.inf if not learn else -1.0 if textbook else 1e-4 * usual if usual else np.inf
-    leaving, entering = np.uint64(0), np.uint64(taps * width)
-    for i in range(len(cues)):
-        window += _square(line[entering]) - _square(line[leaving])
-        for r in range(np.uint64(1), np.uint64(width)):
-            window += _square(line[entering + r]) - _square(line[leaving + r])
-        entering += np.uint64(width)
-        leaving += np.uint64(width)
-        size = _square(wanted[i]) + 1e-300
-        peak = size if size > peak else peak
-        cues[i, POWER], cues[i, USUAL], cues[i, LEVEL] = abs(window), usual, level
-        cues[i, LEARN], cues[i, LIMIT] = 1.0 if window > least else 0.0, headroom * peak
+    first, count, reach = np.uint64(start), np.uint64(len(wanted)), np.uint64(taps * width)
+    if width == 1:  # only this form is vectorised
+        for i in range(count):
+            cues[POWER, first + i] = _square(line[reach + i]) - _square(line[i])
+    else:
+        for i in range(count):
+            change = 0.0
+            for j in range(i * np.uint64(width), (i + np.uint64(1)) * np.uint64(width)):
+                change += _square(line[reach + j]) - _square(line[j])
+            cues[POWER, first + i] = change
+    for i in range(count):
+        cues[LIMIT, first + i] = _square(wanted[i]) + 1e-300
+    for i in range(first, first + count):  # the only loop in which a sample waits for the one before
+        window += cues[POWER, i]
+        peak = cues[LIMIT, i] if cues[LIMIT, i] > peak else peak
+        cues[POWER, i], cues[LIMIT, i] = window, peak
+    for i in range(first, first + count):
+        cues[LEARN, i] = 1.0 if cues[POWER, i] > least else 0.0
+        cues[POWER, i], cues[LIMIT, i] = abs(cues[POWER, i]), headroom * cues[LIMIT, i]
+    for i in range(first, first + count):
+        cues[USUAL, i], cues[LEVEL, i] = usual, level
     sums[_WINDOW], sums[_PEAK] = window, peak
 
 

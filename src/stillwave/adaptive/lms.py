@@ -63,41 +63,6 @@ class LMS(TappedFilter):
         return _lms(*self._arguments(chunk, self.step, self.leak, *signs, self.textbook))
 
 
-class NLMS(TappedFilter):
-    """Normalised least mean squares: the step is divided by the power in the taps.
-
-    Parameters
-    ----------
-    taps : int
-        The length of the path, in samples.
-    step : float
-        The share of the error that an update corrects. More is quicker, and leaves more noise.
-    floor : float
-        Added to the power in the taps, as a share of its usual value.
-    textbook : bool
-        Run the plain rule, with no scaling and no guard against divergence. `floor` is then added as it stands.
-
-    Examples
-    --------
-    >>> reference = sw.signals.noise(1000)
-    >>> cleaned = sw.adaptive.NLMS(8).process(0.5 * reference, reference)
-    """
-
-    keeps_single = True
-
-    def __init__(self, taps: int = 32, step: float = 0.1, *, floor: float = 0.01, textbook: bool = False) -> None:
-        super().__init__(taps, textbook)
-        self.step, self.floor = check_step(step), check_positive("floor", floor)
-
-    def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
-        """Weights that start on a cache line are stored faster."""
-        room = np.zeros(size + 16, dtype)
-        return {"weights": room[-room.ctypes.data % 64 // dtype.itemsize :][:size]}
-
-    def _adapt(self, chunk: Chunk) -> int:
-        return _nlms(*chunk, self._memory["weights"], self.step, self.floor, self.textbook)
-
-
 class VSSLMS(TappedFilter):
     """Kwong and Johnston's variable step: μ ← alpha μ + gamma e², kept from `least` to `most`, starting at `step`.
 
@@ -229,32 +194,6 @@ def _lms(
                 w[j] += distance * np.conj(_sign(u[j]))
         else:
             _move(w, u, distance)
-    return len(out)
-
-
-@kernel
-def _nlms(
-    line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
-    w: Array, step: float, floor: float, textbook: bool,
-) -> int:  # fmt: skip
-    # Each update waits for the next sample, so that one pass over the taps does both it and the next output.
-    zero, size = w.dtype.type(0), np.uint64(len(w))
-    distance = zero
-    for n in range(np.uint64(start), np.uint64(len(out))):
-        now = np.uint64(first) + n * np.uint64(width)
-        before = now - np.uint64(width)
-        gain = step / (cues[n, POWER] + floor * (1.0 if textbook else cues[n, USUAL])) if cues[n, LEARN] else 0.0
-        y = zero
-        for j in range(size):
-            moved = w[j] + distance * np.conj(line[before + j])
-            y += moved * line[now + j]
-            w[j] = moved
-        e = wanted[n] - y
-        if not abs(e) ** 2 <= cues[n, LIMIT] and cues[n, LIMIT] < np.inf:
-            return int(np.int64(n))
-        out[n] += e
-        distance = w.dtype.type(gain) * e
-    _move(w, line[first + (len(out) - 1) * width :], distance)
     return len(out)
 
 

@@ -94,7 +94,7 @@ def _kernel_lms(
             for k in range(count):
                 gap = u[j] - places[j, k]
                 answers[k] += (gap * np.conj(gap)).real
-        sharpness = 0.5 / (reach**2 * (1.0 if textbook else usual[0]))
+        sharpness = 0.5 / (reach**2 * (1.0 if textbook else usual[0] or 1.0))
         for k in range(count):
             answers[k] = np.exp(-min(sharpness * answers[k], 200.0))
             e -= heights[k] * answers[k]

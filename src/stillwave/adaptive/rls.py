@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stillwave.adaptive.line import LEARN, LIMIT, POWER, USUAL
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_number, check_positive
@@ -44,23 +44,26 @@ class RLS(TappedFilter):
         self.floor = check_positive("floor", floor)
 
     def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
-        inverse = np.eye(size, dtype=dtype) / self.floor
-        return {"weights": np.zeros(size, dtype), "inverse": inverse, "turn": np.zeros(1, int)}
+        inverse = aligned_zeros((size, size), dtype)
+        np.fill_diagonal(inverse, 1 / self.floor)
+        self._gain = aligned_zeros((size,), dtype)
+        return {"weights": aligned_zeros((size,), dtype), "inverse": inverse, "turn": np.zeros(1, int)}
 
     def _rescale(self, factors: Array) -> None:
         super()._rescale(factors)
         self._memory["inverse"] /= np.outer(factors, factors)
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _rls(*self._arguments(chunk, self.forgetting, np.inf if self.textbook else 1 / self.floor))
+        ceiling = np.inf if self.textbook else 1 / self.floor
+        return _rls(*self._arguments(chunk, self._gain, self.forgetting, ceiling))
 
 
 @kernel
 def _rls(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
-    w: Array, inverse: Array, turn: Array, forgetting: float, ceiling: float,
+    w: Array, inverse: Array, turn: Array, gain: Array, forgetting: float, ceiling: float,
 ) -> int:  # fmt: skip
-    size, gain = len(w), np.empty_like(w)
+    size = len(w)
     for n in range(start, len(out)):
         u = line[first + n * width :]
         e = wanted[n]
@@ -73,23 +76,38 @@ def _rls(
             continue
         # A glitch in the reference counts for no more than a loud passage, or it would be remembered for ages.
         spread = forgetting * (max(cues[n, POWER] / (30 * cues[n, USUAL]), 1.0) if cues[n, USUAL] else 1.0)
-        for i in range(size):
-            product = w.dtype.type(0)
-            for j in range(size):
-                product += inverse[i, j] * np.conj(u[j])
-            gain[i] = product
-            spread += (u[i] * product).real
+        _multiply(inverse, u, gain)
         for j in range(size):
-            w[j] += e / spread * gain[j]
+            spread += (u[j] * gain[j]).real
+        distance = e / spread
+        for j in range(size):
+            w[j] += distance * gain[j]
         _downdate(inverse, gain, 1 / spread, 1 / forgetting)
         # Rounding breaks the symmetry, and forgetting makes the break grow. One row is mended each sample.
-        row = turn[0] = (turn[0] + 1) % size
+        row = turn[0] = turn[0] + 1 if 0 <= turn[0] < size - 1 else 0
         inverse[row, row] = inverse[row, row].real
         for j in range(size):
-            gain[j] = inverse[j, row] = np.conj(inverse[row, j])
+            gain[j] = inverse[j, row]
+        for j in range(size):
+            inverse[row, j] = np.conj(gain[j])
         if gain[row].real > ceiling:  # as if this weight had been measured at its present value
             _downdate(inverse, gain, 1 / (gain[row].real + ceiling), 1.0)
     return len(out)
+
+
+@kernel
+def _multiply(inverse: Array, u: Array, gain: Array) -> None:
+    """`inverse` times the conjugate of `u`. The matrix is Hermitian, so its rows serve as columns, four to a pass."""
+    size = np.uint64(len(gain))
+    gain.fill(0)
+    for i in range(np.uint64(0), size - size % np.uint64(4), np.uint64(4)):
+        k, m, p = i + np.uint64(1), i + np.uint64(2), i + np.uint64(3)
+        a, b, c, d = u[i], u[k], u[m], u[p]
+        for j in range(size):
+            gain[j] += np.conj(a * inverse[i, j] + b * inverse[k, j] + c * inverse[m, j] + d * inverse[p, j])
+    for i in range(size - size % np.uint64(4), size):
+        for j in range(size):
+            gain[j] += np.conj(u[i] * inverse[i, j])
 
 
 @kernel

@@ -12,12 +12,12 @@ _LEAST, _MOST, _LARGEST_CHANGE = 3e-6, 1e-3, 4e-6
 
 
 @kernel
-def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array, trusted: bool) -> None:
+def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array, block: int, trusted: bool) -> None:
     """Add to `skew` a part of the delay that learning has lately added to the first path, and remember that path."""
     bins = earlier.shape[2]
     heard, angles = np.zeros(bins, np.float32), np.empty(bins, np.float32)
     for f in range(bins):
-        angles[f] = np.pi * f / (bins - 1)
+        angles[f] = np.pi * f / block
     for p in range(len(spectra)):
         for f in range(bins):
             heard[f] += angles[f] * (spectra[p, 0, f] * spectra[p, 0, f] + spectra[p, 1, f] * spectra[p, 1, f])
@@ -32,7 +32,7 @@ def measure_skew(paths: Array, earlier: Array, spectra: Array, skew: Array, trus
             for f in range(bins):
                 earlier[p, part, f] = paths[p, 0, part, f]
     if trusted and alike > 0.7 * size:  # otherwise this is a new path, not the old one moved
-        change = min(max(_GAIN * turned / size / (EVERY * (bins - 1)), -_LARGEST_CHANGE), _LARGEST_CHANGE)
+        change = min(max(_GAIN * turned / size / (EVERY * block), -_LARGEST_CHANGE), _LARGEST_CHANGE)
         skew[0] = min(max(skew[0] + change, -_MOST), _MOST)
 
 
@@ -47,8 +47,18 @@ def delay_paths(paths: Array, earlier: Array, skew: float) -> None:
     for f in range(bins):
         cosines[f], sines[f] = turn.real, turn.imag
         turn *= step
-    for p in range(len(paths)):
-        for path in (paths[p, 0], paths[p, 1], earlier[p]):
-            for f in range(bins):
-                a, b = path[0, f], path[1, f]
-                path[0, f], path[1, f] = a * cosines[f] - b * sines[f], a * sines[f] + b * cosines[f]
+    _turn(paths.reshape(-1, 2, bins), cosines, sines)
+    _turn(earlier, cosines, sines)
+
+
+@kernel
+def _turn(spectra: Array, cosines: Array, sines: Array) -> None:
+    """A loop that reads one row and stores to another of the same array would not be vectorised."""
+    real, imaginary = np.empty_like(cosines), np.empty_like(cosines)
+    for p in range(len(spectra)):
+        for f in range(len(real)):
+            real[f], imaginary[f] = spectra[p, 0, f], spectra[p, 1, f]
+        for f in range(len(real)):
+            spectra[p, 0, f] = real[f] * cosines[f] - imaginary[f] * sines[f]
+        for f in range(len(real)):
+            spectra[p, 1, f] = real[f] * sines[f] + imaginary[f] * cosines[f]

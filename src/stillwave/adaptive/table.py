@@ -4,7 +4,7 @@ from stillwave.core.methods import MethodTable
 
 HOMES = {
     "lms": "stillwave.adaptive.lms:LMS",
-    "nlms": "stillwave.adaptive.lms:NLMS",
+    "nlms": "stillwave.adaptive.nlms:NLMS",
     "vss": "stillwave.adaptive.lms:VSSLMS",
     "pnlms": "stillwave.adaptive.lms:PNLMS",
     "apa": "stillwave.adaptive.projection:AffineProjection",

@@ -1,9 +1,11 @@
 """The base of the filters that work on a delay line."""
 
+import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LIMIT, DelayLine
@@ -12,6 +14,12 @@ from stillwave.core.errors import InputError
 
 Chunk = tuple[Array, Array, Array, int, int, Array, int]
 """What each compiled rule starts with: line, wanted, cues, first, width, out, start."""
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line, and so is stored faster."""
+    room = np.zeros(math.prod(shape) + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 class TappedFilter(Filter):
@@ -49,6 +57,7 @@ class TappedFilter(Filter):
                 line.cues[done, LIMIT] = np.inf
                 done = self._adapt((*chunk, done))
             if off_gain:
+                self._settle()
                 self._rescale(np.tile(line.regain(), self.taps))
             start = stop
         return out
@@ -66,14 +75,19 @@ class TappedFilter(Filter):
             )
         self._memory = self._fresh(self._line.references * self.taps, self._dtype)
 
+    def _settle(self) -> None:
+        """Make any update that the rule has put off."""
+
     def _rescale(self, factors: Array) -> None:
         """The value in each tap has been multiplied by its factor."""
         self._memory["weights"] /= factors
 
     def _response(self) -> Array:
+        self._settle()
         return (self._memory["weights"].reshape(self.taps, -1)[::-1] * self._line.gains).T
 
     def _arrays(self) -> dict[str, Array]:
+        self._settle()
         return self._line.arrays() | self._memory
 
     def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
