@@ -95,7 +95,9 @@ def _nothing_to_do(row: Array) -> Removal | None:
 def _prepared(job: ChannelJob, law: Counts | None) -> tuple[Trace, Repaired]:
     scale, missing = Scale.of(job.samples), np.isnan(job.samples)
     scaled_law = law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread)
-    repaired = repair(bridge(scale.apply(job.samples)), job.fs, job.repairs, scaled_law)
+    repaired = repair(
+        bridge(scale.apply(job.samples)), job.fs, job.repairs, scaled_law, -scale.offset.real / scale.spread
+    )
     # Counts are cleaned as they were counted, and lose their hum and drift afterwards.
     if law and repaired.changed:
         repaired.samples = repaired.samples + repaired.waves

@@ -97,8 +97,11 @@ class Repaired:
         self.notes.append(note)
 
 
-def repair(x: Array, fs: float | None, asked: Repairs, counts: Counts | None = None) -> Repaired:
-    """`x` is finite and real, and follows the law of `counts` if one is given. Its mean is kept, unless a baseline."""
+def repair(x: Array, fs: float | None, asked: Repairs, counts: Counts | None = None, zero: float = 0.0) -> Repaired:
+    """`x` is finite and real, and follows the law of `counts` if one is given.
+
+    Its mean is kept, unless its baseline is to go. That is moved to `zero`.
+    """
     done = Repaired(x)
     if asked.spikes:
         _treat_spikes(done, asked, counts)
@@ -106,7 +109,7 @@ def repair(x: Array, fs: float | None, asked: Repairs, counts: Counts | None = N
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)
     if asked.baseline:
-        done.take(baseline(done.samples), "Removed the baseline under the peaks.")
+        done.take(baseline(done.samples) - zero, "Removed the baseline under the peaks.")
     return done
 
 
