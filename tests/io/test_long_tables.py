@@ -109,3 +109,11 @@ def test_columns_that_are_filled_in_rows_of_their_own_have_their_own_rates(tmp_p
 def test_one_series_is_not_split(columns, tmp_path):
     pd.DataFrame({**columns, "value": SERIES[0]}).to_csv(tmp_path / "in.csv", index=False)
     np.testing.assert_array_equal(sw.read(tmp_path / "in.csv")["value"].samples, SERIES[0])
+
+
+@pytest.mark.parametrize("titles", [("Channel 1", "Channel 2"), ("sensor_a", "sensor_b"), ("sensor", "reference")])
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_coarse_channel_is_no_label(titles, timed, tmp_path):
+    table = pd.DataFrame(RNG.normal(512, 4, (2000, 2)).round(), np.arange(2000) / 100, titles)
+    table.to_csv(tmp_path / "in.csv", index=timed)
+    assert [channel.name for channel in sw.read(tmp_path / "in.csv").channels] == list(titles)

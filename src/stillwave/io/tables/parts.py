@@ -115,7 +115,7 @@ def _by_labels(columns: Sequence[Column], whole: Part) -> list[Part]:
 def _texts(column: Column, rows: Array) -> Array:
     """The label in each row. A rare spelling, as "North." among "north", counts as the usual one."""
     cells, which = distinct(column.strings())
-    texts, counts = [from_text(cell)[:80] for cell in cells], np.bincount(which)
+    texts, counts = [unicodedata.normalize("NFC", from_text(cell)[:80]) for cell in cells], np.bincount(which)
     folded = [unicodedata.normalize("NFKC", text).casefold().strip(" .") for text in texts]
     usual = {folded[i]: texts[i] for i in np.argsort(counts)}
     spelled = [text if count >= _FEWEST else usual[key] for text, count, key in zip(texts, counts, folded, strict=True)]
