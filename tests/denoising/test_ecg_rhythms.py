@@ -165,3 +165,21 @@ def test_leads_are_cleaned_alone_on_request():
     x = np.array([sinus(USUAL) + WARD, laid(USUAL, WIDE) + WARD[::-1]])
     np.testing.assert_allclose(denoised(x, together=False).signal[1], denoised(x[1]).signal)
     assert len(onsets(denoised(x), "beat")) == len(USUAL)
+
+
+@pytest.mark.parametrize("filling", [0 * TIME, noise(15, 100, 0.05)])
+def test_a_lead_that_falls_off_is_doubted_and_gets_no_beats_from_its_fellow(filling):
+    x = np.array([sinus(USUAL) + WARD, np.where(MIDDLE, filling, WARD[::-1] - sinus(USUAL))])
+    result, inside = denoised(x), (TIME > 17) & (TIME < 25)
+    assert doubted(result)[inside].all()
+    assert {event.channels for event in result.events if event.text == "doubtful"} == {("1",)}
+    assert abs(result.signal[1] - x[1])[inside].max() < 0.1
+
+
+def test_artefact_in_one_lead_adds_no_beats_to_the_other():
+    x = np.array(
+        [sinus(USUAL) + WARD, WARD[::-1] - sinus(USUAL) + 3 * MIDDLE * noise(2, 25, 1) * (np.sin(5 * TIME) > 0.7)]
+    )
+    result = denoised(x)
+    np.testing.assert_allclose(onsets(result, "beat"), USUAL, atol=0.013)
+    assert snr(band(sinus(USUAL), 1.5), band(result.signal[0], 1.5)) > 20

@@ -13,7 +13,7 @@ from stillwave.core.events import instants
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut, join
-from stillwave.core.scaling import runs
+from stillwave.core.scaling import long_runs, runs
 from stillwave.denoising.ecg.pacing import Spikes, lift_spikes
 from stillwave.denoising.ecg.piece import Heart, hearts_in
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
@@ -21,7 +21,7 @@ from stillwave.noise.drift import drift_wave
 
 _WANDER_HERTZ = 0.5
 _LEAST_RATE = 80
-_SHORTEST_CALM = 1  # seconds between two doubtful stretches
+_SHORTEST_DOUBT, _SHORTEST_CALM = 0.3, 1  # seconds: of a doubtful stretch, and between two
 _PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
 _PIECE_VALUES = 600_000  # over all leads; each is held once for every band
 
@@ -95,6 +95,7 @@ def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float)
     )
     cleaned[spikes.places[~foreign]] += spikes.heights[~foreign]
     doubtful = heart.doubtful if trace.missing is None else heart.doubtful & ~trace.missing
+    doubtful = long_runs(doubtful, round(_SHORTEST_DOUBT * fs))
     events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * fs)}
     settings = {"beats": len(heart.beats), "leads": heart.leads, "drift": trace.drift}
     notes = [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []

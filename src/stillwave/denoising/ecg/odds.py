@@ -13,6 +13,7 @@ _FAMILY = 5  # fewer members make a shape rare
 _LARGE, _SMALLEST = 3, 0.1  # what a rare shape needs: in times the noise, and of the usual beat's power
 _UNMISTAKABLE = 12  # times the noise
 _MISFIT = 0.25  # of its power, by which a beat may differ from the usual shape, size and noise aside
+_P_WAVE = 6  # a beat has at least this many times its power
 _ALIKE = 0.45
 _STEEP = 0.15  # of the usual beat: more than a T wave
 _ST_SEGMENT = (0.1, 0.32)  # seconds after a beat
@@ -43,8 +44,7 @@ def weigh(shifted: Array, families: Families, times: Array, noise: Array, freedo
     everyone, labels = np.arange(len(times)), families.labels
     power, slopes = (families.shapes**2).sum(axis=1), (np.diff(families.shapes) ** 2).sum(axis=1)
     clarity = power[labels] / noise
-    # The usual beat is common and sharp. Size counts a little, or the P waves of heart block would win.
-    main = int(np.argmax(np.bincount(labels, np.minimum(clarity, 2)) * np.sqrt(slopes / power) * power**0.15))
+    main = _usual_family(times[everyone, families.shifts], labels, clarity, power, slopes)
     likeness, gain, best = _likeness(shifted, families.shapes[main], noise)
     evidence = _evidence(shifted[everyone, families.shifts], families, main, noise, freedom)
     alike = likeness > _ALIKE
@@ -67,6 +67,22 @@ def weigh(shifted: Array, families: Families, times: Array, noise: Array, freedo
     logs = np.where((evidence > _SLIGHT) & (cap > _HOPELESS), np.minimum(evidence - _SLIGHT, cap), -np.inf)
     own_slopes = (np.diff(shifted[everyone, shifts]) ** 2).sum(axis=1, dtype=float)
     return Odds(logs, labels, shifts, own_slopes, anchors, float(np.median(clarity[labels == main])))
+
+
+def _usual_family(times: Array, labels: Array, clarity: Array, power: Array, slopes: Array) -> int:
+    """The family that is common and sharp, unless it is the P waves of a heart block, which outnumber the beats."""
+    counts, sharpness = np.bincount(labels, np.minimum(clarity / 2, 1)), slopes / power
+    merit = counts * np.sqrt(sharpness) * power**0.15
+    first = int(np.argmax(merit))
+    common = counts > max(counts[first] / 6, 2)
+    rivals = np.flatnonzero(common & (power > _P_WAVE * power[first]) & (2 * sharpness > sharpness[first]))
+    if not len(rivals):
+        return first
+    larger = int(rivals[np.argmax(merit[rivals])])
+    small = np.sort(times[labels == first])
+    phases = np.interp(times[labels == larger], small, np.arange(len(small))) % 1
+    premature = np.quantile(phases, 0.7) < 0.47  # then they are ectopic beats, and the small ones are beats too
+    return first if premature else larger
 
 
 def _likeness(shifted: Array, shape: Array, noise: Array) -> tuple[Array, Array, Array]:

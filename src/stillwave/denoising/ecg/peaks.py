@@ -16,7 +16,7 @@ def r_peaks(cleaned: Array, beats: Beats, bands: Bands) -> Array:
     around = windows(cleaned, beats.places - 2 * reach, 4 * reach + 1)
     around = around - np.median(around, axis=-1, keepdims=True)
     qrs = around[..., reach:-reach]
-    lead = np.argmax(np.median(qrs.max(axis=-1), axis=-1))
+    lead = np.argmax(np.median(np.maximum(qrs, -_SMALLEST_R * qrs).max(axis=-1), axis=-1))
     peaks = beats.places - 2 * reach
     for family in range(beats.families.max() + 1):
         own = beats.families == family

@@ -12,14 +12,15 @@ from stillwave.denoising.ecg.beats import Beats, find_beats, qrs_weights
 from stillwave.denoising.ecg.peaks import r_peaks
 from stillwave.denoising.ecg.residue import heart_share
 from stillwave.denoising.ecg.shapes import fit_beats
-from stillwave.denoising.ecg.trust import loud, recognised, unreadable, without_lapses
+from stillwave.denoising.ecg.trust import absent, loud, recognised, unreadable, without_lapses
 from stillwave.denoising.method import Trace
 from stillwave.noise.drift import drift_wave
 
 _SHORTEST_SECONDS = 1.5
 _BURIED_EVIDENCE = 4  # twice what the pulse enhancer needs, as real noise is skewed too
 _SHORTEST_BURIED = 20  # seconds
-_SMALLEST_BURIED = 0.08  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
+_SMALLEST_BURIED = 0.05  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
+_SWELL = 3  # how much more than the others one lead may grow in power, as it does at an ectopic beat
 _TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
 
 
@@ -51,7 +52,7 @@ def hearts_in(channels: Array, fs: float) -> list[Heart]:
     groups = _leads_of_one_heart(view, bands)
     while groups:
         leads = groups.pop()
-        if found := _clean(x[leads], parts[:, leads], view[leads], live[leads].max(axis=0), bands):
+        if found := _clean(x[leads], parts[:, leads], view[leads], live[leads], bands):
             for lead, samples, doubtful in zip(leads, *found[1:], strict=True):
                 restored = samples * sizes[lead] + slow[lead]
                 hearts[lead] = Heart(restored.astype(np.float32), found[0], doubtful, len(leads))
@@ -80,7 +81,7 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
 
 def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tuple[Array, Array, Array] | None:
     """The R peaks, the cleaned leads, and where each is in doubt."""
-    beats = _evident_beats(x, parts, view, live, bands)
+    beats = _evident_beats(x, parts, view, live.max(axis=0), bands)
     is_heart, known = recognised(beats, parts, bands) if beats else (False, None)
     if not is_heart:
         if len(x) > 1 or (beats := _buried_beats(x, parts, view, bands)) is None:
@@ -89,12 +90,14 @@ def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tu
     beats, lapses = without_lapses(beats, known, bands)
     if len(beats.places) < 2:
         return None
-    fitted = fit_beats(x, beats, bands, rounds=3)
+    fitted = fit_beats(x, beats, bands, rounds=2)
     residue, model = bands.residue(x, fitted), bands.split(fitted)
     kept = heart_share(residue, model, beats, bands)
-    size = (model[1:].sum(axis=0)[:, bands.inside] ** 2).mean(axis=1, keepdims=True)
+    size = np.median(bands.smooth(bands.frames(model[1:].sum(axis=0) ** 2), 2)[:, beats.places // bands.hop], axis=1)[
+        :, None
+    ]
     cleaned = fitted + kept.sum(axis=0)
-    lost = unreadable(lapses, residue, size, live, bands)
+    lost = unreadable(lapses, residue, size, bands) | absent(residue, model, beats, live, bands)
     if lost.any():
         cleaned += (x - parts[0] - cleaned) * bands.samples(bands.smooth(lost.astype(np.float32), 0.1))
     doubtful = lost | loud(residue, size, bands)
@@ -106,12 +109,23 @@ def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tu
 
 
 def _evident_beats(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> Beats | None:
-    if (rough := find_beats(view, None, live, bands)) is None:
+    heed = _heed(view, bands)
+    if (rough := find_beats(heed * view, None, live, bands)) is None:
         return None
     # What a first fit leaves is a fair sample of the noise, with no T waves in it. The second search knows it.
     noise = bands.residue(x, fit_beats(x, rough, bands, rounds=1))
     weights = qrs_weights(parts, noise, bands)
-    return find_beats(_view(weights, parts), _view(weights, noise), live, bands)
+    return find_beats(heed * _view(weights, parts), heed * _view(weights, noise), live, bands)
+
+
+def _heed(view: Array, bands: Bands) -> Array:
+    """A weight for each sample, which falls where one lead is far louder than usual and the others are not."""
+    if len(view) == 1:
+        return np.ones((1, 1), np.float32)
+    power = bands.smooth(bands.frames(view**2), 0.6)
+    swell = power / (np.median(power[:, bands.inside_frames], axis=1, keepdims=True) + 1e-12)
+    shared = np.maximum(np.sort(swell, axis=0)[(len(view) - 1) // 2], 1)
+    return bands.samples(np.minimum(_SWELL * shared / (swell + 1e-12), 1))
 
 
 def _buried_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | None:

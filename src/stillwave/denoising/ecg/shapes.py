@@ -11,12 +11,12 @@ import numpy as np
 from scipy import ndimage
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.ecg.bands import Bands, add_windows, spatial_axes, windows
+from stillwave.denoising.ecg.bands import Bands, add_windows, mixed, spatial_axes, triangular, windows
 from stillwave.denoising.ecg.beats import Beats
 
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute
 _QRS_SCORES = 6
-_BEATS_PER_TREND = 25
+_BEATS_PER_TREND, _MOST_TRENDS = 6, 40  # fine enough to follow an ST episode of ten beats
 _QRS_TOP = 45  # hertz, above which most QRS complexes have little
 _SLOW_WAVES = 12  # hertz, above which P and T waves have next to nothing
 
@@ -101,7 +101,7 @@ def _traits(beats: Beats, own: Array, bands: Bands) -> Array:
         gaps = np.log(np.clip(np.diff(beats.places) / beats.interval, 0.4, 1.7))
         columns += [np.pad(gaps, (1, 0))[own], np.pad(gaps, (0, 1))[own]]
         turn = np.pi * (np.arange(count) + 0.5) / count
-        columns += [np.cos(k * turn) for k in range(1, min(count // _BEATS_PER_TREND, 8) + 1)]
+        columns += [np.cos(k * turn) for k in range(1, min(count // _BEATS_PER_TREND, _MOST_TRENDS) + 1)]
     basis, sizes = np.linalg.qr(np.array(columns[: max(count // 2, 1)]).T)
     sizes = np.diag(sizes)
     return (basis * np.sign(sizes) * np.sqrt(count))[:, np.abs(sizes) > 1e-6].astype(np.float32)
@@ -129,6 +129,10 @@ def _qrs_scores(beats: Beats, own: Array, bands: Bands) -> list[Array]:
     ]
 
 
+def _across(turn: Array, shapes: Array) -> Array:
+    return mixed(turn, shapes.reshape(len(turn), -1)).reshape(shapes.shape)
+
+
 def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: Array, qrs: Array) -> None:
     """One step of weighted least squares in every band, then Wiener shrinkage.
 
@@ -145,9 +149,9 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
     for band in range(1, len(shapes)):
         # Leads see one heart from several sides, so a few mixtures of them hold the shape, and the rest only noise.
         turn, back = spatial_axes(np.diag(errors[band][:, 0, 0]), shapes[band][:, 0])
-        turned, error = np.tensordot(turn, shapes[band], 1), np.tensordot(turn**2, errors[band], 1)
+        turned, error = _across(turn, shapes[band]), _across(turn**2, errors[band])
         size = min(bands.count(1.5 / bands.widths[band]), turned.shape[-1]) | 1
-        power = ndimage.uniform_filter1d(ndimage.uniform_filter1d(turned**2, size), size)
+        power = triangular(turned**2, size)
         if bands.centres[band] < _SLOW_WAVES:
             excess = np.maximum(power - margin * error, 0)
             excess[:, 0] += np.minimum(power[:, 0], error[:, 0])  # a beat has slow waves, even if noise hides them
@@ -155,8 +159,8 @@ def _refit(family: _Family, residues: Array, noise: Array, bands: Bands, taper: 
             caution = margin + 2 * (1 - qrs) + (bands.centres[band] > _QRS_TOP)
             excess = np.maximum(power - caution * error, 0)
         gain = excess / (excess + error)
-        total += np.tensordot(back, gain * turned, 1)
+        total += _across(back, gain * turned)
         if band == 2:  # The baseline is not fitted: there the mean shape stays, and the others share this band's fate.
             gain[:, 0] = 1
-            total += np.tensordot(back, gain * np.tensordot(turn, shapes[0], 1), 1)
+            total += _across(back, gain * _across(turn, shapes[0]))
     family.shapes = total * taper**0.25
