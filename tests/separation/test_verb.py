@@ -185,3 +185,27 @@ def test_odd_short_records_give_finite_sources_or_a_refusal(seed, count, n, meth
     except sw.InputError:
         return
     assert all(np.isfinite(part).all() for part in (result.sources, result.reliability, result.without(0)))
+
+
+@pytest.mark.parametrize(("drift", "hum"), [(30, 0), (0, 10), (30, 10)])
+def test_drift_and_hum_go_into_no_source_and_stay_in_the_channels(make, truth, x, drift, hum):
+    t, phases = np.arange(4000), np.array([[0], [2], [3.5]])
+    added = drift * np.sin(t / [[900], [1300], [2100]] + phases) + hum * np.sin(2 * np.pi * t / 5 + phases)
+    result = sw.separate(x + added, 250, method="linear")
+    assert result.ok and match(truth, result.sources) > 0.99
+    assert ("drift" in result.notes[-1], "hum" in result.notes[-1]) == (bool(drift), bool(hum))
+    assert np.std(result.without([0, 1, 2]) - added) < 0.15 * np.std(x)
+    np.testing.assert_array_equal(result.transform(x + added), result.sources)
+
+
+def test_slow_waves_and_hum_that_are_sources_are_kept(make):
+    t = np.arange(8000)
+    slow = np.array([np.sin(t / 150), np.sin(t / 97), np.sin(2 * np.pi * t / 5), make.sources("laplace", 1, 8000)[0]])
+    assert match(slow, sw.separate(make.linear(slow), 250, method="linear").sources) > 0.99
+
+
+def test_codes_for_no_reading_come_back(x):
+    coded = x.copy()
+    coded[0, 500:510] = -9999
+    result = sw.separate(coded)
+    assert (result.without(0)[0, 500:510] == -9999).all() and [event.text for event in result.events] == ["no reading"]

@@ -11,8 +11,8 @@ from stillwave.cli.job import Job, Treated
 from stillwave.core.errors import InputError
 
 if TYPE_CHECKING:
-    from stillwave.core.arrays import Array
     from stillwave.core.recording import Recording
+    from stillwave.separation import Separated
 
 _PEAK = 0.9
 
@@ -21,8 +21,9 @@ def separate(
     context: typer.Context,
     inputs: o.Inputs,
     output: o.Output = None,
+    kind: Annotated[str | None, o.option("KIND", "eeg or foetal: label the sources of a raw file.", "--kind")] = None,
     remove: Annotated[
-        str | None, o.option("0,2", "Write the channels without these sources, in place of the sources.")
+        str | None, o.option("0,2|eyes", "Write the channels without these sources, in place of the sources.")
     ] = None,
     sources: Annotated[int | None, o.option("N", "How many sources to find.")] = None,
     method: o.Method = None,
@@ -32,6 +33,7 @@ def separate(
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     report: o.Report = None,
+    events: o.Events = None,
     json: o.Json = False,
     force: o.Force = False,
     jobs: o.Jobs = 1,
@@ -40,10 +42,9 @@ def separate(
     """Split several channels into the sources that they mix."""
     from stillwave.cli import choices, running
 
-    numbers = [] if remove is None else [number.strip() for number in remove.split(",")]
-    if not all(number.isdecimal() for number in numbers):
-        raise InputError(f"--remove is {remove!r}; give the numbers of sources, such as 0,2")
-    task = Separate(method or "auto", choices.parse_settings(settings), channels, sources, tuple(map(int, numbers)))
+    words = [] if remove is None else [word.strip() for word in remove.split(",")]
+    unwanted = tuple(int(word) if word.isdecimal() else word for word in words)
+    task = Separate(method or "auto", choices.parse_settings(settings), channels, sources, unwanted, kind)
     return running.start(task, context)
 
 
@@ -53,7 +54,8 @@ class Separate:
     settings: dict[str, Any]
     channels: str | None
     sources: int | None
-    remove: tuple[int, ...]
+    remove: tuple[int | str, ...]
+    kind: str | None
 
     verb: ClassVar[str] = "separate"
 
@@ -63,7 +65,19 @@ class Separate:
         return "clean" if self.remove else "sources"
 
     def check(self) -> None:
+        from stillwave.separation.kinds import kind_named
+        from stillwave.separation.result import spelling
+
         self._method()
+        labels = kind_named(self.kind).labels if self.kind is not None else ()
+        for word in self.remove:
+            if isinstance(word, str) and spelling(word) not in labels:
+                words = (
+                    f"or {', '.join(labels)}"
+                    if labels
+                    else "or a label with its --kind, as in --kind eeg --remove eyes"
+                )
+                raise InputError(f"--remove has {word!r}; give the numbers of sources, such as 0,2, {words}")
 
     def files(self) -> list[Path]:
         return []
@@ -73,19 +87,21 @@ class Separate:
         from stillwave.report.numbers import strongest_channels
         from stillwave.separation import separate
 
-        positions, notes = choices.chosen(recording, self.channels)
-        mixed = recording.select(*positions)
-        result = separate(mixed, method=self._method(), sources=self.sources, channels=range(len(positions)))
+        channels = choices.named(recording, self.channels) if self.channels else None
+        result = separate(recording, kind=self.kind, method=self._method(), sources=self.sources, channels=channels)
+        removed, mixed, notes = result.numbers(self.remove), recording.select(*result.channels), []
         if self.remove:
-            output = choices.merged(recording, positions, result.without(self.remove))
+            output = result.without(removed)
+            notes += [f"No source is labelled {word}." for word in self.remove if not result.numbers(word)]
         else:
-            output = _with_sources(recording, positions, result.sources, job.target, notes)
+            output = _with_sources(recording, result, job.target, notes)
         strongest = strongest_channels(result.mixing, [channel.samples for channel in mixed.channels])
         figures = [
-            {"source": i, "reliability": score, "strongest_in": mixed[strongest[i]].name, "removed": i in self.remove}
+            {"source": i, "reliability": score, "strongest_in": mixed[strongest[i]].name, "removed": i in removed}
+            | ({"label": result.labels[i]} if self.kind else {})
             for i, score in enumerate(result.reliability)
         ]
-        return Treated(output, result, figures, notes, without=self.remove)
+        return Treated(output, result, figures, notes, without=removed)
 
     def _method(self) -> Any:
         from stillwave.cli.choices import build
@@ -94,17 +110,17 @@ class Separate:
         return build(METHODS, self.method, self.settings)
 
 
-def _with_sources(
-    recording: "Recording", positions: list[int], sources: "Array", target: Path, notes: list[str]
-) -> "Recording":
+def _with_sources(recording: "Recording", result: "Separated", target: Path, notes: list[str]) -> "Recording":
     """The sources in place of the channels that they came from."""
     from stillwave.core.recording import Channel
     from stillwave.io.formats import writable
     from stillwave.io.steps import extent
 
+    sources, positions = result.sources, result.channels
     if writable(target).module == "audio":
         sources = sources * [[_PEAK / (max(map(abs, extent(row))) or 1)] for row in sources]
         notes.append(f"Each source is scaled to a peak of {_PEAK}, to be played.")
-    found = [Channel(f"source {i}", row, recording[positions[0]].fs) for i, row in enumerate(sources)]
+    names = [f"source {i} {label or ''}".strip() for i, label in enumerate(result.labels)]
+    found = [Channel(name, row, result.fs) for name, row in zip(names, sources, strict=True)]
     rest = [channel for i, channel in enumerate(recording.channels) if i not in positions]
     return replace(recording, channels=rest[: positions[0]] + found + rest[positions[0] :])

@@ -91,7 +91,7 @@ def _by_steps(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None
     if gain < (0.02 if fit.dependence.max() < DEPENDENT else 0.15):
         return None
     note = "The sources drift or repeat together, so they were told apart by their steps from sample to sample."
-    return replace(fit, unmixer=Matrix(rows), notes=(note,), method="linear")
+    return replace(fit, unmixer=Matrix(rows), settings={"fitted_on": "steps"}, notes=(note,), method="linear")
 
 
 def _by_filters(linear: Unmixing, mixture: Mixture) -> Unmixing | None:

@@ -73,7 +73,7 @@ def challenge(linear: Unmixing[Matrix], white: Array) -> Unmixing:
     rows, sample = linear.unmixer.rows, thinned(white, SAMPLE)
     before = entanglement(rows @ sample)
     if before < _ENTANGLED:
-        return replace(linear, settings={"model": "linear"})
+        return replace(linear, settings={**linear.settings, "model": "linear"})
     split = Split.of(white)
     network = search(within_bounds(split.training, _SEARCHED))
     jacobian = network.log_jacobian(split.unseen) - float(np.linalg.slogdet(rows)[1])
@@ -87,7 +87,7 @@ def challenge(linear: Unmixing[Matrix], white: Array) -> Unmixing:
         freer = entanglement(fit.unmixer.unmix(sample)) < limit and ours > theirs - slack
         if freer or min(gain, gain_over_time) > _DECISIVE:
             return fit
-    return replace(linear, settings={"model": "linear", **evidence})
+    return replace(linear, settings={**linear.settings, "model": "linear", **evidence})
 
 
 def _finished(network: Cascade, white: Array, evidence: dict[str, float]) -> Unmixing:

@@ -9,10 +9,10 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
-from stillwave.core.parallel import in_threads
+from stillwave.core.notes import Option
+from stillwave.core.parallel import serial_blas
 from stillwave.core.results import Result
-from stillwave.separation.method import Unmixer, spans
-from stillwave.separation.whitening import Whitening
+from stillwave.separation.separator import Separator
 
 
 def real_matrix(signals: Signals) -> tuple[Array, float | None]:
@@ -23,37 +23,9 @@ def real_matrix(signals: Signals) -> tuple[Array, float | None]:
     return x, fs
 
 
-@dataclass(frozen=True, eq=False)
-class Separator:
-    """The whole map between a user's channels and their sources."""
-
-    whitening: Whitening
-    unmixer: Unmixer
-
-    def sources(self, x: Array) -> Array:
-        found = np.empty((len(self.whitening.forward), x.shape[1]), x.dtype)
-
-        def fill(span: slice) -> None:
-            if self.unmixer.instantaneous:
-                found[:, span] = self.unmixer.unmix(self.whitening.apply(x[:, span]))
-            else:
-                found[:] = self.unmixer.unmix(self.whitening.apply_across_gaps(x))
-                found[:, np.isnan(x).compress(self.whitening.varying, axis=0).any(axis=0)] = np.nan
-
-        in_threads(fill, self._pieces(x))
-        return found
-
-    def remove(self, x: Array, chosen: Array) -> None:
-        """In place. Subtracting, rather than mixing the rest anew, keeps whatever the sources do not explain."""
-
-        def subtract(span: slice) -> None:
-            white = self.whitening.apply_across_gaps(x[:, span])
-            x[:, span] -= self.whitening.in_units(self.unmixer.share(white, chosen))
-
-        in_threads(subtract, self._pieces(x) if len(chosen) else [])
-
-    def _pieces(self, x: Array) -> list[slice]:
-        return spans(x) if self.unmixer.instantaneous else [slice(None)]
+def spelling(word: str) -> str:
+    """A kind or a label as the tables spell it."""
+    return word.strip().lower().replace("fetal", "foetal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +33,7 @@ class Held:
     """The channels that were separated, as the user gave them."""
 
     x: Any
-    axis: int
+    axis: int | str | None
     names: tuple[str, ...]
     positions: list[int]
     """Of the named channels, among all `count`."""
@@ -71,7 +43,7 @@ class Held:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Separated(Result):
-    """The sources of a mixture, strongest first. Where `ok` is false they are a best effort, not to be relied on."""
+    """The sources of a mixture. Where `ok` is false they are a best effort, not to be relied on."""
 
     sources: Array = field(repr=False)
     """(sources, samples), each with zero mean and unit variance, and NaN where a channel has a gap."""
@@ -83,15 +55,22 @@ class Separated(Result):
     """For each source, the word for what a `kind` found it to be, such as "eyes" or "foetal"; or None."""
     _separator: Separator = field(repr=False)
     _held: Held = field(repr=False)
+    _words: tuple[str, ...] = field(default=(), repr=False)
+    """The labels that were looked for."""
 
-    def transform(self, x: Any, *, axis: int = -1) -> Array:
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The positions of the channels that were separated, which are the rows of `mixing`."""
+        return tuple(self._held.positions)
+
+    def transform(self, x: Any, *, axis: int | str | None = None) -> Array:
         """The same sources in new samples.
 
         Parameters
         ----------
         x : like the input
             New samples of the same channels.
-        axis : int
+        axis : int or str, optional
             The axis of `x` along which time runs.
 
         Returns
@@ -99,18 +78,19 @@ class Separated(Result):
         array
             (sources, samples).
         """
-        return self._separator.sources(self._same_channels(x, axis)[1])
+        with serial_blas:
+            return self._separator.sources(self._same_channels(x, axis)[1])
 
-    def without(self, indices: int | Iterable[int], x: Any = None, *, axis: int = -1) -> Any:
+    def without(self, indices: int | str | Iterable[int | str], x: Any = None, *, axis: int | str | None = None) -> Any:
         """The channels less some of the sources.
 
         Parameters
         ----------
-        indices : int or list of int
-            The sources to take out.
+        indices : int, str or list of them
+            The sources to take out, by number or by label. A label that no source got takes out nothing.
         x : like the input, optional
             New samples of the same channels. By default, those that were separated.
-        axis : int
+        axis : int or str, optional
             The axis of `x` along which time runs.
 
         Returns
@@ -118,17 +98,43 @@ class Separated(Result):
         like the input
             In its own container and units.
         """
-        count = len(self.sources)
-        listed = indices if isinstance(indices, Iterable) else [indices]
-        chosen = np.array(sorted({check_count("a source's index", i, -count, count - 1) % count for i in listed}), int)
+        chosen = np.array(self.numbers(indices), int)
         signals, matrix = self._same_channels(*((self._held.x, self._held.axis) if x is None else (x, axis)))
-        self._separator.remove(matrix, chosen)
+        if len(chosen):
+            with serial_blas:
+                self._separator.remove(matrix, chosen, fitted=x is None)
         return signals.pack(list(matrix))
 
-    def _same_channels(self, x: Any, axis: int) -> tuple[Signals, Array]:
+    def numbers(self, indices: int | str | Iterable[int | str]) -> tuple[int, ...]:
+        """The sources that `without` would take out.
+
+        Parameters
+        ----------
+        indices : int, str or list of them
+            Numbers and labels.
+
+        Returns
+        -------
+        tuple of int
+            In rising order.
+        """
+        count, found = len(self.sources), set()
+        for index in indices if isinstance(indices, Iterable) and not isinstance(indices, str) else [indices]:
+            if not isinstance(index, str):
+                found.add(check_count("a source's index", index, -count, count - 1) % count)
+            elif spelling(index) in self._words:
+                found.update(i for i, label in enumerate(self.labels) if label == spelling(index))
+            elif self._words:
+                raise InputError(f"{index!r} is no label; give a source's number, or one of {', '.join(self._words)}")
+            else:
+                raise InputError(f"no source is labelled {index!r}; give its number, or separate with ", Option("kind"))
+        return tuple(sorted(found))
+
+    def _same_channels(self, x: Any, axis: int | str | None) -> tuple[Signals, Array]:
         signals, known = unpack(x, axis=axis), list(self._held.names)
-        if len(signals.rows) == self._held.count:
-            signals = signals.chosen(self._held.positions)
+        signals = signals.chosen(
+            self._held.positions if len(signals.rows) == self._held.count else range(len(signals.rows))
+        )
         if len(signals.rows) != len(known):
             raise InputError(f"x has {len(signals.rows)} channels; give the {len(known)} that were separated")
         if list(signals.names) != known and sorted(signals.names) == sorted(known):

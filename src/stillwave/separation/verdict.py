@@ -17,6 +17,7 @@ class Verdict:
     ok: bool
     reliability: Array
     notes: tuple[str, ...]
+    summary: str
 
 
 def reliability(leak: Array, dependence: Array) -> Array:
@@ -39,7 +40,16 @@ def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
             "source, there may be more sources than channels, or the mixing is of a kind that was not undone."
         )
     ok = (~confused & (2 * partners < len(leak) - 1)).any()
-    return Verdict(bool(ok), reliability(leak, dependence), tuple(notes))
+    clear = int(np.count_nonzero(~confused & (partners == 0)))
+    return Verdict(bool(ok), reliability(leak, dependence), tuple(notes), _summary(len(leak), clear, bool(ok)))
+
+
+def _summary(count: int, clear: int, ok: bool) -> str:
+    if not ok:
+        return "No independent sources were found."
+    if clear == count:
+        return f"Found {count} independent sources."
+    return f"Found {count} sources, of which {count - clear} are not cleanly apart from the rest."
 
 
 def _named(chosen: Array) -> str:

@@ -1,0 +1,1 @@
+"""Blinks and other artefacts out of raw EEG."""

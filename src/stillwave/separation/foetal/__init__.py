@@ -1,0 +1,1 @@
+"""The mother's and the foetus's ECG out of abdominal leads."""

@@ -1,0 +1,36 @@
+"""The mother's beats in abdominal leads, found and fitted by the ECG method."""
+
+from dataclasses import dataclass, replace
+
+from stillwave.core.arrays import Array
+from stillwave.denoising.ecg.bands import Bands
+from stillwave.denoising.ecg.beats import find_beats
+from stillwave.denoising.ecg.shapes import fit_beats
+from stillwave.separation.filtering import band_passed
+
+RATE = 1000
+"""In hertz. Her beats may be fifty times the foetus's, so they must be placed to a millisecond."""
+
+_WIDE_QRS, _ANY_QRS = (4, 20), (5, 80)  # hertz. The foetus's narrow complexes have little in the first.
+
+
+@dataclass(frozen=True, eq=False)
+class Mother:
+    beats: Array
+    fitted: Array
+    """What her beats add to each lead."""
+
+
+def find_mother(leads: Array, known: Array) -> Mother | None:
+    """The largest heart in `leads`, which are at `RATE` and measured where `known` is true."""
+    bands = Bands(RATE, leads.shape[1])
+    padded = bands.padded(leads)
+    view = band_passed(padded, RATE, *_WIDE_QRS)
+    view /= view.std(axis=1, keepdims=True) + 1e-9
+    live = bands.frames(bands.padded(known.any(axis=0, keepdims=True)))[0] > 0
+    beats = find_beats(view, None, live, bands)
+    if beats is None or not beats.rhythmic(RATE):
+        return None
+    fitted = fit_beats(padded, replace(beats, view=band_passed(padded, RATE, *_ANY_QRS)), bands, rounds=2)
+    places = beats.places - bands.inside.start
+    return Mother(places[(places >= 0) & (places < leads.shape[1])], fitted[:, bands.inside])
