@@ -24,7 +24,10 @@ def with_fault_lines(y: Array, signal: Array) -> Array:
     power = np.square(cosines)
     for _ in range(2):
         power = ndimage.uniform_filter1d(power, max(len(y) // 100, 64))
-    linear = fft.idct(cosines * (1 - 1 / np.maximum(power, 1)), norm="ortho")
+    floor = min(
+        np.quantile(power[::16], 0.1), 1
+    )  # under a weak signal, a floor that is 2% too high would hide much of it
+    linear = fft.idct(cosines * (1 - floor / np.maximum(power, floor)), norm="ortho")
     heights = _heights(linear)
     by_chance = 10 * np.log10(np.log(300 * len(heights)) / np.log(2))
     lines = np.flatnonzero((heights > by_chance) & (heights == ndimage.maximum_filter1d(heights, 7)))

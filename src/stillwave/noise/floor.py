@@ -9,7 +9,7 @@ from scipy import fft
 from stillwave.core.arrays import Array
 from stillwave.core.prediction import autocovariance, error_filter
 from stillwave.noise.coloured import lawful_floor
-from stillwave.noise.headroom import noise_share
+from stillwave.noise.headroom import noise_share, without_room
 from stillwave.noise.picture import BANDS, WIDTHS
 from stillwave.noise.readings import RIPPLE, level_times, readings
 from stillwave.noise.trend import slow_part
@@ -21,6 +21,7 @@ _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow
 _NONE = 1e-6  # of the signal's power
 _MOSTLY_FLOOR = 0.65  # of the variance. A coloured floor that is more of the record may be the signal itself.
 _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the floor
+_MOSTLY = 0.85  # of the record
 _CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
 _NOTABLE_POWER, _NOTABLE_WIDTH = 0.2, 0.1  # of the variance and of the band: a kept continuum that is worth a note
 _SKIRT = 0.003  # of a continuum's peak: lower parts are its leakage, and do not make it broad
@@ -39,10 +40,15 @@ class Floor:
     level: Array
     kept: bool = False
     """Whether much of the record is a broad, steady continuum above this floor, which was taken for signal."""
+    no_room: Array | None = None
+    """True where the record that it was measured on cannot hold this much noise."""
 
     @classmethod
-    def measure(cls, x: Array, named: str | None = None) -> "Floor":
-        """The floor under `x`, found blind. Only its white part counts as noise, unless it is `named` "coloured"."""
+    def measure(cls, x: Array, named: str | None = None, in_parts: bool = False) -> "Floor":
+        """The floor under `x`, found blind. Only its white part counts as noise, unless it is `named` "coloured".
+
+        It is lowered if `x` has no room for it. With `in_parts`, stretches that have none are marked instead.
+        """
         if len(x) < SHORTEST or not np.ptp(x):
             return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
         pieces, excerpts = readings(x, with_envelope=named == "coloured")
@@ -67,6 +73,9 @@ class Floor:
         times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
         total = power[-len(BANDS) :] @ WIDTHS
         floor = cls(frequencies, np.maximum(power, _DEEPEST * total), times, np.sqrt(np.exp(change) / mean), kept)
+        no_room = without_room(x, floor._step_deviation(len(x))) if in_parts else None
+        if no_room is not None and no_room.mean() < _MOSTLY:
+            return replace(floor, no_room=no_room)
         share = floor.share_in(x) ** 2
         return replace(floor, power=floor.power * (share if share * total > _NONE * variance else 0))
 
@@ -114,11 +123,13 @@ class Floor:
 
     def share_in(self, x: Array) -> float:
         """The share of this noise's amplitude that `x` has room for: 1, or clearly less where the floor is too high."""
-        if not self.deviation:
-            return 1.0
+        return noise_share(x, self._step_deviation(len(x))) if self.deviation else 1.0
+
+    def _step_deviation(self, n: int) -> float | Array:
+        """That of the noise's first differences, in a record of `n` samples."""
         steps = self.power * (2 * np.sin(np.pi * self.frequencies)) ** 2
-        step_deviation = float(np.sqrt(2 * np.trapezoid(steps, self.frequencies)))
-        return noise_share(x, step_deviation if self.steady else step_deviation * self._levels(len(x) - 1))
+        steady = float(np.sqrt(2 * (self.power[0] if self.white else np.trapezoid(steps, self.frequencies))))
+        return steady if self.steady else steady * self._levels(n - 1)
 
     def placed_at(self, places: Array) -> "Floor":
         """The same floor, where it was measured on only the samples at `places` of a longer record."""

@@ -10,10 +10,30 @@ from stillwave.core.arrays import Array
 from stillwave.noise.flicker import FEWEST_LEVELS
 
 _TOO_TIGHT = 0.6  # of the noise's steps. Those of Laplace noise come out at 0.85.
+_FAR_TOO_TIGHT = 0.35  # in one block, where the level is less well known
+_BLOCK = 512
 _CORE = 0.25  # deviations, within which a fifth of a normal variable lies
 _CROWDED = 0.28  # of the steps
 _REACH, _DEVIATION_WITHIN_REACH = 2.5, 0.9546
 _LOOKED_AT = 2**13
+
+
+def without_room(x: Array, step_deviation: float | Array) -> Array | None:
+    """True in the stretches of `x` that have no room for this noise, or None if all have."""
+    count, stride = (len(x) - 1) // _BLOCK, 1 if len(x) < 2**16 else 3
+    deviations = np.broadcast_to(step_deviation, len(x) - 1)
+    before, after, blocks = (v[: count * _BLOCK].reshape(count, _BLOCK) for v in (x, x[1:], deviations))
+    crowded = np.abs(after[:, ::stride] - before[:, ::stride]) < _CORE * blocks[:, ::stride]
+    starts = _BLOCK * np.flatnonzero(crowded.mean(axis=1) > _CROWDED + 1.5 / np.sqrt(crowded.shape[1]))
+    starts = [
+        at for at in starts if noise_share(x[at : at + _BLOCK + 1], deviations[at : at + _BLOCK]) < _FAR_TOO_TIGHT
+    ]
+    if not starts:
+        return None
+    mask = np.zeros(len(x), bool)
+    for at in starts:  # with the part of the next block that is too small to show
+        mask[max(at - _BLOCK // 4, 0) : at + 5 * _BLOCK // 4 if at + 2 * _BLOCK < len(x) else None] = True
+    return mask
 
 
 def noise_share(x: Array, step_deviation: float | Array) -> float:

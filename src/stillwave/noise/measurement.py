@@ -24,6 +24,7 @@ class Noise:
     kept: Array | slice
     """All but the long gaps and flat stretches."""
     dead: Array
+    """The short ones. A stretch that is far cleaner than the floor allows counts as one too."""
     sections: list[slice]
     floors: list[Floor]
 
@@ -36,12 +37,28 @@ class Noise:
         flicker = None if named == "counts" else flicker_sample(x)
         missing = np.zeros(len(x), bool) if missing is None else missing
         dead = dead_samples(x, missing) if flicker is None and named != "counts" else missing
+        sample = flicker if sample is None else sample
+        noise = cls._outside(dead, x, sample, named, in_parts=True)
+        if any(floor.no_room is not None for floor in noise.floors):
+            dead, places = dead.copy(), np.arange(len(x))[noise.kept]
+            for at, floor in zip(noise.sections, noise.floors, strict=True):
+                if floor.no_room is not None:
+                    dead[places[at][~noise.dead[at]][floor.no_room]] = True
+            noise = cls._outside(dead, x, sample, named, in_parts=False)
+        return noise
+
+    @classmethod
+    def _outside(cls, dead: Array, x: Array, sample: Array | None, named: str | None, in_parts: bool) -> "Noise":
         kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
-        x, dead, sample = x[kept], dead[kept], flicker if sample is None else sample
+        x, dead = x[kept], dead[kept]
         sections = cut(len(x), _SECTION, _OVERLAP)
         if sample is not None:
             return cls(kept, dead, sections, [Floor.from_sample(sample)] * len(sections))
-        return cls(kept, dead, sections, in_threads(lambda at: Floor.measure(x[at][~dead[at]], named), sections))
+
+        def floor(at: slice) -> Floor:
+            return Floor.measure(x[at][~dead[at]] if dead[at].any() else x[at], named, in_parts)
+
+        return cls(kept, dead, sections, in_threads(floor, sections))
 
     @property
     def deviation(self) -> float:
