@@ -17,6 +17,7 @@ from stillwave.core.stream import Stream
 
 MOST_REFERENCES = 64
 _LARGEST = 1e100
+_PIECE = 2**15  # samples; the copies of a longer block would not stay in the cache
 _SUBCLASSES: dict[str, type["Filter"]] = {}
 
 
@@ -59,11 +60,11 @@ class Filter(Stream):
         if type(x) is type(reference) is np.ndarray and self._is_routine(x, reference):
             return self._clean(x, reference)
         x, reference = self._admit(x, reference)
-        if self._guard.passes(x, reference):
-            return self._clean(x, reference).astype(self._given, copy=False)
-        blanked = self._guard.blank(x)
-        cleaned = self._clean(blanked, self._guard.blank_references(reference))
-        return self._guard.restore(cleaned.astype(self._given, copy=False), x, blanked)
+        cleaned = np.empty(len(x), self._given)
+        for start in range(0, len(x), _PIECE):
+            piece = slice(start, start + _PIECE)
+            cleaned[piece] = self._guarded(x[piece], np.ascontiguousarray(reference[..., piece]))
+        return cleaned
 
     def flush(self) -> Array:
         """The last `latency` samples, once the input has ended."""
@@ -129,6 +130,12 @@ class Filter(Stream):
                 raise ValueError(f"{name} does not fit the settings")
             array[...] = saved
         self._guard.resume(state.arrays)
+
+    def _guarded(self, x: Array, reference: Array) -> Array:
+        if self._guard.passes(x, reference):
+            return self._clean(x, reference)
+        blanked = self._guard.blank(x)
+        return self._guard.restore(self._clean(blanked, self._guard.blank_references(reference)), x, blanked)
 
     def _is_routine(self, x: Array, reference: Array) -> bool:
         """A quick test for a block like the last one, which needs no conversion. It keeps short blocks cheap."""
