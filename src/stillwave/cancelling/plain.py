@@ -26,6 +26,7 @@ _LATE = 4  # how many times as far a lag counts where the reference comes after 
 _RIDGES = (1e-4, 1e-2, 1.0)  # shares of the power that a knot brings
 _MEMORIES = (0.9, 0.6)  # for a path that moves: how much a block counts, against its neighbour nearer by
 _WORTHWHILE, _DECISIVE = 0.98, 0.5  # shares of the power that are left on held-out blocks
+_OVER_DECOY = 3.0
 _HINT, _CLEAR = 2.0, 4.0  # standard errors
 
 
@@ -40,16 +41,21 @@ def with_plain_fit(problem: Problem, pieces: list[Piece], moving: bool) -> list[
     blocks = _Blocks(left, known, references, _Knots.of(problem, main, len(left), len(left) // 4), _BLOCKS)
     best = blocks.best((1.0,))
     evidence = agreement(blocks.x, blocks.predicted(best))
-    # Short blocks would let any two rhythms of nearly one rate pass for a moving path, so a link must show first.
-    if evidence < _HINT and not main.evidence:
-        return pieces
-    if moving and main.functions == 1 and len(left) >= 4 * _SHORT_BLOCKS * _FEWEST_ROWS:
-        knots = _Knots.of(problem, main, len(left), len(left) // (4 * _SHORT_BLOCKS))
-        short = _Blocks(left, known, references, knots, _SHORT_BLOCKS)
-        if (followed := short.best(_MEMORIES)).error < _WORTHWHILE * best.error:
-            blocks, best, evidence = short, followed, agreement(short.x, short.predicted(followed))
     # A slow plant's record holds too few swings to be clear, so there the weighted fit must vouch for the link.
     needed = _WORTHWHILE if evidence >= _CLEAR else _DECISIVE if main.evidence else 0.0
+    if moving and (main.evidence or evidence >= _HINT) and len(left) >= 4 * _SHORT_BLOCKS * _FEWEST_ROWS:
+        knots = _Knots.of(problem, main, len(left), len(left) // (4 * _SHORT_BLOCKS))
+        short = _Blocks(left, known, references, knots, _SHORT_BLOCKS)
+        followed = short.best(_MEMORIES)
+        agreed = agreement(short.x, short.predicted(followed))
+        better = followed.error < _WORTHWHILE * best.error and agreed >= _CLEAR
+        # In short blocks any two rhythms of nearly one rate pass for a moving path. Where the weighted fit has found
+        # the link, what it left may be such a rhythm, which a reference that is out of step would explain as well.
+        if better and main.evidence:
+            decoy = _Blocks(left, known, references.after(len(left) // 16), knots, _SHORT_BLOCKS).best(_MEMORIES)
+            better = 1 - followed.error > _OVER_DECOY * (1 - decoy.error)
+        if better:
+            blocks, best, evidence, needed = short, followed, agreed, _WORTHWHILE
     if best.error >= needed:
         return pieces
     span, paths = blocks.paths(best)

@@ -60,13 +60,13 @@ def _gain(fit: Fit, interference: Array, known: Array) -> float:
     Each side is whitened first. Otherwise the slowest part of a smooth signal would leak into every cell, and a chance
     fit to it would count once in each.
     """
-    whole = sliding_window_view(known, _ORDER + 1).all(1)
-    sides = (sliding_window_view(centred(values, known), _ORDER + 1) for values in (fit.x, fit.x - interference))
-    before, after = (deviance(single(windows @ _whitening(windows[whole])), whole) for windows in sides)
-    return before - after
+    whole = np.logical_and.reduce(sliding_window_view(known, len(known) - _ORDER))
+    places = np.flatnonzero(whole)[:: 1 + len(whole) // _WINDOWS]
+    before, after = (_whitened(centred(values, known), places) for values in (fit.x, fit.x - interference))
+    return deviance(before, whole) - deviance(after, whole)
 
 
-def _whitening(windows: Array) -> Array:
-    """The taps that turn each window into what its last sample adds."""
-    some = windows[:: 1 + len(windows) // _WINDOWS]
-    return fitted_error_filter(some.astype(np.promote_types(some.dtype, float)))[::-1]
+def _whitened(values: Array, places: Array) -> Array:
+    """By a model of the windows that start at `places`."""
+    windows = sliding_window_view(values, _ORDER + 1)[places].astype(np.promote_types(values.dtype, float))
+    return single(np.convolve(values, fitted_error_filter(windows), "valid"))

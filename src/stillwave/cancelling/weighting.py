@@ -51,7 +51,7 @@ class Plane:
         """The inner product of two sets of cells, scaled as that of their signals."""
         total = float(np.vdot(a, b).real)
         if self.frames.fourier.real:
-            total = 2 * total - float(np.vdot(a[:, [0, -1]], b[:, [0, -1]]).real)
+            total = 2 * total - float(sum(a[:, edge].real @ b[:, edge].real for edge in (0, -1)))
         return total / self.size
 
     def deviance(self, residual: Array) -> float:
