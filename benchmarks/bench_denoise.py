@@ -58,6 +58,25 @@ def other_noises(cases):
         yield kind, f"{np.mean(blind):+.1f}", f"{min(gains):+.1f}", f"{np.mean(told):+.1f}" if told else ""
 
 
+def named_noises(cases):
+    """Gains over the input, since no peer takes these noises as they are."""
+    for word in ("coloured", "bursts", "counts", "wide spikes"):
+        gains = []
+        for seed, clean in enumerate(x for name, x in cases.items() if name not in BROADBAND):
+            rng, options = np.random.default_rng(seed), {"noise": word}
+            if word == "counts":
+                clean = 3 * (clean - clean.min())
+                noisy = rng.poisson(clean).astype(float)
+            elif word == "wide spikes":
+                noisy, options = signals.add_noise(clean, 20, seed=rng), {"spikes": 8}
+                noisy += 5 * np.convolve(rng.random(len(clean)) < 0.002, np.ones(4), "same")
+            else:
+                noisy = signals.add_noise(clean, 5, "pink" if word == "coloured" else word, seed=rng)
+            outputs = (sw.denoise(noisy, **given).signal for given in ({}, options))
+            gains.append([snr(clean, output) - snr(clean, noisy) for output in outputs])
+        yield word, *(f"{gain:+.1f}" for gain in np.mean(gains, axis=0))
+
+
 def kitchen(data):
     speech = sw.read(data / "speech/cmu_arctic_us_axb_a0004.wav").channels[0].samples
     din = sw.read(data / "acoustic_noise/doing_the_dishes.wav").channels[0].samples
@@ -73,6 +92,7 @@ def run(data):
     cases = clean_signals(data)
     table(["signal", "input, dB", "best peer, dB", "auto", *NAMED], white(cases))
     table(["noise", "mean lead, blind", "least gain over the input", "mean lead with a sample"], other_noises(cases))
+    table(["noise", "mean gain, blind", "mean gain, named"], named_noises(cases))
     table(["with no noise added", "SNR kept, dB"], ((name, snr(x, sw.denoise(x).signal)) for name, x in cases.items()))
     if data:
         table(["kitchen noise on speech at 5 dB, from sample", "blind", "with a sample", "best peer"], kitchen(data))

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
 
 import stillwave as sw
 from stillwave import signals
@@ -72,6 +75,34 @@ def test_counts_keep_their_gaps_and_lose_a_cosmic_ray():
     assert np.array_equal(np.isnan(result.signal), np.isnan(noisy))
     assert np.nanmax(np.abs(result.signal - rate)) < 20
     assert [(event.text, event.onset) for event in result.events] == [("spike", 2000)]
+
+
+def test_a_map_of_counted_spectra_gains_from_its_neighbours():
+    rates = np.outer(np.linspace(0.5, 1.5, 24), 1 + 12 * PEAKS[:700])
+    noisy = counted(rates)
+    result = sw.denoise(noisy)
+    assert {each["gain"] for each in result.settings["channels"].values()} == {1}
+    assert snr(rates[3], result.signal[3]) > snr(rates[3], sw.denoise(noisy[3]).signal) + 2
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    arrays.arrays(float, st.integers(16, 400), elements=st.floats(0, 1e6) | st.sampled_from([0, 1, 2, np.nan])),
+    st.sampled_from(
+        [
+            {"noise": "counts"},
+            {"noise": "bursts"},
+            {"noise": "coloured"},
+            {"spikes": 8},
+            {"kind": "spectrum", "drift": True},
+        ]
+    ),
+)
+def test_any_record_gives_a_bounded_result_with_the_same_gaps(x, options):
+    cleaned, known = sw.denoise(x, method="wavelet", **options).signal, ~np.isnan(x)
+    assert np.array_equal(np.isfinite(cleaned), known)
+    assert np.abs(cleaned[known]).max(initial=0) <= 3 * np.abs(x[known]).max(initial=0)
+    sw.inspect(x)
 
 
 def test_bursts_go_only_when_named_and_are_listed():

@@ -50,7 +50,7 @@ class _Bursts:
 
     def at_level(self, level: float) -> Trace:
         samples = self._mixed(level, _TOPPED_UP)
-        return replace(self.trace, samples=samples, noise=level * white_sample())
+        return replace(self.trace, samples=samples, noise=level * white_sample(), drift=None)
 
     def calmed(self) -> Trace:
         return replace(self.trace, samples=self._mixed(self.quiet, 1))

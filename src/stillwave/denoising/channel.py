@@ -19,6 +19,7 @@ from stillwave.noise.counts import Counts
 from stillwave.noise.floor import SHORTEST
 
 _SCOUTS = 8
+_LEAST_RANGE = 1e-305  # the deviation of a smaller one may be no float
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def _nothing_to_do(row: Array) -> Removal | None:
         return Removal(
             np.zeros_like(row), {}, (f"Only {known} samples are known, so they were left as they are.",), False
         )
-    if np.nanmin(row) == np.nanmax(row):
+    if float(np.nanmax(row)) - float(np.nanmin(row)) < _LEAST_RANGE:
         return Removal(
             np.zeros_like(row), {"noise": 0.0}, ("The signal is constant: there is no noise to find.",), True
         )

@@ -82,6 +82,7 @@ def _told(trace: Trace, law: Counts, number: Array, rate: Array, estimate: Estim
     settings = {**estimate.settings, **settings}
     if not estimate.ok or not rate[known].any():
         return replace(estimate, samples=trace.samples, settings=settings)
-    samples = trace.scale.apply(law.dark + law.gain * rate * mean / rate[known].mean())  # no count is lost
+    rate = np.minimum(rate * mean / rate[known].mean(), number.max())  # no count is lost
+    samples = trace.scale.apply(law.dark + law.gain * rate)
     notes = estimate.notes if trace.named_noise else (*estimate.notes, _NOTE)
     return replace(estimate, samples=samples, settings=settings, notes=notes)

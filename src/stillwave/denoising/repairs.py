@@ -1,7 +1,6 @@
 """What is taken out of a channel before its method runs: spikes, hum and drift."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,9 @@ class Repairs:
     def resolve(
         cls, kind: Kind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
     ) -> "Repairs":
-        if not (spikes is None or (isinstance(spikes, Integral | np.bool_) and 0 <= int(spikes) <= _WIDEST_SPIKE)):
+        if spikes is not None and not (
+            isinstance(spikes, int | np.integer | np.bool_) and 0 <= spikes <= _WIDEST_SPIKE
+        ):
             raise InputError(
                 Option("spikes"), f" is {spikes!r}; give True, False, or a width of 1 to {_WIDEST_SPIKE} samples"
             )
@@ -70,7 +71,7 @@ class Repairs:
             kind.advise,
             method.handles_drift,
             kind.spikes and method.handles_spikes and spikes is None,
-            int(spikes) if _is_value(spikes) else kind.widest_spike,
+            int(spikes) if spikes and _is_value(spikes) else kind.widest_spike,
             bool(spikes),
             to_baseline,
         )

@@ -34,20 +34,21 @@ class Losses:
         spare = len(rows[0]) - frame
         starts = np.linspace(0, spare, min(-(-3 * spare // frame) + 1, _MOST_FRAMES)).astype(int)
         places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
-        decibels = [
-            _lost(*(np.array([row[places] for row in part[at : at + step]]) for part in (rows, removed)), bands)
-            for at in range(0, len(rows), step)
-        ]
+        decibels = []
+        for at in range(0, len(rows), step):
+            before, taken = (np.array([row[places] for row in part[at : at + step]]) for part in (rows, removed))
+            decibels.append(_lost(before, taken, bands))
         return cls(np.concatenate(decibels), np.r_[bands / frame, 0.5])
 
 
 def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
     """From (channels, frames, samples). Each channel is scaled first, as its squares may leave the float range."""
     known = ~np.isnan(before)
-    mean = np.where(known, before, 0).sum(axis=(1, 2), keepdims=True) / np.maximum(
-        known.sum(axis=(1, 2), keepdims=True), 1
+    frames, counts = (
+        np.where(known, [before, before - removed], 0),
+        np.maximum(known.sum(axis=(1, 2), keepdims=True), 1),
     )
-    frames = np.where(known, [before - mean, before - mean - removed], 0)
+    frames = known * (frames - frames.sum(axis=(2, 3), keepdims=True) / counts)
     window = np.hanning(frames.shape[-1] + 2)[1:-1] ** 2  # one that hardly leaks
     frames = frames / (np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny) * window
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
@@ -57,16 +58,16 @@ def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
 
 
 def _share(row: Array, removed: Array) -> float:
-    """Of the power. Unlike a sum of squares, SciPy's norm holds at any size."""
+    """Of the power about the mean. Unlike a sum of squares, SciPy's norm holds at any size."""
     if np.isnan(row.sum()):
         row, removed = row[~np.isnan(row)], removed[~np.isnan(row)]
-    taken = linalg.norm(removed, check_finite=False)
+    taken = linalg.norm(removed - removed.mean(), check_finite=False)
     return float(taken and (taken / linalg.norm(row - row.mean(), check_finite=False)) ** 2)
 
 
 def told(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:
     """The summary, and the `removals` with a note on each channel that was already clean."""
-    removals, shares, places = list(removals), [], []
+    removals, shares, places = list(removals), list[float](), []
     for group in signals.groups():
         share = {i: _share(signals.rows[i], removals[i].removed) for i in group if removals[i].ok}
         shares += share.values()

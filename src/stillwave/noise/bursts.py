@@ -41,7 +41,7 @@ def _likeliest_states(power: Array, variances: Array) -> Array:
             costs[state] = min(costs[state], with_change) + _INDEPENDENT / 2 * (
                 logs[state] + power[at] / variances[state]
             )
-    states, state = np.empty(len(power), np.int64), costs.argmin()
+    states, state = np.empty(len(power), np.int64), int(costs.argmin())
     for at in range(len(power) - 1, -1, -1):
         states[at] = state
         if changed[at, state]:

@@ -24,6 +24,7 @@ _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the 
 _MOSTLY = 0.85  # of the record
 _CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
 _NOTABLE_POWER, _NOTABLE_WIDTH = 0.2, 0.1  # of the variance and of the band: a kept continuum that is worth a note
+NOTABLE_FLOOR = 0.02  # of the variance, likewise
 _SKIRT = 0.003  # of a continuum's peak: lower parts are its leakage, and do not make it broad
 
 
@@ -69,7 +70,8 @@ class Floor:
             mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
             may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
             power = np.minimum(np.exp(_white(shape, continuum, may_be_signal)), white_under_a_walk(continuum, len(x)))
-            kept = _is_notable(np.exp(continuum), power, variance)
+            read_as_floor = mean - 2 * power @ WIDTHS > NOTABLE_FLOOR * variance
+            kept = bool(read_as_floor) or _is_notable(np.exp(continuum), power, variance)
         times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
         total = power[-len(BANDS) :] @ WIDTHS
         floor = cls(frequencies, np.maximum(power, _DEEPEST * total), times, np.sqrt(np.exp(change) / mean), kept)

@@ -24,15 +24,15 @@ def without_room(x: Array, step_deviation: float | Array) -> Array | None:
     deviations = np.broadcast_to(step_deviation, len(x) - 1)
     before, after, blocks = (v[: count * _BLOCK].reshape(count, _BLOCK) for v in (x, x[1:], deviations))
     crowded = np.abs(after[:, ::stride] - before[:, ::stride]) < _CORE * blocks[:, ::stride]
-    starts = _BLOCK * np.flatnonzero(crowded.mean(axis=1) > _CROWDED + 1.5 / np.sqrt(crowded.shape[1]))
+    suspects = _BLOCK * np.flatnonzero(crowded.mean(axis=1) > _CROWDED + 1.5 / np.sqrt(crowded.shape[1]))
     starts = [
-        at for at in starts if noise_share(x[at : at + _BLOCK + 1], deviations[at : at + _BLOCK]) < _FAR_TOO_TIGHT
+        at for at in suspects if noise_share(x[at : at + _BLOCK + 1], deviations[at : at + _BLOCK]) < _FAR_TOO_TIGHT
     ]
     if not starts:
         return None
     mask = np.zeros(len(x), bool)
-    for at in starts:  # with the part of the next block that is too small to show
-        mask[max(at - _BLOCK // 4, 0) : at + 5 * _BLOCK // 4 if at + 2 * _BLOCK < len(x) else None] = True
+    for at in starts:  # with most of the blocks beside it, of which a part does not show
+        mask[max(at - _BLOCK * 3 // 4, 0) : at + 7 * _BLOCK // 4 if at + 2 * _BLOCK < len(x) else None] = True
     return mask
 
 

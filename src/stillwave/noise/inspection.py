@@ -14,13 +14,12 @@ from stillwave.core.notes import Option
 from stillwave.core.scaling import Scale, bridge, runs
 from stillwave.noise.bursts import burst_levels
 from stillwave.noise.counts import Counts
-from stillwave.noise.floor import SHORTEST
+from stillwave.noise.floor import NOTABLE_FLOOR, SHORTEST
 from stillwave.noise.hum import find_hum
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import NARROW, repair_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
-_NOTABLE_FLOOR = 0.02  # of the variance
 _WIDE = 8  # samples
 _LOUD, _SHORTEST_BURST = 3, 24  # times the quiet level; samples
 _CLEARLY_MORE = 1.05  # times the power of the noise, which is itself known only to some per cent
@@ -111,7 +110,7 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     noise = Noise.measure(x, missing)
     power, colour, variance = noise.deviation**2, noise.typical.colour, x[noise.kept][~noise.dead].var()
     bursts, coloured = 0 if counts else _count_bursts(x[noise.kept][~noise.dead]), noise.typical.kept and not counts
-    least = max(2 * power, _NOTABLE_FLOOR * variance)
+    least = max(2 * power, NOTABLE_FLOOR * variance)
     if counts:
         power, colour = counts.gain * (scale.offset.real - counts.dark) / scale.spread**2, "counts"
     elif coloured and (floor := Noise.measure(x, missing, named="coloured").typical).deviation ** 2 > least:

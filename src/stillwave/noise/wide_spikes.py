@@ -70,7 +70,7 @@ def _filled(
 
     free = known == x
     found = [(at, min(at + widest, stop)) for start, stop in runs(~free) for at in range(start, stop, widest)]
-    for at in np.flatnonzero(~free):
+    for at in np.flatnonzero(~free).tolist():
         move(filled, residual, row, at, known[at] - x[at])
     while (suspect := free & (np.abs(residual) > _SUSPECT * usual)).any() and 2 * widest * len(found) < len(x):
         at = int(np.argmax(np.abs(residual) * suspect))
