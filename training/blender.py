@@ -59,4 +59,4 @@ class TrainedBlender(InTorch, Blender):
 
 
 if __name__ == "__main__":
-    train(TrainedBlender, example, rounds=20, steps=500, batch=4, new_per_round=256)
+    train(TrainedBlender, example, rounds=16, steps=500, batch=4, new_per_round=256)
