@@ -15,6 +15,8 @@ from numba.extending import intrinsic
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 
+Count = Any  # a kernel passes `numpy.intp(1)` and not `1`, for which Numba would compile its callee again
+
 # A tile's sums must all fit in registers: there are 32 of 16 numbers with AVX-512, and 16 of 8 with AVX2.
 _HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (6, 16)
@@ -29,11 +31,11 @@ def product(left: Array, right: Array) -> Array:
 
 
 @kernel
-def gathered_product(values: Array, starts: Array, step: int, right: Array) -> Array:
+def gathered_product(values: Array, starts: Array, step: Count, right: Array) -> Array:
     """`left @ right`, where left[i, k] is values[starts[i] + k · step]. No index is checked."""
     columns = right.shape[1]
     if columns < TILE_COLUMNS:
-        right = _of_width(right, np.intp(TILE_COLUMNS))  # a literal would be compiled apart
+        right = _of_width(right, np.intp(TILE_COLUMNS))
     width = right.shape[1]
     out = np.empty((len(starts), width), np.float32)
     for column in range(0, width, TILE_COLUMNS):
@@ -44,7 +46,7 @@ def gathered_product(values: Array, starts: Array, step: int, right: Array) -> A
 
 
 @kernel
-def row_starts(count: int, length: int) -> Array:
+def row_starts(count: int, length: Count) -> Array:
     """For use in kernels, where `numpy.arange` is slow to compile."""
     starts = np.empty(count, np.intp)
     for i in range(count):
@@ -53,7 +55,7 @@ def row_starts(count: int, length: int) -> Array:
 
 
 @kernel
-def _of_width(matrix: Array, columns: int) -> Array:
+def _of_width(matrix: Array, columns: Count) -> Array:
     out = np.empty((len(matrix), columns), np.float32)
     for i in range(len(matrix)):
         for j in range(columns):

@@ -11,7 +11,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut, join
 from stillwave.denoising.guesses import blender_input
-from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.layers import LONGER_SHAPES, SHAPES, Layer, Shape
 from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.steps import with_steps
 from stillwave.denoising.together import clean_together
@@ -84,16 +84,16 @@ def _first_view(y: Array) -> tuple[list[Layer], Array, Array]:
 
 
 def _second_view(y: Array) -> Array:
-    """Other units, learned backwards in time, and a blend of the negated record in other frames."""
+    """Longer windows, learned backwards in time, and a blend of the negated record in other frames."""
     backwards = y[::-1].copy()
-    shown = blender_input(backwards, learn_layers(backwards), len(y))[:, ::-1]
+    shown = blender_input(backwards, learn_layers(backwards, LONGER_SHAPES), len(y))[:, ::-1]
     shown[:-1] *= -1
     return -blended_noise(shown, _SHIFT)
 
 
-def learn_layers(y: Array) -> list[Layer]:
+def learn_layers(y: Array, shapes: Sequence[Shape] = SHAPES) -> list[Layer]:
     """An RBF network for each window length, learned from the whitened record `y`."""
-    return in_threads(lambda shape: Layer.fit(y, shape), SHAPES[::-1])[::-1]  # the slowest start first
+    return in_threads(lambda shape: Layer.fit(y, shape), shapes[::-1])[::-1]  # the slowest start first
 
 
 def blended_noise(shown: Array, shift: int = 0, wanted: int | None = None) -> Array:

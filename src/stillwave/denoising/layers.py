@@ -32,6 +32,12 @@ SHAPES = (
     Shape(288, 48, 12, 80, 19, 3, 16_000),
     Shape(864, 32, 12, 96, 53, 7, 8_000),
 )
+LONGER_SHAPES = (  # between those and above them, which suits breathing and pulse waves
+    Shape(54, 12, 14, 53, 5, 3, 7_000),
+    Shape(163, 32, 14, 96, 19, 3, 12_000),
+    Shape(489, 48, 12, 80, 31, 3, 16_000),
+    Shape(1468, 32, 12, 96, 89, 7, 8_000),
+)
 
 
 @dataclass(frozen=True, eq=False)

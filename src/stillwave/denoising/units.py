@@ -104,7 +104,7 @@ def _principal_components(windows: Array, labels: Array, directions: Array) -> t
 
 
 @kernel
-def _turn(directions: Array, stretched: Array, scale: float) -> None:
+def _turn(directions: Array, stretched: Array, scale: np.float32) -> None:
     """One step of orthogonal iteration, given the directions times the covariance. The rounds supply the others."""
     rank, size = directions.shape
     for r in range(rank):
@@ -125,7 +125,7 @@ def _turn(directions: Array, stretched: Array, scale: float) -> None:
 
 
 @kernel
-def _dot(a: Array, row_of_a: int, b: Array, row_of_b: int) -> float:
+def _dot(a: Array, row_of_a: int, b: Array, row_of_b: int) -> np.float32:
     total = np.float32(0)
     for j in range(a.shape[1]):
         total += a[row_of_a, j] * b[row_of_b, j]

@@ -120,7 +120,7 @@ def _add_convolved(x: Array, taps: Array, gap: int, out: Array) -> None:
 
 
 @kernel
-def _tap(taps: Array, k: int) -> float:
+def _tap(taps: Array, k: int) -> np.float32:
     return taps[k] if k < len(taps) else np.float32(0)
 
 
@@ -154,7 +154,7 @@ def _shrink(c: Array, power: Array, nearby: Array, gap: int) -> float:
 
 
 @kernel
-def _smallness(power: float, nearby: float) -> tuple[float, float]:
+def _smallness(power: float, nearby: float) -> tuple[Any, Any]:
     """u is near 1 where a coefficient is small, and v where its neighbours are too."""
     one, own, near = np.float32(1), power * np.float32(1 / 8), nearby * np.float32(1 / 3)
     return one / (one + own * own), one / (one + near * near * near)

@@ -13,7 +13,7 @@ from stillwave.core.products import gathered_product, product
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=10)
 def _every_cosine(length: int) -> "WindowSpace":
     """The orthonormal DCT-II basis, without the constant one."""
     rows = fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
