@@ -41,6 +41,19 @@ def scores(clean, x):
     return [snr(clean[0], x[0]), tuned, *(snr(clean[0], y) for y in ours)]
 
 
+def atrial_shares(x):
+    """How much stays of waves that are added to `x`, which has unit variance, and keep no time with its beats."""
+    time = np.arange(LENGTH) / FS
+    waves = (
+        0.2 * signal.sawtooth(2 * np.pi * np.cumsum(6 + np.sin(time)) / FS, 0.6),
+        0.35 * signal.sawtooth(2 * np.pi * 4.8 * time, 0.75),
+        np.convolve(np.arange(LENGTH) % 263 == 0, 0.5 * np.hanning(36), "same"),
+    )
+    alone = sw.denoise(x, FS, kind="ecg").signal
+    pairs = [(band(sw.denoise(x + wave, FS, kind="ecg").signal - alone, 1, 100), band(wave, 1, 100)) for wave in waves]
+    return [kept @ wave / (wave @ wave) for kept, wave in pairs]
+
+
 def run(data):
     cases = [material(data, i) for i in range(len(RECORDS))]
 
@@ -49,6 +62,13 @@ def run(data):
         return [name, *(f"{value:.1f}" for value in np.mean(found, axis=0))]
 
     table(["Output SNR, dB", "Input", "Tuned band-pass", "auto", "ecg", "ecg, two leads"], map(row, MIXES))
+
+    def kept(kind, size):
+        found = [atrial_shares(c[0] + size * noises[kind][0]) for c, noises in cases[:3]]
+        return [f"{value:.2f}" for value in np.min(found, axis=0)]
+
+    rows = [["no noise", *kept("ma", 0)], ["muscle, 12 dB", *kept("ma", 0.25)], ["motion, 12 dB", *kept("em", 0.25)]]
+    table(["Least share kept", "Fibrillation", "Flutter", "Blocked P waves"], rows)
 
     clean, noises = cases[0]
     short = clean[0] + noises["bw"][0] + 0.7 * noises["ma"][0]

@@ -62,9 +62,13 @@ def _narrow(x: Array, fs: float) -> tuple[Array, Array]:
     rise = x[half:] - x[:-half]
     changes = np.pad(np.abs(rise), (0, half), "edge")
     least = max(_LOWEST, _STANDS_OUT * float(np.median(changes[::half])))
-    turns = (rise[:-half] * rise[half:] < 0) & (np.maximum(changes[: -2 * half], changes[half:-half]) > least)
-    at = half + np.flatnonzero(turns)
+    larger = np.maximum(changes[: -2 * half], changes[half:-half])
+    turns = np.flatnonzero((rise[:-half] * rise[half:] < 0) & (larger > least))
+    step = max(half // 2, 1)  # the cost must not grow with the square of the rate
+    nearby = [medians_at(changes[::step], (turns + half) // step, width) for width in (17, 65)]
+    needed = np.maximum(_STANDS_OUT * np.maximum(*nearby), least)
+    sudden = larger[turns] > needed
+    at = turns[sudden] + half
     levels = medians_at(x, at, 2 * half + 1)
-    nearby = np.maximum(medians_at(changes, at, 8 * half + 1), medians_at(changes, at, 32 * half + 1))
-    narrow = np.abs(x[at] - levels) > np.maximum(_STANDS_OUT * nearby, least)
+    narrow = np.abs(x[at] - levels) > needed[sudden]
     return at[narrow], levels[narrow]

@@ -19,7 +19,7 @@ from stillwave.noise.drift import drift_wave
 _SHORTEST_SECONDS = 1.5
 _BURIED_EVIDENCE = 4  # twice what the pulse enhancer needs, as real noise is skewed too
 _SHORTEST_BURIED = 20  # seconds
-_SMALLEST_BURIED = 0.05  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
+_SMALLEST_BURIED = 0.08  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
 _SWELL = 3  # how much more than the others one lead may grow in power, as it does at an ectopic beat
 _TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
 
@@ -82,30 +82,24 @@ def _leads_of_one_heart(view: Array, bands: Bands) -> list[list[int]]:
 def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tuple[Array, Array, Array] | None:
     """The R peaks, the cleaned leads, and where each is in doubt."""
     beats = _evident_beats(x, parts, view, live.max(axis=0), bands)
-    is_heart, known = recognised(beats, parts, bands) if beats else (False, None)
-    if not is_heart:
-        if len(x) > 1 or (beats := _buried_beats(x, parts, view, bands)) is None:
-            return None
-        known = np.ones(len(beats.places), bool)
-    beats, lapses = without_lapses(beats, known, bands)
-    if len(beats.places) < 2:
+    if beats and (known := recognised(beats, parts, bands)).any():
+        beats, lapses = without_lapses(beats, known, bands)
+    else:
+        beats, lapses = _buried_beats(x, parts, view, bands) if len(x) == 1 else None, []
+    if beats is None or len(beats.places) < 2:
         return None
     fitted = fit_beats(x, beats, bands, rounds=2)
     residue, model = bands.residue(x, fitted), bands.split(fitted)
     kept = heart_share(residue, model, beats, bands)
-    size = np.median(bands.smooth(bands.frames(model[1:].sum(axis=0) ** 2), 2)[:, beats.places // bands.hop], axis=1)[
-        :, None
-    ]
+    power = bands.smooth(bands.frames(model[1:].sum(axis=0) ** 2), 2)
+    size = np.median(power[:, beats.places // bands.hop], axis=1, keepdims=True)
     cleaned = fitted + kept.sum(axis=0)
     lost = unreadable(lapses, residue, size, bands) | absent(residue, model, beats, live, bands)
     if lost.any():
         cleaned += (x - parts[0] - cleaned) * bands.samples(bands.smooth(lost.astype(np.float32), 0.1))
     doubtful = lost | loud(residue, size, bands)
-    return (
-        r_peaks(cleaned, beats, bands) - bands.inside.start,
-        cleaned[:, bands.inside],
-        bands.samples(doubtful)[:, bands.inside],
-    )
+    peaks = r_peaks(cleaned, beats, bands) - bands.inside.start
+    return peaks, cleaned[:, bands.inside], bands.samples(doubtful)[:, bands.inside]
 
 
 def _evident_beats(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> Beats | None:

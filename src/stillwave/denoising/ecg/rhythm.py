@@ -74,7 +74,7 @@ def _best_path(times: Array, odds: Array, steepness: Array, usual: Array, scatte
                 best, before[k] = score[j] + np.log(density), j
         score[k] = best + odds[k]
     chosen = np.zeros(count, np.bool_)
-    k = np.argmax(score + np.where(times[-1] - times < usual, 0, np.log(_PAUSE)))
+    k = int(np.argmax(score + np.where(times[-1] - times < usual, 0, np.log(_PAUSE))))
     while k >= 0:
         chosen[k], k = True, before[k]
     return np.flatnonzero(chosen)

@@ -4,6 +4,7 @@ Motion can be as regular as a pulse, and its bumps as large as beats. What it do
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -19,13 +20,8 @@ _DETAIL_HERTZ = (7, 40)
 _FELLOWS, _MOST_FELLOWS = 0.15, 12  # the share of the beats that one must resemble; the most, for one beat's own sake
 # Unlikeness is the power of two beats' difference over the sum of their powers.
 _SAME_HEART, _SAME_BEAT = 0.06, 0.08
-_BLUNT_ALLOWANCE = (
-    0.1,
-    0.25,
-)  # a blunt wave repeats more easily by chance, so without detail the bounds shrink to this share
-_LEAST_CONTRAST = (
-    3  # of the power in beats to that just beside them: tones and brain rhythms repeat too, but do not rest
-)
+_BLUNT_HEART, _BLUNT_BEAT = 0.006, 0.02  # a blunt wave repeats more easily, so without detail the bounds are tighter
+_LEAST_CONTRAST, _PLAIN_CONTRAST = 3, 35  # tones and brain rhythms repeat too, but do not rest
 _LONGEST_LAPSE = 4  # seconds without a known beat
 _LONGEST_FLAT = 2  # seconds; even a heart at rest leaves some noise
 _FAINTEST = 0.04  # of the power of a lead's usual beat
@@ -35,26 +31,54 @@ _WAVE_HERTZ = (1.5, 25)
 _ATRIAL_WEIGHT = 0.6  # so that coarse flutter is not loud
 
 
-def recognised(beats: Beats, parts: Array, bands: Bands) -> tuple[bool, Array]:
-    """Whether the beats repeat as a heart's do, and which of them have fellows. `parts` are the bands of the leads."""
-    count, reach, detail = len(beats.places), bands.count(_REACH), bands.within(*_DETAIL_HERTZ)
-    fellows = min(max(int(_FELLOWS * count), 2), count - 1)
-    aside = np.minimum(np.diff(beats.places) // 2, 2 * reach)
-    rests = beats.places[1:] - aside, beats.places[:-1] + aside
-    is_heart, nearest = False, np.full(count, np.inf)
-    views = [(parts[band] + parts[band + 1], 1.0, 1.0) for band in detail[:-1]]
-    for view, for_heart, for_beat in [*views, (beats.view, *_BLUNT_ALLOWANCE)]:
-        seen = windows(view, beats.places - reach, 2 * reach + 1)[..., :: bands.step]
-        products = seen @ seen.transpose(0, 2, 1)
-        power = np.diagonal(products, axis1=1, axis2=2)[:, None] + 1e-12
-        unlike = np.sort(1 - 2 * products / (power + power.transpose(0, 2, 1)))[..., fellows]
-        beside = np.minimum(*(_usual_power(windows(view, at - reach // 2, reach + 1)) for at in rests))
-        stands_out = _usual_power(seen) > _LEAST_CONTRAST * beside
-        is_heart |= bool(np.any(stands_out & (np.quantile(unlike, 0.25, axis=1) < for_heart * _SAME_HEART)))
-        # One beat is judged by its shape alone, since a lead's gain can change for a while.
-        unlike = np.sort(1 - products / np.sqrt(power * power.transpose(0, 2, 1)))[..., min(fellows, _MOST_FELLOWS)]
-        nearest = np.minimum(nearest, unlike.min(axis=0) / for_beat)
-    return is_heart, nearest < max(_SAME_BEAT, 2 * float(np.median(nearest)))
+def recognised(beats: Beats, parts: Array, bands: Bands) -> Array:
+    """True for the beats that have fellows, and for none unless they repeat as a heart's do. `parts` are the bands."""
+    detail = parts[bands.within(*_DETAIL_HERTZ)]
+    fine, finest, blunt = (_compared(view, beats.places, bands) for view in (*detail[:-1] + detail[1:], beats.view))
+    repeats = _repeats(fine, _SAME_HEART) or _repeats(finest, _SAME_HEART) or _repeats(blunt, _BLUNT_HEART)
+    # A short strip may hold many shapes, but motion is not both this sharp and this quiet between.
+    paired = np.quantile(finest.in_shape[..., 1], 0.25, axis=1) < _SAME_BEAT
+    if not (repeats or np.any(paired & (finest.contrast > _PLAIN_CONTRAST))):
+        return np.zeros(len(beats.places), bool)
+    # One beat is judged by its shape alone, since a lead's gain can change for a while.
+    shapes = np.concatenate([fine.in_shape, finest.in_shape, blunt.in_shape * (_SAME_BEAT / _BLUNT_BEAT)])
+    nearest = shapes[..., min(_fellows(len(beats.places)), _MOST_FELLOWS)].min(axis=0)
+    return nearest < max(_SAME_BEAT, 2 * float(np.median(nearest)))
+
+
+class _Compared(NamedTuple):
+    unlikeness: Array
+    """(leads, beats, other beats from the nearest on)."""
+    in_shape: Array
+    """The same, with all beats scaled to one size."""
+    contrast: Array
+    """For each lead, the power in its beats over that just beside them."""
+
+
+def _compared(view: Array, places: Array, bands: Bands) -> _Compared:
+    reach = bands.count(_REACH)
+    seen = windows(view, places - reach, 2 * reach + 1)[..., :: bands.step]
+    products = seen @ seen.transpose(0, 2, 1)
+    power = np.diagonal(products, axis1=1, axis2=2)[:, None] + 1e-12
+    other = power.transpose(0, 2, 1)
+    aside = np.minimum(np.diff(places) // 2, 2 * reach)
+    beside = [
+        _usual_power(windows(view, at - reach // 2, reach + 1)) for at in (places[1:] - aside, places[:-1] + aside)
+    ]
+    contrast = _usual_power(seen) / (np.minimum(*beside) + 1e-12)
+    return _Compared(
+        np.sort(1 - 2 * products / (power + other)), np.sort(1 - products / np.sqrt(power * other)), contrast
+    )
+
+
+def _fellows(count: int) -> int:
+    return min(max(int(_FELLOWS * count), 2), count - 1)
+
+
+def _repeats(beats: _Compared, bound: float) -> bool:
+    """Whether in some lead the beats stand out, and a quarter of them have many fellows within `bound`."""
+    unlikeness = beats.unlikeness[..., _fellows(beats.unlikeness.shape[1])]
+    return bool(np.any((beats.contrast > _LEAST_CONTRAST) & (np.quantile(unlikeness, 0.25, axis=1) < bound)))
 
 
 def _usual_power(seen: Array) -> Array:
