@@ -13,7 +13,7 @@ from stillwave.denoising.spectral import Spectral
 from stillwave.denoising.sure import sure_blend
 from stillwave.denoising.tv import total_variation
 from stillwave.denoising.units import Units
-from stillwave.denoising.wavelet import Wavelet, _through_wavelets
+from stillwave.denoising.wavelet import Wavelet, _inverse, _transform
 from stillwave.metrics import snr
 
 
@@ -31,7 +31,9 @@ def test_total_variation_meets_its_optimality_conditions(y, weight):
 @pytest.mark.parametrize("name", ["haar", "db3", "sym8"])
 def test_the_wavelet_transform_is_the_stationary_one_of_pywavelets(name):
     y = np.pad(signals.noise(256), 896).astype(np.float32)
-    ours = _through_wavelets(y, name, 3, lambda detail, _: np.where(np.abs(detail) > 1, detail, 0))
+    rows = _transform(y, name, 3)
+    rows[:-1] *= np.abs(rows[:-1]) > 1
+    ours = _inverse(rows, name, len(y))
     theirs = pywt.iswt([(a, pywt.threshold(d, 1, "hard")) for a, d in pywt.swt(y, name, 3)], name)
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 

@@ -9,17 +9,12 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-
-# Once glibc has freed a block this large, it keeps twice as much for reuse. Otherwise each piece of a job would get
-# its working memory from the system afresh, which costs a tenth of the time.
-np.empty(2**24, np.uint8)
 
 
 def thread_count() -> int:

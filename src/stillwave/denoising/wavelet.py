@@ -1,6 +1,5 @@
 """Translation-invariant wavelet shrinkage, with a rule for each level that is fitted to the record."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -66,41 +65,67 @@ def _filters(name: str) -> Array:
 
 def _shrunk(y: Array, name: str, levels: int) -> tuple[Array, float]:
     """The estimate, and its estimated squared error up to a constant."""
-    risks = []
-
-    def shrink(detail: Array, gap: int) -> Array:
-        power = np.square(detail)
-        nearby = _convolved(power, _NEIGHBOURS, 2 * gap)
-        risks.append(_shrink(detail, power, nearby, gap))
-        return detail
-
-    return _through_wavelets(y, name, levels, shrink), sum(risks)
+    rows = _transform(y, name, levels)
+    risk = _shrink_levels(rows, _NEIGHBOURS)
+    return _inverse(rows, name, len(y)), risk
 
 
 def clear_features(y: Array) -> Array:
     """Only what stands far above unit white noise."""
-    return _through_wavelets(y, "sym4", 9, lambda detail, _: detail * (np.abs(detail) > 4))
+    rows = _transform(y, "sym4", 9)
+    rows[:-1] *= np.abs(rows[:-1]) > 4
+    return _inverse(rows, "sym4", len(y))
 
 
-def _through_wavelets(y: Array, name: str, levels: int, shrink: Callable[[Array, int], Array]) -> Array:
-    """`y`, rebuilt after `shrink(details, gap)` has changed each level of its undecimated transform."""
-    low, high = _filters(name)
+def _transform(y: Array, name: str, levels: int) -> Array:
+    """The undecimated transform of `y` with mirrored ends: a row of details for each level, and then the rest."""
     margin = min(3 << levels, len(y))
-    smooth, kept = np.concatenate([y[margin - 1 :: -1], y, y[: -margin - 1 : -1]]), {}
-    for gap in (1 << level for level in range(levels)):
-        kept[gap] = shrink(_convolved(smooth, high, gap), gap)
-        smooth = _convolved(smooth, low, gap)
-    low, high = low / 2, high / 2
-    for gap in reversed(kept):
-        smooth = _convolved(smooth, low, -gap)
-        _add_convolved(kept[gap], high, -gap, smooth)
-    return smooth[margin:-margin]
+    rows = np.empty((levels + 1, len(y) + 2 * margin), np.float32)
+    np.concatenate([y[margin - 1 :: -1], y, y[: -margin - 1 : -1]], out=rows[0])
+    _split(rows, _filters(name), np.empty_like(rows[0]))
+    return rows
 
 
-def _convolved(x: Array, taps: Array, gap: int) -> Array:
-    out = np.zeros(len(x), np.float32)
-    _add_convolved(x, taps, gap, out)
-    return out
+def _inverse(rows: Array, name: str, n: int) -> Array:
+    """The middle `n` samples of what has this transform, which is used up."""
+    _merge(rows, _filters(name) / 2, np.empty_like(rows[0]))
+    margin = (rows.shape[1] - n) // 2
+    return rows[0, margin:-margin].copy()
+
+
+@kernel
+def _split(rows: Array, filters: Array, spare: Array) -> None:
+    for level in range(len(rows) - 1):
+        _move(rows[level], spare)
+        rows[level + 1] = 0
+        _add_convolved(spare, filters[0], 1 << level, rows[level + 1])
+        _add_convolved(spare, filters[1], 1 << level, rows[level])
+
+
+@kernel
+def _merge(rows: Array, filters: Array, spare: Array) -> None:
+    for level in range(len(rows) - 2, -1, -1):
+        _move(rows[level], spare)
+        _add_convolved(rows[level + 1], filters[0], -1 << level, rows[level])
+        _add_convolved(spare, filters[1], -1 << level, rows[level])
+
+
+@kernel
+def _shrink_levels(rows: Array, neighbours: Array) -> float:
+    n, risk = rows.shape[1], 0.0
+    power, nearby = np.empty(n, np.float32), np.empty(n, np.float32)
+    for level in range(len(rows) - 1):
+        for i in range(n):
+            power[i], nearby[i] = rows[level, i] * rows[level, i], 0
+        _add_convolved(power, neighbours, 2 << level, nearby)
+        risk += _shrink(rows[level], power, nearby, 1 << level)
+    return risk
+
+
+@kernel
+def _move(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i], source[i] = source[i], 0
 
 
 @kernel
