@@ -11,7 +11,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.core.pieces import cut, join
 from stillwave.denoising.guesses import blender_input
-from stillwave.denoising.layers import LONGER_SHAPES, SHAPES, Layer, Shape
+from stillwave.denoising.layers import LONGER_SHAPES, SHAPES, SPARSE_SHAPES, Layer, Shape
 from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.steps import with_steps
 from stillwave.denoising.together import clean_together
@@ -72,7 +72,8 @@ def _by_network(y: Array) -> tuple[Array, dict[str, Any]]:
 
 def _first_view(y: Array) -> tuple[list[Layer], Array, Array]:
     """The layers, the noise, and each guess's distance from it."""
-    layers, pieces = learn_layers(y), cut(len(y), _PIECE, _OVERLAP)
+    layers = learn_layers(y, SPARSE_SHAPES if len(y) > _PIECE else SHAPES)
+    pieces = cut(len(y), _PIECE, _OVERLAP)
 
     def blend(piece: slice) -> tuple[Array, Array]:
         shown = blender_input(y[piece], layers, len(y))

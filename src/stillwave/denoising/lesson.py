@@ -11,7 +11,7 @@ from stillwave.core.scaling import Scale
 from stillwave.core.stft import hann, periodograms
 from stillwave.denoising.auto import blended_noise, learn_layers
 from stillwave.denoising.guesses import blender_input
-from stillwave.denoising.layers import Layer
+from stillwave.denoising.layers import SPARSE_SHAPES, Layer
 from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
@@ -57,7 +57,7 @@ class Lesson:
         if not floor.deviation:
             return cls(scale, floor, [], len(x), np.ones(1))
         y = floor.whiten(x)
-        return cls(scale, floor, learn_layers(y), len(x), np.clip(_room(floor, x, y), 1e-9, 1))
+        return cls(scale, floor, learn_layers(y, SPARSE_SHAPES), len(x), np.clip(_room(floor, x, y), 1e-9, 1))
 
     def cleaned(self, samples: Array) -> tuple[Array, Fit]:
         """The last `CHECKED` or more of `samples`: cleaned, or as they came where that might remove signal."""
