@@ -79,3 +79,9 @@ def test_spikes_that_are_all_a_record_holds_go_only_on_the_users_word():
     x[[700, 3100, 9000]] += 20
     assert len(repair_spikes(x)[1]) == 0
     assert repair_spikes(x, insist=True)[1].tolist() == [700, 3100, 9000]
+
+
+def test_a_tall_spike_goes_from_among_the_records_own():
+    x = standard(signals.heavisine(N), 40) + 0.3 * (TIME % 400 == 7)
+    x[5100] += 5
+    assert repair_spikes(x)[1].tolist() == [5100]

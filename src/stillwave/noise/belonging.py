@@ -9,6 +9,7 @@ from stillwave.noise.whiteness import has_signal
 _FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.
 _FEWEST_FOR_FLANKS = 5
 _FEWEST_SHARPER, _MODEST = 10, 50  # bends; times the noise
+_LIKE_SIZE = 3  # times the usual height of the record's own spikes
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
 _BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
@@ -25,13 +26,18 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
     heights = excess[tops]
     recur = _keep_time(tops) or _have_flanks(mended, spans, heights) or _lead_beats(mended, spans[:, 0])
     if recur or insist:
-        return np.full(len(spans), recur)
+        return recur & _of_like_size(heights, heights)
     if _holds_nothing(mended):
         return np.ones(len(spans), bool)
     noise = _noise(mended)
     own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
-    own |= _are_a_tail(mended, heights, noise)
-    return own | (own.mean() > 0.5)
+    if own.mean() > 0.5:  # the others are the same thing, seen less clearly
+        own |= _of_like_size(heights, heights[own])
+    return own | _are_a_tail(mended, heights, noise)
+
+
+def _of_like_size(heights: Array, own_heights: Array) -> Array:
+    return np.abs(heights) < _LIKE_SIZE * np.median(np.abs(own_heights))
 
 
 def is_bell(x: Array, spans: Array) -> Array:
