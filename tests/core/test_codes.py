@@ -117,3 +117,23 @@ def test_a_stream_loses_one_sample_at_most_to_a_loud_start(quiet):
 def test_a_stream_hands_codes_back_after_its_latency_however_it_is_cut(cuts, latency):
     x, mask = CODED["several codes"]
     np.testing.assert_array_equal(guarded(x, cuts, latency)[1][latency:], (x * mask)[: N - latency])
+
+
+def test_codes_in_a_reference_spoil_no_neighbour():
+    x, mask = spoiled(WAVE + 0.5 * HISS, 700, -9999)
+    result = sw.cancel(x, spoiled(HISS, 700, -9999, np.s_[900:910], -9999)[0])
+    assert result.signal[700] == -9999
+    assert np.abs(result.signal - WAVE)[~mask].max() < 1.5
+    assert any("11 samples of the reference" in note for note in result.notes)
+
+
+def test_separate_and_inspect_see_past_codes():
+    sources = np.array([WAVE, np.sign(OTHER) * OTHER**2])
+    x = np.array([[1, 0.6], [0.4, 1]]) @ sources
+    x[0, 700:710] = -9999
+    result = sw.separate(x, method="linear")
+    assert abs(np.corrcoef(WAVE[800:], result.sources[:, 800:])[0]).round(2).tolist().count(1) == 2
+    np.testing.assert_array_equal(result.without(0) == -9999, x == -9999)
+    assert [event.text for event in result.events] == ["no reading"]
+    (found,) = sw.inspect(spoiled(NOISY, np.s_[700:703], -9999)[0]).channels
+    assert (found.codes, found.noise) == (3, pytest.approx(0.2, 0.1))

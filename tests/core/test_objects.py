@@ -73,7 +73,7 @@ def test_an_object_comes_back_in_kind_from_each_verb(make):
         assert sw.metrics.snr(CLEAN.ravel(), parts(result.signal)[0].ravel()) > least
         assert parts(result.signal)[1] == parts(make())[1]
         np.testing.assert_allclose(parts(result.signal)[0] + parts(result.removed)[0], NOISY, atol=1e-12)
-    separated = sw.separate(x, method="linear", axis="time" if hasattr(x, "dims") else None)
+    separated = sw.separate(x, method="linear")
     assert separated.sources.shape == (2, N)
     assert parts(separated.without(0))[1] == parts(make())[1]
     assert [(found.name, found.fs) for found in sw.inspect(x).channels] == [("a", FS), ("b", FS)]
@@ -109,6 +109,8 @@ def test_polars_keeps_nulls_and_its_kinds():
     [
         (pd.date_range("2025-03-30", periods=N, freq="4ms", tz="Europe/Oslo"), 250),
         (pd.to_timedelta(T, "s"), 250),
+        (pd.Index(pd.to_timedelta(T, "s"), "duration[ns][pyarrow]"), 250),
+        (pd.to_timedelta(np.r_[T[:1200], T[:800]], "s"), 250),
         (pd.period_range("2025-03-04", periods=N, freq="min"), 1 / 60),
         (pd.Index(T, name="time"), 250),
         (pd.to_datetime(10 * np.flatnonzero(RNG.random(2 * N) < 0.6)[:N], unit="ms"), 100),

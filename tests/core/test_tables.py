@@ -74,7 +74,8 @@ def test_the_rows_of_an_array_are_all_signals():
 
 
 def test_other_columns_keep_their_type_and_digits():
-    table = pd.DataFrame({"adc": np.round(500 * NOISY).astype(int), **OTHERS, "n": pd.array(2**60 + AT, "Int64")})
+    table = pd.DataFrame({"adc": np.round(500 * NOISY).astype(int), **OTHERS, "n": pd.array(2**60 + AT % 7, "Int64")})
+    table.loc[5, "n"] = None
     result = sw.denoise(table)
     pd.testing.assert_frame_equal(result.signal.drop(columns="adc"), table.drop(columns="adc"), check_exact=True)
     assert sw.metrics.snr(500 * WAVE, result.signal["adc"]) > 25
@@ -127,11 +128,8 @@ def test_a_long_table_is_cleaned_sensor_by_sensor(layout):
     table = pd.DataFrame({"time_s": AT // 3 / 50, "sensor": LETTERS, "value": truth + 0.1 * HISS, "truth": 0})
     table = table.set_index(["time_s", "sensor"]) if layout == "index" else table
     order = RNG.permutation(N) if layout == "shuffled" else AT
-    signals = unpack(table.iloc[order]).chosen(None)
-    assert (sorted(signals.names), set(signals.rates)) == (list("ABC"), {50})
-    if layout == "shuffled":
-        return
     result = sw.denoise(table.iloc[order])
+    assert (sorted(result.settings["channels"]), result.fs) == (list("ABC"), 50)
     pd.testing.assert_frame_equal(result.signal.drop(columns="value"), table.iloc[order].drop(columns="value"))
     assert np.std(result.signal["value"] - truth[order]) < 0.05
 

@@ -115,3 +115,15 @@ def test_equal_stamps_are_refused_unless_the_rate_is_given():
         with pytest.raises(sw.InputError, match=r"all equal.*fs"):
             sw.denoise(x)
         assert sw.denoise(x, 100).fs == 100
+
+
+@pytest.mark.parametrize("hum", [False, True])
+def test_no_trial_is_smoothed_into_the_next(hum):
+    mne = pytest.importorskip("mne")
+    clean = 5 * RNG.standard_normal((10, 1, 1)) + np.exp(-(((np.arange(150) - 60) / 9) ** 2))
+    x = clean + 0.1 * HISS.reshape(clean.shape)
+    x[4, 0, 100] = -9999
+    result = sw.denoise(mne.EpochsArray(x, mne.create_info(1, 250, "eeg"), verbose=False), hum=hum)
+    error = result.signal.get_data() - clean
+    assert error[..., [0, -1]].std() < 0.07
+    assert [event.onset for event in result.events if event.text == "no reading"] == [700 / 250]

@@ -69,7 +69,7 @@ def _is_code(value: float, row: Array, low: float, high: float) -> bool:
     limit = digits in _LIMITS and abs(value) > 300
     if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
         return False
-    count = np.count_nonzero(row == value)
+    count = int(np.count_nonzero(row == value))
     if count == 1 and not limit:
         return False
     if not has_memory(row[(row >= low) & (row <= high)]):  # over mere noise, such values may be all the signal

@@ -80,7 +80,7 @@ def _series(axis: Array, labels: Mapping[str, Array], values: Sequence[Array]) -
         if _mends(_turns(steps), _turns(own), len(axis)) and gain > 1 / _APART and _overlap(split, axis):
             return split.series()
         # A counter of the samples within each tick of a slow clock also parts equal stamps, but roughens the values.
-        parts_ties = _mends(np.count_nonzero(steps == 0), np.count_nonzero(own == 0), len(axis))
+        parts_ties = _mends((steps == 0).sum(), (own == 0).sum(), len(axis))
         plausible = gain > 1 / _ROUGHER if split.names_sources else gain > _ROUGHER and _rotates(split.key)
         if parts_ties and np.mean(steps == 0) > _SLIPS and plausible:
             return split.series()

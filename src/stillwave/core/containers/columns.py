@@ -11,7 +11,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.axes import Series, in_seconds, roles
 from stillwave.core.containers.arrays import checked
-from stillwave.core.containers.signals import TIME, Signals
+from stillwave.core.containers.signals import AXIS, Signals
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note, Option, listing
 from stillwave.core.recording import Axis
@@ -53,7 +53,7 @@ def from_columns(
         raise InputError(f"{name} has no numeric column; convert its values to numbers")
     rows = [checked(column.values, f"column {column.title!r} of {name}") for column in numeric.values()]
     places = [_place(column) for column in numeric.values()] if len(numeric) > 1 else [None]
-    aside = {i: TIME for i, place in enumerate(places) if place}
+    aside = {i: AXIS for i, place in enumerate(places) if place}
     if len(aside) == len(numeric):
         del aside[len(numeric) - 1]
     measured = [row for i, row in enumerate(rows) if i not in aside]
@@ -61,7 +61,7 @@ def from_columns(
     axis, notes = _best_axis(index, [column for column in columns if column.values.dtype.kind in "mM"], placing)
     if series is None:
         labels = {c.title: c.values for c in (*index, *columns) if c.values.dtype.kind not in "mMc"}
-        series = find_series(axis and axis.values, labels, measured)
+        series = find_series(axis.values if axis else None, labels, measured)
     count, originals = len(rows), [column.values for column in numeric.values()]
     titles = [column.title for column in numeric.values()]
     units = [column.as_series().unit for column in numeric.values()]

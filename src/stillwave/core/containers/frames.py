@@ -14,19 +14,20 @@ from stillwave.core.containers.signals import Signals
 def from_frame(x: Any, fs: float | None, name: str, series: Mapping[str, Array] | None) -> Signals:
     if hasattr(x, "iloc"):
         table = x.to_frame() if x.ndim == 1 else x
-        levels = [x.index.get_level_values(i) for i in range(x.index.nlevels)]
-        index = [Column("" if level.name is None else str(level.name), _pandas_values(level)) for level in levels]
-        columns = [Column(str(title), _pandas_values(column)) for title, column in table.items()]
+        levels = [x.index.get_level_values(i).to_series() for i in range(x.index.nlevels)]
+        index = [Column("" if level.name is None else str(level.name), pandas_values(level)) for level in levels]
+        columns = [Column(str(title), pandas_values(column)) for title, column in table.items()]
         return from_columns(columns, index, partial(_with_pandas_columns, x), fs, name, series)
     table = x.collect() if hasattr(x, "collect") else x.to_frame() if hasattr(x, "to_frame") else x
     columns = [Column(column.name, _polars_values(column)) for column in table.get_columns()]
     return from_columns(columns, [], partial(_with_polars_columns, x, table), fs, name, series)
 
 
-def _pandas_values(column: Any) -> Array:
+def pandas_values(column: Any) -> Array:
+    """Of a Series: numbers, times without a zone, or else objects."""
     kind = column.dtype.kind
     if kind in "mM":
-        return column.to_numpy(f"{kind}8[{getattr(column, 'dt', column).unit}]")
+        return column.to_numpy(f"{kind}8[{column.dt.unit}]")
     if column.dtype.name.startswith("period"):
         return column.array.to_timestamp().to_numpy()
     if kind in "iuf" and not isinstance(column.dtype, np.dtype):

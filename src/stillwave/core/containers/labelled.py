@@ -9,6 +9,7 @@ from typing import Any
 from stillwave.core.arrays import Array
 from stillwave.core.containers.arrays import from_array
 from stillwave.core.containers.columns import Column, axis_of
+from stillwave.core.containers.frames import pandas_values
 from stillwave.core.containers.signals import Signals
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.stamps import rate_of
@@ -22,7 +23,8 @@ def from_xarray(x: Any, fs: float | None, given_axis: int | str | None, name: st
         raise InputError(f"{name} has no numeric variable along {time!r}; name another dimension in axis")
     axis, notes = None, list[str]()
     if time in x.coords:
-        axis, notes = axis_of(Column(str(time), x[time].to_numpy(), str(x[time].attrs.get("units", ""))))
+        stamps = pandas_values(x.get_index(time).to_series()) if time in x.indexes else x[time].to_numpy()
+        axis, notes = axis_of(Column(str(time), stamps, str(x[time].attrs.get("units", ""))))
     rate = fs or rate_of(axis)
     parts, names, units, originals = {}, list[str](), list[str](), list[Array]()
     for key, variable in variables.items():

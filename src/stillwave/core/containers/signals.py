@@ -15,7 +15,7 @@ from stillwave.core.notes import listing
 from stillwave.core.recording import Axis, Channel, Recording
 from stillwave.core.scaling import runs
 
-TIME = "time"
+AXIS = "an axis"
 """Why the columns that place the others are set aside."""
 
 
@@ -73,8 +73,8 @@ class Signals:
         return self._only(*find_signals(self.names, self._originals, self._aside, self._columns))._decoded()
 
     def readings(self, whose: str) -> "Signals":
-        """All channels but time stamps, with codes as gaps: for a reference, or a sample. The notes say `whose`."""
-        kept = [i for i in range(len(self.rows)) if self._aside.get(i) != TIME]
+        """All channels but the axes, with codes as gaps: for a reference, or a sample. The notes say `whose`."""
+        kept = [i for i in range(len(self.rows)) if self._aside.get(i) != AXIS]
         return replace(self._only(kept or [0]), notes=())._decoded(whose)
 
     def _named(self, keys: Iterable[str | int]) -> list[int]:

@@ -39,7 +39,7 @@ def clean_at_stamps(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axi
     unit = seconds_per_unit(axis, fs) if fs and axis.unit == "s" else 0
     rates = [1 / (grid.step * unit) for grid in grids if unit]
     note = _note(grids, rates)
-    removals = _clean_on_grids(jobs, method, dict(zip(grids, rates or [fs] * len(grids), strict=True)))
+    removals = _clean_on_grids(jobs, method, {grid: rates[i] if unit else fs for i, grid in enumerate(grids)})
     return [replace(removal, notes=(note, *removal.notes)) for removal in removals]
 
 
@@ -70,7 +70,7 @@ def _is_riddled(jobs: Sequence[ChannelJob]) -> bool:
     rows = [job.samples for job in jobs]
     if len(jobs) > _MOST_FILLED or sum(np.count_nonzero(np.isnan(row)) for row in rows) < _RIDDLED * len(rows[0]):
         return False
-    short, known = (sum(np.count_nonzero(each(row)) for row in rows) for each in (short_gaps, np.isfinite))
+    short, known = (sum(int(each(row).sum()) for row in rows) for each in (short_gaps, np.isfinite))
     return known >= 4 * SHORTEST * len(rows) and _RIDDLED * known < short < 4 * known and all(map(_fillable, jobs))
 
 

@@ -117,6 +117,8 @@ def _by_rate(times: Array) -> list[Array]:
     by_chance = 6 * np.sqrt((spread[_WINDOW:] + spread[:-_WINDOW]) / _WINDOW)
     sharpest = change == maximum_filter1d(change, 2 * _WINDOW - 1)
     cuts = np.flatnonzero(sharpest & (change > np.maximum(_RATE_CHANGE, by_chance)))
+    near = sizes[cuts[:, None] + _WINDOW + np.arange(-8, 8)]
+    cuts = cuts[np.abs(near[:, 8:].mean(axis=1) - near[:, :8].mean(axis=1)) > change[cuts] / 3]
     stretches = np.split(np.arange(len(times)), moving[cuts[np.diff(cuts, prepend=-_WINDOW) >= _WINDOW] + _WINDOW] + 1)
     usual = np.log([usual_step(np.sort(times[rows])) for rows in stretches])
     order = np.argsort(usual)
@@ -140,12 +142,12 @@ def _grid(rows: Array, times: Array, probes: Sequence[Array]) -> Grid:
     verdict = _are_truer((times - times[0]) / usual, grid.positions, probes)
     if not (verdict or (verdict is None and not step and not gradual and _adds_up(steps / usual))):
         return grid
-    for step in usual / np.array([2, 3]):  # on a coarser grid, fast waves cannot be followed between the cells
-        positions = (times - times[0]) / step
+    for width in (usual / 2, usual / 3):  # on a coarser grid, fast waves cannot be followed between the cells
+        positions = (times - times[0]) / width
         cells = np.rint(positions)
         if np.mean((np.diff(cells) == 0) & (steps > 0)) <= _SHARED_CELLS:
             break
-    return Grid(rows, _shortened(np.diff(cells)), step, positions - cells)
+    return Grid(rows, _shortened(np.diff(cells)), width, positions - cells)
 
 
 def _are_truer(positions: Array, others: Array, probes: Sequence[Array]) -> bool | None:
