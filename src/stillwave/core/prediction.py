@@ -51,8 +51,8 @@ def forecast(x: Array, order: int, count: int) -> Array:
     return values[order:]
 
 
-def expected_at(x: Array, places: Array, order: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """`x` with the values at `places` that its own model expects from the others, and a draw of their error."""
+def expected_at(x: Array, places: Array, order: int, random: np.random.Generator | None = None) -> tuple[Array, Array]:
+    """`x` with the values at `places` that its own model expects from the others, and a `random` draw of their error."""
     expected, draw = x.copy(), np.zeros(len(x))
     if not len(places) or not np.ptp(x):
         return expected, draw
@@ -67,6 +67,7 @@ def expected_at(x: Array, places: Array, order: int, random: np.random.Generator
     bands = np.append(precision[order:], 0)[np.minimum(ahead - places[:, None], order + 1)].T
     factor = linalg.cholesky_banded(bands, lower=True, check_finite=False)
     expected[places] -= linalg.cho_solve_banded((factor, True), pull, check_finite=False)
-    surprises = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
-    draw[places] = linalg.lapack.dtbtrs(factor, surprises, uplo="L", trans="T")[0][:, 0]
+    if random is not None:
+        surprises = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
+        draw[places] = linalg.lapack.dtbtrs(factor, surprises, uplo="L", trans="T")[0][:, 0]
     return expected, draw
