@@ -47,7 +47,7 @@ class _Filled:
 
     def __init__(self, values: Array, grid: Grid, seed: int) -> None:
         self._values, self._grid, self._random = values, grid, np.random.default_rng(seed)
-        self.centred, self.samples = values, grid.spread(values).astype(float)
+        self.centred, self.samples, self._noise = values, grid.spread(values).astype(float), 0.0
         self.gaps, self.draw = short_gaps(self.samples), np.zeros(len(self.samples))
         self.samples[self.gaps] = bridge(self.samples)[self.gaps]
         if (scale := Scale.of(values)).spread:
@@ -58,6 +58,8 @@ class _Filled:
             self.draw = self.gaps * scale.spread * noise * self._random.standard_normal(len(self.gaps))
             found = [self._predict(scale, *model) for model in _MODELS]
             self.samples[self.gaps], self.draw[self.gaps] = np.mean(found, axis=0)
+            if grid.offsets is not None:  # nearly regular gaps set the floor that is found, so theirs must be whole
+                self.draw *= np.sqrt(len(found))
 
     def _predict(self, scale: Scale, length: int, order: int, refits: int) -> Array:
         """The gaps and their draw, by an autoregressive model for each piece, refitted with the last draw added."""
@@ -74,7 +76,9 @@ class _Filled:
         guide = self.samples - removal.removed
         self.samples[self.gaps] -= _OVERSHOOT * removal.removed[self.gaps]
         self._centre(guide)
-        self.draw = self.gaps * removal.settings.get("noise", 0) * self._random.standard_normal(len(self.gaps))
+        noise = removal.settings.get("noise", 0)
+        self._noise = noise if self._grid.offsets is None else max(noise, self._noise)
+        self.draw = self.gaps * self._noise * self._random.standard_normal(len(self.gaps))
 
     def _centre(self, guide: Array) -> None:
         if self._grid.offsets is not None:
