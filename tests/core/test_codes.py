@@ -29,6 +29,7 @@ CODED = {
     "one -9999": spoiled(NOISY, 700, -9999),
     "one 9.9e37": spoiled(NOISY, 700, 9.9e37),
     "the largest float": spoiled(NOISY, 700, np.finfo(float).max, 900, np.finfo(float).min),
+    "one 1e9": spoiled(NOISY, 700, 1e9),
     "at both ends": spoiled(NOISY, np.s_[:40], -999, -1, -999),
     "a code of its own": spoiled(NOISY, np.s_[700:704], -200),
     "several codes": spoiled(NOISY, 100, -9999, np.s_[200:203], -8888, 300, 9999, 400, 9.9e37),
@@ -56,6 +57,12 @@ PLAIN = {
     "spikes": NOISY + 300 * (AT % 700 == 9),
     "heavy tails": RNG.standard_cauchy(N),
     "counts through 999": np.round(990 + 10 * NOISY),
+    **{f"a tone of {k} samples a period": np.sin(2 * np.pi * AT / k) for k in (3, 4, 6, 8, 10)},
+    "such a tone in float32": np.sin(np.pi / 2 * AT.astype("f4")),
+    "such a tone, large and with an offset": 1e7 * np.sin(np.pi / 2 * AT) + 3e7,
+    "very quiet logic": AT // 100 % 2 + 1e-7 * HISS,
+    "very quiet pulses": (AT % 700 == 9) + 1e-7 * HISS,
+    "pulses on rounding": np.where(AT % 700 == 9, 1, 1e-17 * WAVE),
     "a decay": np.exp(-AT / 9),
     "nothing": np.full(N, np.nan),
 }
@@ -105,6 +112,11 @@ def guarded(x, cuts=(), latency=0):
 def test_a_stream_finds_codes(case):
     x, mask = CODED[case]
     np.testing.assert_array_equal(np.isnan(guarded(x)[0]), mask)
+
+
+@pytest.mark.parametrize("period", [3, 4, 6, 8, 10])
+def test_a_stream_takes_no_tone_for_codes(period):
+    assert not np.isnan(guarded(np.sin(2 * np.pi * AT / period))[0]).any()
 
 
 @pytest.mark.parametrize("quiet", [0, 1e-9, 1e-2])

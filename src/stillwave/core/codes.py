@@ -13,6 +13,8 @@ LIMIT_DISTANCE = 2  # 32767, 6553.5: any nearer, it is clipping
 _REPEATED_DISTANCE = 5
 _REMOTE_DISTANCE = 100
 _ABSURD_DISTANCE = 1e4
+_ABSURD_SIZE = 1e6  # a smaller value may be a pulse on a very quiet channel
+LARGEST_READING = 1e30
 
 LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
 _PULSE_SHARE = 0.01  # the same, where the rest is mere noise
@@ -30,6 +32,8 @@ def find_codes(row: Array) -> Array | None:
     if row.dtype.kind == "c":
         parts = [found for part in (row.real, row.imag) if (found := find_codes(part)) is not None]
         return np.logical_or.reduce(parts) if parts else None
+    if len(row) > 4 * _SAMPLED and _has_no_outliers(row):
+        return None
     rest, outside = _outer_values(row), []
     bounds = None
     for _ in range(_MOST_GAPS):  # strip what lies beyond the widest gap, and see whether all that is stripped is codes
@@ -41,9 +45,16 @@ def find_codes(row: Array) -> Array | None:
             break
         far, rest = sorted((rest[:cut], rest[cut:]), key=lambda side: (len(side), -abs(side[0])))
         outside += far.tolist()
-        if all(_is_code(value, row, float(rest[0]), float(rest[-1])) for value in outside):
+        if all(_is_code(value, row, float(rest[0]), float(rest[-1]), len(outside) == 1) for value in outside):
             bounds = rest[0], rest[-1]
     return None if bounds is None else (row < bounds[0]) | (row > bounds[1])
+
+
+def _has_no_outliers(row: Array) -> bool:
+    """A quick look: a sample has no wide gap, and no value lies far enough outside it. NaN makes this false."""
+    some = np.sort(row[:: 4 * len(row) // _SAMPLED]) / 2
+    span, beyond = some[-1] - some[0], max(some[0] - row.min() / 2, row.max() / 2 - some[-1])
+    return bool(beyond <= NINES_DISTANCE * span and (some[1:] - some[:-1]).max() < _WIDE_GAP * span)
 
 
 def _outer_values(row: Array) -> Array:
@@ -57,21 +68,26 @@ def _outer_values(row: Array) -> Array:
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
-def _is_code(value: float, row: Array, low: float, high: float) -> bool:
-    """Whether `value` is a code, if the readings run from `low` to `high`."""
+def _is_code(value: float, row: Array, low: float, high: float, alone: bool) -> bool:
+    """Whether `value` is a code, if the readings run from `low` to `high`. It is `alone` if no other lies outside."""
     digits = f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
     nines = bool(_NINES.fullmatch(digits)) and (value <= -99 or value >= 99.9)
     if low == high:  # two values alone are an alarm or a switch
-        return (nines and value < 0) or abs(value) > 1e30
+        return (nines and value < 0) or abs(value) > LARGEST_READING
     distance = max(low - value, value - high) / (high - low)
-    if distance > _ABSURD_DISTANCE or (nines and distance > NINES_DISTANCE):
+    if (nines and distance > NINES_DISTANCE) or (abs(value) > LARGEST_READING and distance > _ABSURD_DISTANCE):
         return True
     limit = digits in _LIMITS and abs(value) > 300
     if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
         return False
-    count = int(np.count_nonzero(row == value))
-    if count == 1 and not limit:
+    outside = (row < low) | (row > high)
+    share = float(outside.mean())
+    if distance > _ABSURD_DISTANCE and abs(value) >= _ABSURD_SIZE:
+        return share < LEVEL_SHARE or (limit and alone)
+    size = max(abs(low), abs(high))
+    only_rounding = size < 1e-6 * abs(value) or high - low < 1e-12 * size
+    if not limit and (only_rounding or np.count_nonzero(row == value) == 1):
         return False
-    if not has_memory(row[(row >= low) & (row <= high)]):  # over mere noise, such values may be all the signal
-        return distance > _REMOTE_DISTANCE and count <= max(_PULSE_SHARE * len(row), 2)
-    return distance > _REMOTE_DISTANCE or count < LEVEL_SHARE * len(row)
+    if not has_memory(row[~outside & ~np.isnan(row)]):  # over mere noise, such values may be all the signal
+        return distance > _REMOTE_DISTANCE and share <= max(_PULSE_SHARE, 2 / len(row))
+    return share < LEVEL_SHARE or (alone and distance > _REMOTE_DISTANCE)

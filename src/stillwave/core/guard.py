@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.codes import LEVEL_SHARE, LIMIT_DISTANCE, NINES_DISTANCE
+from stillwave.core.codes import LARGEST_READING, LEVEL_SHARE, LIMIT_DISTANCE, NINES_DISTANCE
 from stillwave.core.compiled import kernel
 
 # What is kept of each row: the range of its readings, how often that grew, how many samples there were, and the last
@@ -16,7 +16,6 @@ _SETTLED = 4  # growths after which the range says something
 # In ranges so far. These are wider than for a whole record, since a quiet start says little of what may come.
 _SUSPECT_DISTANCE = 5
 _ABSURD_DISTANCE = 1e3
-_LARGEST_READING = 1e30
 _NINES = (999, 999.9, 999.99, 999.999, 6999, 7999, 9999, 9999.9, 9999.99, 9999.999, 99999, 99999.9, 999999, 9999999)
 _CODES = np.array([*_NINES, *np.negative(_NINES), -99, -99.9, -99.99, -99.999, -999.25])
 _LIMITS = np.array(
@@ -85,7 +84,7 @@ def _within(x: Array, references: Array, ranges: Array) -> bool:
             ranges[row, _HIGH],
         )
         for i in range(len(samples)):
-            outside |= (samples[i].real < low) | (samples[i].real > high) | (abs(samples[i].imag) > _LARGEST_READING)
+            outside |= (samples[i].real < low) | (samples[i].real > high) | (abs(samples[i].imag) > LARGEST_READING)
     if not outside:
         for row in range(len(ranges)):
             ranges[row, _SEEN] += len(x)
@@ -112,14 +111,14 @@ def _is_code(value: float, known: Array) -> bool:
     distance = max(low - value, value - high) / (high - low) if high > low else np.inf
     if (distance > NINES_DISTANCE and _among(value, _CODES)) or (distance > LIMIT_DISTANCE and _among(value, _LIMITS)):
         return True
-    huge = abs(value) > _LARGEST_READING
+    huge = abs(value) > LARGEST_READING
     if distance > _SUSPECT_DISTANCE and (settled or huge):
         if value == known[_SUSPECT]:
             known[_REPEATS] += 1
             if huge or known[_REPEATS] <= max(LEVEL_SHARE * known[_SEEN], 2):
                 return True
         # Two far values that differ and come close together are the start of something louder.
-        elif known[_SEEN] - known[_SINCE] > _SOON or (huge and not abs(known[_SUSPECT]) > _LARGEST_READING):
+        elif known[_SEEN] - known[_SINCE] > _SOON or (huge and not abs(known[_SUSPECT]) > LARGEST_READING):
             known[_SUSPECT], known[_REPEATS], known[_SINCE] = value, 1, known[_SEEN]
             round_among_fractions = value % 1 == 0 and low % 1 != 0 and high % 1 != 0
             return distance > _ABSURD_DISTANCE or round_among_fractions

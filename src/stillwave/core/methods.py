@@ -71,7 +71,7 @@ class MethodTable(Mapping[str, Callable[..., Any]]):
     def build(self, name: str, /, **settings: Any) -> Any:
         """The method called `name`, with its defaults but for `settings`."""
         key = self.listed(name)
-        known = self.defaults(key)
+        known = self.defaults(key) if settings else {}
         for setting in settings.keys() - known.keys():
             raise InputError(f"method {key} has no setting {setting!r}; it has {', '.join(known) or 'none'}")
         return self[key](**settings)

@@ -52,7 +52,7 @@ def forecast(x: Array, order: int, count: int) -> Array:
 
 
 def expected_at(x: Array, places: Array, order: int, random: np.random.Generator | None = None) -> tuple[Array, Array]:
-    """`x` with the values at `places` that its own model expects from the others, and a `random` draw of their error."""
+    """`x` with the values at `places` that its model expects from the others, and a `random` draw of their error."""
     expected, draw = x.copy(), np.zeros(len(x))
     if not len(places) or not np.ptp(x):
         return expected, draw
