@@ -1,10 +1,12 @@
 """`cancel` with no settings, against filters that are told the length and delay and tuned on the truth."""
 
 import time
+from pathlib import Path
 
 import numpy as np
+from scipy.io import loadmat
 from scipy.linalg import solve_toeplitz
-from scipy.signal import correlate
+from scipy.signal import butter, correlate, sosfiltfilt, spectrogram
 
 import stillwave as sw
 from benchmarks.measure import peak_megabytes, table
@@ -77,7 +79,25 @@ def cost():
         yield seconds, path, time.perf_counter() - start, round(peak_megabytes(code + "sw.cancel(x, reference)"))
 
 
+def running(data):
+    """The heart rate as the highest peak of each 8 seconds of wrist PPG, against that of a chest ECG."""
+    for file in sorted(Path(data, "ppg", "spc2015").glob("DATA_*.mat")) if data else ():
+        rows, truth = loadmat(file)["sig"], loadmat(file.with_name(file.name.replace("DATA", "REF")))["BPM0"][:, 0]
+        start = time.perf_counter()
+        followed = sw.cancel(rows[1], rows[3:], 125, kind="ppg").signal
+        spent, waves = time.perf_counter() - start, (rows[1], sw.cancel(rows[1], rows[3:]).signal, followed)
+        yield file.stem[5:], *(np.abs(peak_rates(wave, 125)[: len(truth)] - truth).mean() for wave in waves), spent
+
+
+def peak_rates(wave, fs):
+    passed = sosfiltfilt(butter(2, (0.5, 4), "band", fs=fs, output="sos"), wave)
+    hertz, _, power = spectrogram(passed, fs, "boxcar", 8 * fs, 6 * fs, 64 * fs)
+    return 60 * hertz[np.argmax(power * (np.abs(hertz - 2.15) < 1.35)[:, None], axis=0)]
+
+
 def run(data):
     header = ["Output SNR, dB", "NLMS, best step", "Least squares, best split", "cancel", "Lead", "Seconds"]
     table(header, quality(Scenes(data)))
+    if rows := list(running(data)):
+        table(["Heart-rate error, beats a minute", "Input", "cancel", 'kind="ppg"', "Seconds"], rows)
     table(["Seconds of 16 kHz sound, 2048 taps", "Path", "Seconds", "Peak MB"], cost())

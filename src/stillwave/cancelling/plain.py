@@ -23,6 +23,7 @@ _FEWEST_ROWS = 16  # of a block
 _MOST_ROWS, _MOST_COLUMNS = 8192, 160
 _SPREAD = 1.4  # the ratio of one knot's lag to the last
 _LATE = 4  # how many times as far a lag counts where the reference comes after x
+_LATEST = 256  # samples; the search finds a reference that is later
 _RIDGES = (1e-4, 1e-2, 1.0)  # shares of the power that a knot brings
 _MEMORIES = (0.9, 0.6)  # for a path that moves: how much a block counts, against its neighbour nearer by
 _WORTHWHILE, _DECISIVE = 0.98, 0.5  # shares of the power that are left on held-out blocks
@@ -82,7 +83,7 @@ class _Knots:
         delayed = found.evidence and not found.span.first <= 0 < found.span.stop
         reach = min(reach, problem.taps or MOST_TAPS // 2)
         later = np.unique(np.rint(_SPREAD ** np.arange(np.log(reach) / np.log(_SPREAD))).astype(int))
-        inner = np.r_[-later[later * _LATE < (0 if bound else reach)][::-1], 0, later[later < reach]]
+        inner = np.r_[-later[later * _LATE < (0 if bound else min(reach, _LATE * _LATEST))][::-1], 0, later[later < reach]]
         distances = np.where(inner < 0, -_LATE * inner, inner)
         most = max(min(_MOST_COLUMNS, samples // 6) // len(problem.references.rows), 1)
         near = np.sort(np.argsort(distances)[:most])

@@ -95,7 +95,9 @@ class Windows:
         return Part(shapes, np.outer(np.where(np.less(bands, 4), 0.1, 0.01), self.powers), _REST_MEMORY)
 
     def solve(self, *parts: Part) -> Solved:
-        inverses, logs = sum(part.covariance() for part in parts), np.empty(len(self.values))
+        inverses, logs = parts[0].covariance(), np.empty(len(self.values))
+        for part in parts[1:]:
+            inverses += part.covariance()
         for w, (covariance, floor) in enumerate(zip(inverses, self._floors, strict=True)):
             # The last term covers the rounding of a covariance that is summed in single precision.
             loading = np.diag(floor + 1e-5 * covariance.diagonal().max())

@@ -30,7 +30,7 @@ class Split:
 
 def split(windows: Windows, lagged: list[Array], times: Array) -> Split:
     """`times` holds the second at which each sample of each window lies."""
-    levels = sum(np.square(band).mean((1, 2)) for band in lagged)
+    levels = np.sum([np.square(band).mean((1, 2)) for band in lagged], axis=0)
     motion, rest = windows.motion(lagged), windows.rest()
     for _ in range(2):
         solved = windows.solve(motion, rest)
