@@ -44,7 +44,7 @@ def plain_mixture(count, n):
 
 
 def speed():
-    for count, n in ((4, 2000), (4, 200_000), (32, 100_000)):
+    for count, n in ((4, 2000), (4, 20_000), (4, 200_000), (32, 100_000)):
         truth, x = plain_mixture(count, n)
         jobs = [lambda method=method, x=x: sw.separate(x, method=method).sources for method in ("linear", "auto")]
         jobs += [partial(mixtures.fast_ica, x), partial(mixtures.picard, x)]
@@ -121,10 +121,27 @@ def foetal(data):
     for path in sorted([*data.glob("fetal/adfecgdb/*.edf"), *data.glob("fetal/cinc2013/*.hea")]):
         leads = np.array([channel.samples[:60_000] for channel in sw.read(path).channels[-4:]])
         labels = (str(path), "qrs") if path.suffix == ".edf" else (str(path.with_suffix("")), "fqrs")
-        x, beats = signal.sosfiltfilt(band, np.nan_to_num(leads)), wfdb.rdann(*labels).sample
-        result = sw.separate(x, 1000)
-        outputs = result.sources, sw.separate(x, method="linear").sources, np.vstack([p(x) for p in PEERS.values()])
-        yield path.stem, result.method, *(beat_score(found, beats[beats < 60_000]) for found in outputs)
+        beats, result = wfdb.rdann(*labels).sample, sw.separate(leads, 1000, kind="foetal")
+        x = signal.sosfiltfilt(band, np.nan_to_num(leads))
+        outputs = result.sources[-1:], sw.separate(x, 1000).sources, np.vstack([peer(x) for peer in PEERS.values()])
+        yield path.stem, *(beat_score(found, beats[beats < 60_000]) for found in outputs)
+
+
+def kinds():
+    """Five minutes of generated leads and of generated EEG, with what was planted in them."""
+    rng, t = np.random.default_rng(0), np.arange(300_000) / 1000
+    mother, foetus = sw.signals.ecg(300, 1000, rate=75), 0.05 * np.exp(-(((t % 0.43 - 0.2) / 0.01) ** 2))
+    leads = rng.normal(size=(4, 3)) @ [mother, np.roll(mother, 8), foetus] + rng.normal(0, 0.02, (4, len(t)))
+    job = partial(sw.separate, leads, 1000, kind="foetal")
+    yield "foetal, 4 leads at 1 kHz", *seconds(job, repeats=1), f"{job().settings['beats']} beats of 698"
+    brain = rng.normal(0, 2, (64, 64)) @ [sw.signals.noise(75_000, "pink", seed=seed) for seed in range(64)]
+    blinks = np.outer(np.geomspace(200, 5, 64), np.convolve(np.arange(75_000) % 1100 == 500, np.hanning(80), "same"))
+
+    def clean():
+        return sw.separate(brain + blinks, 250, kind="eeg").without("eyes")
+
+    left = np.vdot(clean() - brain, blinks) / np.vdot(blinks, blinks)
+    yield "eeg, 64 channels at 250 Hz", *seconds(clean, repeats=1), f"share of the blinks left {left:.3f}"
 
 
 def run(data):
@@ -133,8 +150,9 @@ def run(data):
     table(["mixture", "problems", *columns, "taken as nonlinear"], accuracy(data))
     table(["size", "linear, ms", "times the faster peer", "auto's time over linear's", "error over FastICA's"], speed())
     table(["job", "seconds", ""], costs())
+    table(["five minutes", "seconds", ""], kinds())
     table(
         ["room, RT60 in s", "auto, dB", "convolutive", "AuxIVA Laplace", "AuxIVA Gauss", "times as fast"], rooms(data)
     )
     if data is not None:
-        table(["foetal beats, F1", "auto chose", "auto", "linear", "best peer"], foetal(data))
+        table(["foetal beats, F1", "kind=foetal, raw", "no kind, filtered", "best peer, filtered"], foetal(data))

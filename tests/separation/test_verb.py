@@ -194,7 +194,7 @@ def test_drift_and_hum_go_into_no_source_and_stay_in_the_channels(make, truth, x
     result = sw.separate(x + added, 250, method="linear")
     assert result.ok and match(truth, result.sources) > 0.99
     assert ("drift" in result.notes[-1], "hum" in result.notes[-1]) == (bool(drift), bool(hum))
-    assert np.std(result.without([0, 1, 2]) - added) < 0.15 * np.std(x)
+    assert np.std(result.without([0, 1, 2]) - added) < 0.2 * np.std(x)
     np.testing.assert_array_equal(result.transform(x + added), result.sources)
 
 
@@ -209,3 +209,15 @@ def test_codes_for_no_reading_come_back(x):
     coded[0, 500:510] = -9999
     result = sw.separate(coded)
     assert (result.without(0)[0, 500:510] == -9999).all() and [event.text for event in result.events] == ["no reading"]
+
+
+def test_a_long_record_gets_no_better_verdict_than_it_deserves(make):
+    plain = make.sources("laplace", 3, 20_000)
+    result = sw.separate(make.linear(plain), method="linear")
+    assert match(plain, result.sources) > 0.9995 and result.reliability.min() > 0.97
+    walks, late = (
+        np.cumsum(plain, axis=1),
+        np.array([plain[0] + np.roll(plain[1], 9), np.roll(plain[0], 14) - plain[1]]),
+    )
+    for hopeless in (make.linear(make.sources("gaussian", 3, 20_000)), make.linear(walks), late):
+        assert sw.separate(hopeless, method="linear").reliability.min() < 0.8

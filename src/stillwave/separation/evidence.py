@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.stft import STFT, hann
+from stillwave.core.stft import Fourier, hann
 from stillwave.separation import scores
 from stillwave.separation.method import Unmixer, Unmixing, standardised, thinned
 
@@ -15,6 +15,11 @@ SAMPLE = 8192
 
 _Kind = TypeVar("_Kind", bound=Unmixer)
 _BATCHES = 32
+_GLANCE = 2048  # samples
+_BY_CHANCE = 1.7  # times its mean: the mutual information that one independent pair in a thousand shows
+_NEGLIGIBLE = 0.005
+_FAR_FROM_GAUSSIAN = 1.5  # the product of two sources' Fisher information. A slow Gaussian may reach it by chance.
+_DITHER = np.random.default_rng(0).random(2**16, np.float32) / 5
 _LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _CELLS = len(_LEVELS) + 1
 _SEGMENT = 256
@@ -37,6 +42,8 @@ def gaussian(sources: Array) -> Array:
     means = np.array([batches(probe).mean(axis=2) for probe in probes])
     departure, limit = means.mean(axis=1) ** 2, 16 + 3 * len(y)
     alike = (departure < limit * means.var(axis=1, ddof=1) / means.shape[1]).all(axis=0)
+    if not alike.any():
+        return alike
     # Batches also scatter where a source comes in bursts. A Gaussian's scatter follows from its autocorrelation.
     length = y.shape[1]
     memory = np.fft.irfft(np.abs(np.fft.rfft(y[alike])) ** 2, length) / length
@@ -45,7 +52,7 @@ def gaussian(sources: Array) -> Array:
     return alike
 
 
-def _leak_by_shape(sources: Array, length: int) -> Array:
+def _leak_by_shape(sources: Array, length: int, independent_samples: bool = False) -> Array:
     """The sandwich variance of maximum-likelihood unmixing on `length` samples, of which `sources` are a part."""
     y = np.ascontiguousarray(standardised(sources), np.float32)
     score = scores.evaluate(scores.learn(scores.histograms(y)), y)
@@ -57,6 +64,8 @@ def _leak_by_shape(sources: Array, length: int) -> Array:
     # More samples take away the error that independent samples would have, but not that of slow wander.
     independent = curvature.T / np.maximum(curvature * curvature.T - 1, 1e-6) / y.shape[1]
     leak = np.maximum(leak - independent * (1 - y.shape[1] / length), leak * y.shape[1] / length)
+    if independent_samples and (curvature * curvature.T + np.eye(len(y))).min() > _FAR_FROM_GAUSSIAN:
+        return off_diagonal(np.minimum(leak, 1))
     alike = gaussian(y)
     return off_diagonal(np.where(np.outer(alike, alike), 1, np.minimum(leak, 1)))
 
@@ -67,8 +76,24 @@ def off_diagonal(pairs: Array) -> Array:
 
 def by_shape(unmixer: _Kind, white: Array) -> Unmixing[_Kind]:
     """The evidence on an unmixer that told the sources apart by their densities."""
+    if unmixer.instantaneous and white.shape[1] > SAMPLE and (plain := _at_a_glance(unmixer, white)):
+        return plain
     leak = _leak_by_shape(unmixer.unmix(thinned(white, SAMPLE)), white.shape[1])
     return Unmixing(unmixer, leak, dependence(unmixer, white))
+
+
+def _at_a_glance(unmixer: _Kind, white: Array) -> Unmixing[_Kind] | None:
+    """The evidence from a part of the usual sample, if that leaves no doubt even with nothing put down to chance."""
+    sample = unmixer.unmix(thinned(white, _GLANCE))
+    cells, chance = _cells(sample), (_CELLS - 1) ** 2 / (2 * _GLANCE)
+    if (
+        _information(cells, cells).max() > _BY_CHANCE * chance
+        or (leak := _leak_by_shape(sample, white.shape[1], independent_samples=True)).max() > _NEGLIGIBLE
+    ):
+        return None
+    spectra = _short_spectra(unmixer.unmix(excerpts(white, most=2 * _GLANCE)))
+    over_time = np.maximum(_coherence(spectra), _swelling_together(spectra, shifts=0))
+    return Unmixing(unmixer, leak, over_time) if over_time.max() < _NEGLIGIBLE else None
 
 
 def dependence(unmixer: Unmixer, white: Array) -> Array:
@@ -104,7 +129,7 @@ def _beyond_chance(sources: Array) -> Array:
 def _cells(sources: Array) -> Array:
     """Each sample's class by rank. Without dither, the ranks on a plateau would magnify a negligible leak."""
     y = standardised(sources).astype(np.float32)
-    y += np.random.default_rng(0).random(y.shape, np.float32) / 5
+    y += (_DITHER[: y.size] if y.size <= len(_DITHER) else np.random.default_rng(0).random(y.size) / 5).reshape(y.shape)
     cells = np.zeros(y.shape, np.uint8)
     for edge in np.sort(y)[:, (_LEVELS * y.shape[1]).astype(int)].T:
         cells += y > edge[:, None]
@@ -151,7 +176,7 @@ def _short_spectra(sources: Array) -> Array:
     rows = excerpts(sources).astype(np.float32, copy=False)
     segment = int(np.clip(rows.shape[1] // 32, 2, _SEGMENT))
     cut = rows[:, : rows.shape[1] // (2 * segment) * 2 * segment].reshape(len(rows), -1, segment)
-    return STFT(hann(segment), segment).spectra(cut).transpose(2, 0, 1)
+    return Fourier(segment).forward(cut * hann(segment)).transpose(2, 0, 1)
 
 
 def _coherence(spectra: Array) -> Array:
@@ -166,7 +191,7 @@ def _coherence(spectra: Array) -> Array:
     return off_diagonal(np.clip(shared, 0, 1).astype(float))
 
 
-def _swelling_together(spectra: Array) -> Array:
+def _swelling_together(spectra: Array, shifts: int = 6) -> Array:
     """The squared correlation of two sources' magnitudes, band by band. Echoes hide coherence, but not this."""
     sizes = np.ascontiguousarray(np.abs(spectra[2:]))
     power = (sizes**2).mean(axis=2) + 1e-20
@@ -179,8 +204,8 @@ def _swelling_together(spectra: Array) -> Array:
         products = rows.reshape(len(rows), -1) @ np.roll(rows, shift, axis=2).reshape(len(rows), -1).T
         return (products + products.T) / (2 * scale)
 
-    chance = np.array([correlation(shift) for shift in _shifts(sizes.shape[2], 6)])
-    return off_diagonal(np.clip(correlation(0) - 3 * np.sqrt((chance**2).mean(axis=0)), 0, 1).astype(float) ** 2)
+    chance = np.sqrt(sum(correlation(shift) ** 2 / shifts for shift in _shifts(sizes.shape[2], shifts)))
+    return off_diagonal(np.clip(correlation(0) - 3 * chance, 0, 1).astype(float) ** 2)
 
 
 def _shifts(length: int, count: int) -> Array:

@@ -11,7 +11,7 @@ from stillwave.core.errors import InputError
 from stillwave.core.events import ChannelEvents
 from stillwave.core.recording import Axis
 from stillwave.separation.evidence import SAMPLE, excerpts
-from stillwave.separation.method import Mixture, SeparateMethod, Unmixer, standardised, thinned
+from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixer, standardised, thinned
 from stillwave.separation.result import Held, Separated
 from stillwave.separation.screening import Screen, screen
 from stillwave.separation.separator import Fitted
@@ -114,13 +114,16 @@ def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Arra
     The source that explains most of the standardised channels comes first. A skewed source has its peaks upward,
     and any other is positive in the channel where it is strongest.
     """
-    white = thinned(mixture.white, SAMPLE) if unmixer.instantaneous else excerpts(mixture.white, 2**16, 2**19)
-    sources = unmixer.unmix(white).astype(float)
-    gains = np.linalg.lstsq(sources @ sources.T, sources @ white.T)[0].T
+    white = thinned(mixture.white, SAMPLE // 2) if unmixer.instantaneous else excerpts(mixture.white, 2**16, 2**19)
+    sources = unmixer.unmix(white)
+    if isinstance(unmixer, Matrix):
+        gains = np.linalg.inv(unmixer.rows)
+    else:
+        gains = np.linalg.lstsq(sources.astype(float) @ sources.T, sources.astype(float) @ white.T)[0].T
     loadings = mixture.sensors @ gains
-    strongest = np.take_along_axis(loadings, np.abs(loadings).argmax(axis=0)[None], axis=0)[0]
+    strongest = loadings[np.abs(loadings).argmax(axis=0), np.arange(len(sources))]
     unit = standardised(sources)
-    skew = (unit * unit * unit).mean(axis=1)
+    skew = np.einsum("it,it->i", unit * unit, unit) / unit.shape[1]
     order = np.argsort(-(loadings**2).sum(axis=0), kind="stable")
     return order, np.where(np.where(np.abs(skew) > 1, skew, strongest) < 0, -1.0, 1.0)[order], gains
 

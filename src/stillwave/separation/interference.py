@@ -64,8 +64,8 @@ def _is_plain(first: Fit) -> bool:
 
 def _has_slow_part(sources: Array, block: int) -> bool:
     some = sources[:, : min(sources.shape[1], max(_MOST_SAMPLES, 8 * block)) // block * block]
-    means = np.nan_to_num(some.reshape(len(some), -1, block).mean(axis=2))
-    return bool((means**2).mean(axis=1).max() > _NOTABLE_DRIFT)
+    means = some.reshape(len(some), -1, block) @ np.full(block, 1 / block, some.dtype)
+    return bool(np.fmax(means**2, 0).mean(axis=1).max() > _NOTABLE_DRIFT)
 
 
 def _did_as_well(first: Fit, second: Fit, filtered: Array, offsets: Array) -> bool:

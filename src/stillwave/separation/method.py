@@ -9,6 +9,8 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.methods import Method
 
+_DRAWS = np.random.default_rng(0).random(2**13)  # making a generator takes longer than thinning a short record
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -85,7 +87,8 @@ def thinned(rows: Array, most: int) -> Array:
     if length <= most:
         return rows
     edges = np.arange(most + 1) * length // most
-    return rows.take(edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int), axis=1)
+    draws = _DRAWS[:most] if most <= len(_DRAWS) else np.random.default_rng(0).random(most)
+    return rows.take(edges[:-1] + (draws * (edges[1:] - edges[:-1])).astype(int), axis=1)
 
 
 def spans(rows: Array, values: int = 2**17) -> list[slice]:
@@ -95,12 +98,13 @@ def spans(rows: Array, values: int = 2**17) -> list[slice]:
 
 
 def unit_rows(matrix: Array) -> Array:
-    return matrix / np.linalg.norm(matrix, axis=-1, keepdims=True)
+    return matrix / np.sqrt((matrix * matrix).sum(axis=-1, keepdims=True))
 
 
 def standardised(rows: Array) -> Array:
     centred = rows - rows.mean(axis=1, keepdims=True)
-    return centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-30)
+    centred /= np.maximum(np.sqrt(np.einsum("it,it->i", centred, centred) / rows.shape[1]), 1e-30)[:, None]
+    return centred
 
 
 def inverse_root(covariance: Array) -> Array:

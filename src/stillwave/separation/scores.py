@@ -47,24 +47,46 @@ def evaluate(lines: Array, sources: Array) -> Array:
     return scores
 
 
+@kernel
 def learn(counts: Array) -> Array:
     """The lines that `evaluate` takes, for each histogram."""
     lines = np.zeros((len(counts), _BINS, 2), np.float32)
-    for tally, line in zip(counts, lines, strict=True):
-        knots, fixed = _place_knots(tally)
-        gram, target, roughness = _moments(tally, knots)
-        heights = _prune(np.linalg.inv(gram), target, roughness, knots, fixed)
-        _tabulate(knots, heights, line)
+    for i in range(len(counts)):
+        knots, fixed = _place_knots(counts[i])
+        gram, target, roughness = _moments(counts[i], knots)
+        _tabulate(knots, _prune(_tridiagonal_inverse(gram), target, roughness, knots, fixed), lines[i])
     return lines
+
+
+@kernel
+def _tridiagonal_inverse(matrix: Array) -> Array:
+    """By elimination, which needs no pivoting as the matrix is positive definite. It spoils `matrix`."""
+    size = len(matrix)
+    inverse = np.zeros((size, size))
+    for k in range(size):
+        inverse[k, k] = 1
+        if k:
+            factor = matrix[k, k - 1] / matrix[k - 1, k - 1]
+            matrix[k, k] -= factor * matrix[k - 1, k]
+            for m in range(k):
+                inverse[k, m] = -factor * inverse[k - 1, m]
+    for k in range(size - 1, -1, -1):
+        for m in range(size):
+            above = matrix[k, k + 1] * inverse[k + 1, m] if k + 1 < size else 0.0
+            inverse[k, m] = (inverse[k, m] - above) / matrix[k, k]
+    return inverse
 
 
 @kernel
 def _place_knots(counts: Array) -> tuple[Array, Array]:
     """Knots on the edges of bins, at least two bins apart, and which of them may not be removed."""
-    total, first, last = 0, _BINS, 0
+    total, first, last = 0, 0, _BINS - 1
     for b in range(_BINS):
-        if counts[b]:
-            total, first, last = total + counts[b], min(first, b), b
+        total += counts[b]
+    while not counts[first] and first < last:
+        first += 1
+    while not counts[last] and first < last:
+        last -= 1
     knots, fixed = np.empty(len(_QUANTILES) + 2, np.int64), np.zeros(len(_QUANTILES) + 2, np.bool_)
     knots[0], end = max(first - 1, 1), min(last + 2, _BINS - 1)
     used, b, below = 1, first, 0
@@ -87,13 +109,13 @@ def _moments(counts: Array, knots: Array) -> tuple[Array, Array, Array]:
     gram, target, roughness = np.zeros((size, size)), np.zeros(size), np.zeros(size - 1)
     gram[0, 0], gram[-1, -1] = counts[0], counts[-1]
     for k in range(size - 1):
-        width = knots[k + 1] - knots[k]
+        width, between = knots[k + 1] - knots[k], counts[knots[k] : knots[k + 1]]
         count = first = second = 0.0
-        for b in range(knots[k], knots[k + 1]):
-            place = (b + 0.5 - knots[k]) / width
-            count += counts[b]
-            first += counts[b] * place
-            second += counts[b] * (place * place + 0.25 / width**2)
+        for b in range(width):
+            count += between[b]
+            first += between[b] * (b + 0.5)
+            second += between[b] * ((b + 0.5) * (b + 0.5) + 0.25)
+        first, second = first / width, second / (width * width)
         # The trace of a sample keeps an empty interval from making the system singular.
         gram[k, k] += count - 2 * first + second + 0.01
         gram[k + 1, k + 1] += second + 0.01
@@ -133,17 +155,20 @@ def _prune(inverse: Array, target: Array, roughness: Array, knots: Array, fixed:
         fixed[chosen] = True
         for k in range(size):
             heights[k] -= weakest[k] * bend / stiffness
+            share = weakest[k] / stiffness
             for m in range(size):
-                inverse[k, m] -= weakest[k] * weakest[m] / stiffness
+                inverse[k, m] -= share * weakest[m]
 
 
 @kernel
 def _tabulate(knots: Array, heights: Array, line: Array) -> None:
     """Beyond the outer knots the score is level."""
-    for b in range(_BINS):
-        line[b, 0] = heights[0] if b < knots[0] else heights[-1]
+    for b in range(knots[0]):
+        line[b, 0] = heights[0]
+    for b in range(knots[-1], _BINS):
+        line[b, 0] = heights[-1]
     for k in range(len(knots) - 1):
         slope = (heights[k + 1] - heights[k]) * _PER_UNIT / (knots[k + 1] - knots[k])
+        intercept = heights[k] - slope * (knots[k] - _BINS // 2) / _PER_UNIT
         for b in range(knots[k], knots[k + 1]):
-            line[b, 0] = heights[k] - slope * (knots[k] - _BINS // 2) / _PER_UNIT
-            line[b, 1] = slope
+            line[b, 0], line[b, 1] = intercept, slope

@@ -38,7 +38,7 @@ class Screen:
 
 
 def screen(x: Array) -> Screen:
-    low, high, missing = (np.array(part) for part in zip(*map(_survey, x), strict=True))
+    low, high, missing = _survey(x)
     varying = high.max(axis=1) > low.min(axis=1)
     centre, size = np.zeros(len(x)), np.ones(len(x))
     usable = np.ones(x.shape[1], bool)
@@ -54,7 +54,7 @@ def screen(x: Array) -> Screen:
     unclipped = np.count_nonzero(usable)
     struck = np.zeros(len(usable), np.uint16)
     if unclipped:
-        sample = x[:, thinned(np.flatnonzero(usable)[None], 2048)[0]][varying].astype(float)
+        sample = x.take(thinned(np.flatnonzero(usable)[None], 1024)[0], axis=1)[varying].astype(float)
         centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
         size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
         usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
@@ -81,9 +81,10 @@ def _sounding(swings: Array) -> Array:
 def _clipped(x: Array, low: Array, high: Array, usable: Array) -> Array:
     """Samples where a channel sits on a rail, unless leaving them out would distort what is left too much."""
     railed = np.zeros_like(usable)
-    for row, limits in zip(x, np.stack([-low, high], axis=1), strict=True):
-        if any(np.count_nonzero(reach == reach.max()) >= 3 for reach in limits):  # spares most channels a sort
-            railed[usable] |= clipped_samples(row[usable])
+    reach = np.array([-low, high])
+    blocks_at_extreme = (reach == reach.max(axis=2, keepdims=True)).sum(axis=2).max(axis=0)
+    for channel in np.flatnonzero(blocks_at_extreme >= 3):  # spares most channels a sort
+        railed[usable] |= clipped_samples(x[channel, usable])
     return railed if np.count_nonzero(railed & usable) < 0.2 * np.count_nonzero(usable) else np.zeros_like(usable)
 
 
@@ -99,20 +100,22 @@ def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:
 
 
 @kernel
-def _survey(row: Array) -> tuple[Array, Array, bool]:
-    """The least and greatest value in each block, and whether there is a gap."""
-    blocks = (len(row) + _BLOCK - 1) // _BLOCK
-    low, high = np.empty(blocks), np.empty(blocks)
-    missing = False
-    for b in range(blocks):
-        least, greatest = np.inf, -np.inf
-        block = row[b * _BLOCK : (b + 1) * _BLOCK]
-        for t in range(len(block)):
-            value = block[t]
-            least = value if value < least else least
-            greatest = value if value > greatest else greatest
-            missing |= value != value
-        low[b], high[b] = least, greatest
+def _survey(x: Array) -> tuple[Array, Array, Array]:
+    """For each channel, the least and greatest value in each block, and whether there is a gap."""
+    shape = len(x), (x.shape[1] + _BLOCK - 1) // _BLOCK
+    low, high, missing = np.empty(shape), np.empty(shape), np.zeros(len(x), np.bool_)
+    for channel in range(len(x)):
+        row, gap = x[channel], False
+        for b in range(shape[1]):
+            least, greatest = np.inf, -np.inf
+            block = row[b * _BLOCK : (b + 1) * _BLOCK]
+            for t in range(len(block)):
+                value = block[t]
+                least = value if value < least else least
+                greatest = value if value > greatest else greatest
+                gap |= value != value
+            low[channel, b], high[channel, b] = least, greatest
+        missing[channel] = gap
     return low, high, missing
 
 

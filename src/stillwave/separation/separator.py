@@ -8,7 +8,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.separation.filtering import Prefilter
-from stillwave.separation.method import Unmixer, spans
+from stillwave.separation.method import Matrix, Unmixer, spans
 from stillwave.separation.whitening import Whitening
 
 
@@ -35,7 +35,9 @@ class Fitted:
         found = np.empty((len(self.whitening.forward), x.shape[1]), x.dtype)
 
         def fill(span: slice) -> None:
-            if self.unmixer.instantaneous:
+            if isinstance(self.unmixer, Matrix):
+                found[:, span] = self.whitening.apply(x[:, span], then=self.unmixer.rows)
+            elif self.unmixer.instantaneous:
                 found[:, span] = self.unmixer.unmix(self.whitening.apply(x[:, span]))
             else:
                 found[:] = self.across_gaps(x)

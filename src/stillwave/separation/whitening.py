@@ -33,7 +33,7 @@ class Whitening:
 
         def moments(span: slice) -> tuple[Array, Array]:
             rows = _usable(x, screen, span) - centre[:, None]
-            rows /= size[:, None]
+            rows *= 1 / size[:, None]
             return rows.sum(axis=1), rows @ rows.T
 
         first, second = (
@@ -55,9 +55,9 @@ class Whitening:
         axes = axes * np.where(np.cos(np.arange(len(axes))) @ axes < 0, -1, 1)  # LAPACK's signs hang on rounding
         return cls(varying, centre + first * size, spread * size, correlation, (axes / roots).T, axes * roots)
 
-    def apply(self, x: Array) -> Array:
-        """White rows, NaN wherever a channel has a gap."""
-        return self._whiten(x if self.varying.all() else x[self.varying])
+    def apply(self, x: Array, then: Array | None = None) -> Array:
+        """White rows, or the matrix `then` times them. They are NaN wherever a channel has a gap."""
+        return self._whiten(x if self.varying.all() else x[self.varying], then)
 
     def apply_across_gaps(self, x: Array) -> Array:
         """White rows, with each missing value predicted from the channels that are known at that moment."""
@@ -89,8 +89,9 @@ class Whitening:
         gains[self.varying] = self.deviation[:, None] * self.sensors
         return gains @ white
 
-    def _whiten(self, rows: Array) -> Array:
-        return (self.forward / self.deviation) @ (rows - self.mean[:, None])
+    def _whiten(self, rows: Array, then: Array | None = None) -> Array:
+        matrix = self.forward if then is None else then @ self.forward
+        return (matrix / self.deviation) @ (rows - self.mean[:, None])
 
 
 def _usable(x: Array, screen: Screen, span: slice) -> Array:
