@@ -34,7 +34,7 @@ def test_a_damaged_cache_heals(suffix, damage, tmp_path, monkeypatch):
 
 PROGRAM = """
 import sys
-import scipy.fft
+import numpy as np
 from stillwave.core.compiled import kernel
 
 @kernel
@@ -42,14 +42,14 @@ def double(x):
     return 2 * x
 
 @kernel
-def fast_length(x):
-    return scipy.fft.next_fast_len(x, True)
+def energy(x):
+    return x @ x
 
-print(double(1), "rocket_fft" in sys.modules, fast_length(7))
+print(double(1), "numba.np.linalg" in sys.modules, int(energy(np.ones(8))))
 """
 
 
-def test_stored_code_loads_the_compiler_only_if_it_needs_an_extension(tmp_path):
+def test_stored_code_loads_the_compiler_only_if_it_needs_to(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     said = [subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True).split() for _ in range(2)]
     assert said == [["2", "True", "8"], ["2", "False", "8"]]

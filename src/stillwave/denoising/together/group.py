@@ -46,7 +46,7 @@ class Group:
             self.y[i, place], unknown[i, place] = trace.samples / self.levels[i], dead[i]
         innovation = predictors(excerpts(list(self.y)))
         fill_in(self.y, unknown, innovation)
-        self.nowhere, self.lone = unknown.all(axis=0), np.zeros_like(unknown)
+        self.nowhere, self.lone = np.asarray(unknown.all(axis=0)), np.zeros_like(unknown)
         self.tones: dict[int, Array] = {}
         # Between two rows, nothing says which of them departs from the other.
         for piece in cut(self.y.shape[1], _PIECE, 0) if len(traces) > 2 else ():

@@ -167,7 +167,7 @@ def _wiener_risk(cells: Array) -> Array:
         total = 0.0
         for t in range(times):
             for f in range(bins):
-                local = np.float32(0)
+                local = 0.0
                 for dt in range(3):
                     for df in range(3):
                         cell = cells[row, 3 * t + dt, 3 * f + df]
