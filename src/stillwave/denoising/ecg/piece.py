@@ -20,6 +20,7 @@ _SHORTEST_SECONDS = 1.5
 _BURIED_EVIDENCE = 4  # twice what the pulse enhancer needs, as real noise is skewed too
 _SHORTEST_BURIED = 20  # seconds
 _SMALLEST_BURIED = 0.08  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
+_BEATS_PER_TREND = 6  # fine enough to follow an ST episode of ten beats
 _SWELL = 3  # how much more than the others one lead may grow in power, as it does at an ectopic beat
 _TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
 
@@ -88,7 +89,7 @@ def _clean(x: Array, parts: Array, view: Array, live: Array, bands: Bands) -> tu
         beats, lapses = _buried_beats(x, parts, view, bands) if len(x) == 1 else None, []
     if beats is None or len(beats.places) < 2:
         return None
-    fitted = fit_beats(x, beats, bands, rounds=2)
+    fitted = fit_beats(x, beats, bands, rounds=2, beats_per_trend=_BEATS_PER_TREND)
     residue, model = bands.residue(x, fitted), bands.split(fitted)
     kept = heart_share(residue, model, beats, bands)
     power = bands.smooth(bands.frames(model[1:].sum(axis=0) ** 2), 2)

@@ -16,7 +16,7 @@ from stillwave.denoising.ecg.beats import Beats
 
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute
 _QRS_SCORES = 6
-_BEATS_PER_TREND, _MOST_TRENDS = 6, 40  # fine enough to follow an ST episode of ten beats
+_MOST_TRENDS = 40
 _QRS_TOP = 45  # hertz, above which most QRS complexes have little
 _SLOW_WAVES = 12  # hertz, above which P and T waves have next to nothing
 
@@ -45,8 +45,8 @@ def local_power(power: Array, width: float, weight: Array, bands: Bands) -> Arra
     return bands.smooth(power * weight, seconds) / (bands.smooth(weight, seconds) + 1e-9) + np.float32(1e-12)
 
 
-def fit_beats(x: Array, beats: Beats, bands: Bands, rounds: int) -> Array:
-    """The sum of all fitted beats."""
+def fit_beats(x: Array, beats: Beats, bands: Bands, rounds: int, beats_per_trend: int = 25) -> Array:
+    """The sum of all fitted beats. Each family has one shape that changes with time for every `beats_per_trend`."""
     stretch = np.clip(np.sqrt(beats.interval / bands.fs / 0.8), 0.65, 1.2)
     before, after = bands.count(_BEFORE * stretch), bands.count(_AFTER * stretch)
     length, time = before + after, np.arange(-before, after)
@@ -60,7 +60,7 @@ def fit_beats(x: Array, beats: Beats, bands: Bands, rounds: int) -> Array:
     families, qrs = [], np.exp(-((time / bands.count(0.09)) ** 4)).astype(np.float32)
     for label in range(beats.families.max() + 1):
         own = np.flatnonzero(beats.families == label)
-        starts, traits = beats.places[own] - before, _traits(beats, own, bands)
+        starts, traits = beats.places[own] - before, _traits(beats, own, beats_per_trend, bands)
         shapes = np.zeros((len(x), traits.shape[1], length), np.float32)
         shapes[:, 0] = claim * windows((x - level) / cover, starts, length).mean(axis=1)
         # Fast noise must stay out of the first shapes, or the noise around a lone beat would seem to be nil.
@@ -93,7 +93,7 @@ def _laid_out(families: list[_Family], shape: tuple[int, ...]) -> Array:
     return total
 
 
-def _traits(beats: Beats, own: Array, bands: Bands) -> Array:
+def _traits(beats: Beats, own: Array, beats_per_trend: int, bands: Bands) -> Array:
     count = len(own)
     columns = [np.ones(count)]
     if count >= 4:
@@ -101,7 +101,7 @@ def _traits(beats: Beats, own: Array, bands: Bands) -> Array:
         gaps = np.log(np.clip(np.diff(beats.places) / beats.interval, 0.4, 1.7))
         columns += [np.pad(gaps, (1, 0))[own], np.pad(gaps, (0, 1))[own]]
         turn = np.pi * (np.arange(count) + 0.5) / count
-        columns += [np.cos(k * turn) for k in range(1, min(count // _BEATS_PER_TREND, _MOST_TRENDS) + 1)]
+        columns += [np.cos(k * turn) for k in range(1, min(count // beats_per_trend, _MOST_TRENDS) + 1)]
     basis, sizes = np.linalg.qr(np.array(columns[: max(count // 2, 1)]).T)
     sizes = np.diag(sizes)
     return (basis * np.sign(sizes) * np.sqrt(count))[:, np.abs(sizes) > 1e-6].astype(np.float32)
