@@ -69,7 +69,7 @@ def test_the_number_of_cores_does_not_change_the_result():
         assert np.array_equal(sw.denoise(noisy).signal, alone)
 
 
-@pytest.mark.parametrize(("n", "level"), [(1024, 15), (8192, 1), (8192, 15)])
+@pytest.mark.parametrize(("n", "level"), [(1024, 15), (4096, 25), (8192, 1), (8192, 15)])
 def test_steps_come_out_cleaner_than_by_total_variation(n, level):
     clean = signals.blocks(n)
     noisy = signals.add_noise(clean, level, seed=2)

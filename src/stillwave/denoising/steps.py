@@ -11,6 +11,7 @@ from stillwave.denoising.sure import divergence
 from stillwave.denoising.tv import total_variation
 
 _FREEDOM = 5.2  # of one level: its height, and the search for its place
+_STAIRCASE_ERROR = 10  # for each step, at most. A greater change is the ripple that `method` left around true steps.
 _LEAST_SHARE = 0.3  # less is within the risk's own error
 _LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
 
@@ -23,7 +24,8 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
         return signal, 0.0
     change = steps.samples() - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
-    if (y[middle] - signal[middle]) @ change > 2.4 * steps.count:
+    takes_noise_back = (y[middle] - signal[middle]) @ change > 2.4 * steps.count
+    if takes_noise_back and change @ change < _STAIRCASE_ERROR * steps.count:
         return signal, 0.0
     if len(change) < len(y):
         steps = Steps.fit(y)
