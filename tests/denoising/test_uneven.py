@@ -5,6 +5,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import stillwave as sw
 from stillwave.denoising.uneven.placing import place
@@ -52,6 +54,18 @@ def test_values_come_back_at_their_own_stamps(case):
 def test_unevenness_that_is_only_in_the_stamps_moves_nothing(stamps, signal):
     (grid,) = place(stamps, [signal + 0.1 * HISS])
     assert grid.as_given
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(
+    st.lists(st.tuples(st.sampled_from([0, 1e-6, 1, 2, 7, 1e9, -1, -50]), st.integers(1, 200)), min_size=1, max_size=6)
+)
+def test_any_stamps_give_each_row_one_place_in_bounded_room(stretches):
+    steps = np.r_[np.ones(32), np.repeat(*map(np.array, zip(*stretches, strict=True)))]
+    for stamps in (np.cumsum(steps), np.cumsum(np.random.default_rng(0).permutation(steps))):
+        grids = place(stamps, [wave(stamps) + 0.1 * HISS[: len(stamps)]])
+        np.testing.assert_array_equal(np.sort(np.concatenate([grid.rows for grid in grids])), np.arange(len(stamps)))
+        assert all(grid.step > 0 and np.diff(grid.cells).min() >= 0 and grid.cells[-1] < 200_000 for grid in grids)
 
 
 def test_lost_rows_are_counted_through_jitter():

@@ -6,6 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.defects import has_memory
+from stillwave.core.scaling import runs
 
 # How far outside the rest a value must lie to be a code, in ranges of the rest.
 NINES_DISTANCE = 0.5  # -9999, 999.9, -7999
@@ -19,6 +20,7 @@ LARGEST_READING = 1e30
 LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
 _PULSE_SHARE = 0.01  # the same, where the rest is mere noise
 _WIDE_GAP = 0.2  # of the span: codes on both sides leave a gap of a quarter at least
+_FEWEST_PULSES = 6
 _MOST_GAPS = 8
 _SAMPLED = 2048
 _NINES = re.compile(r"[1-8]?9{3,}|99|99925")  # well logs have -999.25
@@ -88,6 +90,14 @@ def _is_code(value: float, row: Array, low: float, high: float, alone: bool) -> 
     only_rounding = size < 1e-6 * abs(value) or high - low < 1e-12 * size
     if not limit and (only_rounding or np.count_nonzero(row == value) == 1):
         return False
+    if _keeps_time(outside):
+        return False
     if not has_memory(row[~outside & ~np.isnan(row)]):  # over mere noise, such values may be all the signal
         return distance > _REMOTE_DISTANCE and share <= max(_PULSE_SHARE, 2 / len(row))
     return share < LEVEL_SHARE or (alone and distance > _REMOTE_DISTANCE)
+
+
+def _keeps_time(outside: Array) -> bool:
+    """Whether the far values come at a steady pace, as clipped pulses do."""
+    intervals = np.diff(runs(outside)[:, 0])
+    return len(intervals) >= _FEWEST_PULSES and bool(intervals.std() < 0.25 * intervals.mean())

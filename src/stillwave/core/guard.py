@@ -18,6 +18,7 @@ _SUSPECT_DISTANCE = 5
 _ABSURD_DISTANCE = 1e3
 _NINES = (999, 999.9, 999.99, 999.999, 6999, 7999, 9999, 9999.9, 9999.99, 9999.999, 99999, 99999.9, 999999, 9999999)
 _CODES = np.array([*_NINES, *np.negative(_NINES), -99, -99.9, -99.99, -99.999, -999.25])
+_RAILS = 2.0 ** np.array([8, 10, 11, 12, 14]) - 1  # where logic levels and pulses clip on a small converter
 _LIMITS = np.array(
     [sign * (2.0**bits - less) for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1) for sign in (1, -1)]
 )
@@ -112,7 +113,7 @@ def _is_code(value: float, known: Array) -> bool:
     if (distance > NINES_DISTANCE and _among(value, _CODES)) or (distance > LIMIT_DISTANCE and _among(value, _LIMITS)):
         return True
     huge = abs(value) > LARGEST_READING
-    if distance > _SUSPECT_DISTANCE and (settled or huge):
+    if distance > _SUSPECT_DISTANCE and (settled or huge) and not _among(value, _RAILS):
         if value == known[_SUSPECT]:
             known[_REPEATS] += 1
             if huge or known[_REPEATS] <= max(LEVEL_SHARE * known[_SEEN], 2):

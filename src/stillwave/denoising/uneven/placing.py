@@ -80,7 +80,8 @@ def place(stamps: Array, probes: Sequence[Array]) -> list[Grid]:
 
 def roughness(values: Array, positions: Array) -> Array:
     """What a cubic through its neighbours leaves of each inner value, scaled so that white noise keeps its size."""
-    around = sliding_window_view(positions + 1e-6 * np.arange(len(positions)), 2 * REACH + 1).T
+    distinct = np.cumsum(np.diff(positions, prepend=positions[0]).clip(1e-4, 1e3))
+    around = sliding_window_view(distinct, 2 * REACH + 1).T
     weights = np.array([1 / np.prod(own - np.delete(around, i, 0), axis=0) for i, own in enumerate(around)])
     return (weights * sliding_window_view(values, 2 * REACH + 1).T).sum(axis=0) / np.linalg.norm(weights, axis=0)
 
