@@ -83,7 +83,9 @@ class _Knots:
         delayed = found.evidence and not found.span.first <= 0 < found.span.stop
         reach = min(reach, problem.taps or MOST_TAPS // 2)
         later = np.unique(np.rint(_SPREAD ** np.arange(np.log(reach) / np.log(_SPREAD))).astype(int))
-        inner = np.r_[-later[later * _LATE < (0 if bound else min(reach, _LATE * _LATEST))][::-1], 0, later[later < reach]]
+        inner = np.r_[
+            -later[later * _LATE < (0 if bound else min(reach, _LATE * _LATEST))][::-1], 0, later[later < reach]
+        ]
         distances = np.where(inner < 0, -_LATE * inner, inner)
         most = max(min(_MOST_COLUMNS, samples // 6) // len(problem.references.rows), 1)
         near = np.sort(np.argsort(distances)[:most])

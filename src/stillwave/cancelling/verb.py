@@ -137,7 +137,9 @@ def _solved(problems: list[Problem], method: CancelMethod, notes: list[str]) -> 
             solution = Solution.nothing(problem)
             said = [f"{'The reference' if problem.measured.unit else 'x'} is constant, so there is nothing to cancel."]
         elif (solution := next(found)).ok:
-            said = [f"The reference has {gaps} missing samples, near which less is cancelled."] * bool(gaps)
+            said = [f"The reference has {gaps} missing sample{'s' * (gaps > 1)}, near which less is cancelled."] * bool(
+                gaps
+            )
         else:
             said = [UNEXPLAINED]
         solutions.append(replace(solution, notes=(*notes, *said, *solution.notes)))
