@@ -38,7 +38,9 @@ def spectrum():
     return peaks, 3 * np.exp(-at / 900), 0.01 * signals.noise(len(at))
 
 
-@pytest.mark.parametrize(("rate", "gain"), [(0.02 + PEAKS, 1), (0.05 + 3 * PEAKS, 1e-19), (2 + 300 * PEAKS, 2.5)])
+@pytest.mark.parametrize(
+    ("rate", "gain"), [(0.005 + 0.2 * PEAKS, 1), (0.02 + PEAKS, 1), (0.05 + 3 * PEAKS, 1e-19), (2 + 300 * PEAKS, 2.5)]
+)
 def test_counts_are_found_at_any_gain_and_none_is_lost(rate, gain):
     noisy = gain * counted(rate)
     result = sw.denoise(noisy)

@@ -15,7 +15,8 @@ from stillwave.noise.counts import Counts, evened, evened_variance, rate_of
 from stillwave.noise.floor import white_sample
 
 _EVEN = 0.96  # of the unit variance. Below that, counts are too few for their root to be even.
-_CUSHION = 0.15  # of the mean rate, added so that no weight rests on a rate that was guessed to be nearly 0
+_SPARSE = 0.4  # likewise. Below that, a second round would take single counts for signal.
+_CUSHION = 0.4  # added to the rate, so that one count where none was expected does not pass for a sharp peak
 _VOTERS = 8
 _NOTE = Note(
     "The noise is that of counts, and grows with the signal; ", Option("noise", "white"), " takes it as steady."
@@ -42,7 +43,7 @@ def clean_counts(traces: Sequence[Trace], laws: Sequence[Counts], method: Denois
         return laws[i].number(traces[i].scale.undo(traces[i].samples))
 
     variances = [_typical_variance(numbers(i)) for i in range(len(traces))]
-    few = [i for i, variance in enumerate(variances) if variance < _EVEN]
+    few = [i for i, variance in enumerate(variances) if _SPARSE < variance < _EVEN]
     with progress.part(0, 1 + bool(few)):
         given = [_as_trace(trace, evened(numbers(i)), variances[i]) for i, trace in enumerate(traces)]
         estimates = method.run(given)
@@ -53,7 +54,7 @@ def clean_counts(traces: Sequence[Trace], laws: Sequence[Counts], method: Denois
         with progress.part(1, 2):
             for i, trace, each in zip(few, given, method.run(given), strict=True):
                 root = trace.scale.undo(each.samples)
-                rates[i] = np.maximum(root**2 / 4 - _CUSHION * rates[i].mean(), 0) if each.ok else rates[i]
+                rates[i] = np.maximum(root**2 / 4 - _CUSHION, 0) if each.ok else rates[i]
     return [_told(traces[i], laws[i], numbers(i), rates[i], each) for i, each in enumerate(estimates)]
 
 
@@ -64,7 +65,7 @@ def _typical_variance(number: Array) -> float:
 
 
 def _around(trace: Trace, number: Array, rate: Array) -> Trace:
-    cushioned = rate + _CUSHION * rate.mean()
+    cushioned = rate + _CUSHION
     root = 2 * np.sqrt(cushioned) + (number - rate) / np.sqrt(cushioned)
     return _as_trace(trace, root, float(np.average(rate / cushioned, weights=rate)))
 
