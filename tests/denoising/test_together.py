@@ -56,6 +56,12 @@ def test_gaps_in_some_rows_stay_gaps_and_spoil_no_other():
     assert snr(GAINS * ECG, cleaned) > snr(GAINS * ECG, whole) - 1.2
 
 
+def test_gaps_in_all_rows_at_once_leave_the_gain():
+    x = noisy(GAINS * ECG, 2)
+    x[:, np.arange(N) % 200 < 50] = np.nan
+    assert gain(GAINS * ECG, x) > 5
+
+
 def test_unrelated_channels_get_what_they_would_alone():
     clean = np.array([row / row.std() for row in (ECG, signals.doppler(N), signals.blocks(N), signals.heavisine(N))])
     x = noisy(clean, 0.5)

@@ -29,7 +29,7 @@ def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
         with serial_blas, progress.part(done, len(blocks)):
             dead = {i: dead_samples(traces[i].samples, traces[i].missing) for i in range(block.start, block.stop)}
             usable = [i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)]
-            for members, sharing, delays in _groups(traces, np.array(usable)):
+            for members, sharing, delays in _groups(traces, np.array(usable), dead):
                 group = Group([traces[i] for i in members], [dead[i] for i in members], sharing, delays, alone)
                 found.update({members[i]: estimate for i, estimate in group.estimates(sharing.gaining).items()})
     rest = [i for i in range(len(traces)) if i not in found]
@@ -37,11 +37,13 @@ def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
     return [found[i] for i in range(len(traces))]
 
 
-def _groups(traces: Sequence[Trace], free: Array) -> Iterator[tuple[list[int], Sharing, Array]]:
+def _groups(traces: Sequence[Trace], free: Array, dead: dict[int, Array]) -> Iterator[tuple[list[int], Sharing, Array]]:
     for _ in range(_MOST_GROUPS):
         if len(free) < 2:
             return
-        x = excerpts([traces[i].samples for i in free])
+        x = excerpts([traces[i].samples for i in free], 2 * sum(dead[i] for i in free) < len(free))
+        if x.shape[1] < _SHORTEST:
+            return
         sharing, delays = find_sharing(x), find_delays(x)
         if delays.any():
             span = x.shape[1] - delays.max()

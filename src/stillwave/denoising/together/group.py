@@ -10,7 +10,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut
-from stillwave.core.scaling import Scale
+from stillwave.core.scaling import Scale, bridge
 from stillwave.core.stft import hann, periodograms
 from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.together.loadings import refitted
@@ -44,9 +44,9 @@ class Group:
         unknown = np.ones(self.y.shape, bool)
         for i, (trace, place) in enumerate(zip(traces, self.places, strict=True)):
             self.y[i, place], unknown[i, place] = trace.samples / self.levels[i], dead[i]
-        innovation = predictors(excerpts(list(self.y)))
-        fill_in(self.y, unknown, innovation)
         self.nowhere, self.lone = np.asarray(unknown.all(axis=0)), np.zeros_like(unknown)
+        innovation = predictors(excerpts(list(self.y), ~self.nowhere))
+        fill_in(self.y, unknown, innovation)
         self.tones: dict[int, Array] = {}
         # Between two rows, nothing says which of them departs from the other.
         for piece in cut(self.y.shape[1], _PIECE, 0) if len(traces) > 2 else ():
@@ -59,9 +59,12 @@ class Group:
     def estimates(self, wanted: Array) -> dict[int, Estimate]:
         """One for each `wanted` trace, or none if all that they share is noise."""
         components, vouched = self.basis.T @ self.y, self._levels_are_vouched()
+        for row in components if self.nowhere.any() else ():
+            row[:] = bridge(np.where(self.nowhere, np.nan, row))
         cleaned, reports = self._cleaned(components, vouched)
         if not (reports := [report for report in reports if report.ok]):
             return {}
+        components[:, self.nowhere] = cleaned[:, self.nowhere] = self.y[:, self.nowhere] = 0
         loadings, errors = self.basis, np.zeros(len(self.y))
         if vouched:
             loadings, errors = refitted(self.y, components, cleaned, self.basis, self.means)
@@ -86,7 +89,7 @@ class Group:
 
     def _levels_are_vouched(self) -> bool:
         """Whether what the components leave of the rows shows that their noise has the variance assumed."""
-        some = excerpts(list(self.y))
+        some = excerpts(list(self.y), ~self.nowhere)
         variance = np.median((some - self.basis @ (self.basis.T @ some)).var(axis=1) / self.unshared)
         return bool(2 * self.basis.shape[1] < len(some) and _VOUCHED[0] < variance < _VOUCHED[1])
 

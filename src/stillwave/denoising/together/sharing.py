@@ -41,12 +41,11 @@ class Sharing:
     """The error that is saved, in noise variances, summed over the rows."""
 
 
-def excerpts(rows: Sequence[Array]) -> Array:
-    """As much of the rows as it takes to judge what they share."""
-    length, each = len(rows[0]), LOOKED_AT // _EXCERPTS
-    if length <= LOOKED_AT:
-        return np.array(rows, np.float32)
-    at = (np.linspace(0, length - each, _EXCERPTS).astype(int)[:, None] + np.arange(each)).ravel()
+def excerpts(rows: Sequence[Array], usable: Array) -> Array:
+    """As much of the rows, at the `usable` samples, as it takes to judge what they share."""
+    at, each = np.flatnonzero(usable), LOOKED_AT // _EXCERPTS
+    if len(at) > LOOKED_AT:
+        at = at[(np.linspace(0, len(at) - each, _EXCERPTS).astype(int)[:, None] + np.arange(each)).ravel()]
     return np.array([row[at] for row in rows], np.float32)
 
 
