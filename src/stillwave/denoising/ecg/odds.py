@@ -15,7 +15,7 @@ _UNMISTAKABLE = 12  # times the noise
 _MISFIT = 0.25  # of its power, by which a beat may differ from the usual shape, size and noise aside
 _P_WAVE = 6  # a beat has at least this many times its power
 _ALIKE = 0.45
-_STEEP = 0.15  # of the usual beat: more than a T wave
+_STEEP = 0.1  # of the usual beat: more than a T wave
 _ST_SEGMENT = (0.1, 0.32)  # seconds after a beat
 
 # Artefact is no Gaussian noise, and can be as clear as any beat. So the odds are capped by a sum of these logs.

@@ -9,7 +9,7 @@ from stillwave.noise.median import running_median
 
 _NEARBY = 15  # intervals that tell the rhythm of the moment
 _ORDINARY = 1.3  # times the usual interval: a shorter gap has no room for a beat that the heart obeyed
-_STEADY_COUPLING = 0.06  # of the usual interval
+_STEADY_COUPLING = 0.05  # seconds
 _FEWEST_COUPLED = 4
 _REFRACTORY, _T_WAVE = 0.2, 0.38  # seconds after a beat in which there is no other, and in which its T wave peaks
 _BLUNT = 0.3  # of the beat's steepness: what a T wave has at most
@@ -43,7 +43,7 @@ def timing(times: Array, anchors: Array) -> tuple[float, bool]:
     last = np.clip(np.searchsorted(anchors, times) - 1, 0, len(gaps) - 1)
     coupling = times - anchors[last]
     scatter = np.median(np.abs(coupling - np.median(coupling)))
-    steady = len(times) >= _FEWEST_COUPLED and scatter < _STEADY_COUPLING * np.median(gaps)
+    steady = len(times) >= _FEWEST_COUPLED and scatter < _STEADY_COUPLING
     undelayed = (gaps[last] < _ORDINARY * _unbroken(gaps)[last]) & (coupling > 0) & (coupling < gaps[last])
     return float(undelayed.mean()), bool(steady)
 
