@@ -23,6 +23,7 @@ Alone = Callable[[Sequence[Trace]], list[Estimate]]
 _PIECE = 2**16
 _ALIKE = 2  # over the root of the length: noise levels that differ by less are one level, measured roughly
 _VOUCHED = (0.8, 1.5)  # the variance of a remainder that is the noise which it was taken for
+_TOO_LOW = 0.95  # of the noise that the remainders vouch for: a strong component can mislead a blind measure
 _NOTHING = 1e-3  # of the noise: the remainder of a channel that is a sum of others
 _NOISE_SETTINGS = ("noise_colour", "noise_steady", "noise_from")
 
@@ -104,6 +105,10 @@ class Group:
             ]
             with progress.part(done, len(batches)):
                 found = self.alone(given)
+            for k, (row, i) in enumerate(zip(components[batch], strongest[batch], strict=True)):
+                if vouched and found[k].settings["noise"] < _TOO_LOW and given[k].noise is None:
+                    given[k] = self._as_trace(row, i, self.nowhere, unit_noise=True)
+                    (found[k],) = self.alone([given[k]])
             cleaned[batch] = list(map(_signal, given, found))
             reports += [replace(each, samples=np.zeros(0)) for each in found]
         return cleaned, reports
