@@ -94,7 +94,7 @@ def test_looking_and_then_removing_on_the_command_line(head, tmp_path):
     sw.write(path := tmp_path / "eeg.csv", recording(head.raw + head.eyes))
     assert main(["separate", str(path), "--kind", "eeg"]) == 0
     assert main(["separate", str(path), "--kind", "eeg", "--remove", "eyes"]) == 0
-    assert sum(channel.name.endswith("eyes") for channel in sw.read(tmp_path / "eeg_sources.csv").channels) == 1
+    assert sum(channel.name.startswith("eyes") for channel in sw.read(tmp_path / "eeg_sources.csv").channels) == 1
     assert np.std(sw.read(tmp_path / "eeg_clean.csv")["Fp1"].samples - head.raw[0]) < 0.3 * np.std(head.eyes[0])
     assert main(["separate", str(path), "--remove", "eyes", "--force"]) == 2
 

@@ -120,7 +120,7 @@ def _with_sources(recording: "Recording", result: "Separated", target: Path, not
     if writable(target).module == "audio":
         sources = sources * [[_PEAK / (max(map(abs, extent(row))) or 1)] for row in sources]
         notes.append(f"Each source is scaled to a peak of {_PEAK}, to be played.")
-    names = [f"source {i} {label or ''}".strip() for i, label in enumerate(result.labels)]
+    names = [f"{label or 'source'} {i}" for i, label in enumerate(result.labels)]
     found = [Channel(name, row, result.fs) for name, row in zip(names, sources, strict=True)]
     rest = [channel for i, channel in enumerate(recording.channels) if i not in positions]
     return replace(recording, channels=rest[: positions[0]] + found + rest[positions[0] :])

@@ -1,6 +1,7 @@
 """Sets aside what each channel has of its own, and no mixing explains: drift and mains hum."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,5 +43,12 @@ def band_passed(rows: Array, fs: float, low: float, high: float) -> Array:
     """With no phase shift. A `low` of 0 passes all below `high`."""
     from scipy import signal
 
+    return signal.sosfiltfilt(_butterworth(fs, low, high), rows).astype(rows.dtype)
+
+
+@lru_cache(32)
+def _butterworth(fs: float, low: float, high: float) -> Array:
+    from scipy import signal
+
     edges, kind = ((low, high), "band") if low else (high, "low")
-    return signal.sosfiltfilt(signal.butter(2, edges, kind, fs=fs, output="sos"), rows).astype(rows.dtype)
+    return signal.butter(2, edges, kind, fs=fs, output="sos")

@@ -24,6 +24,7 @@ _PERIOD, _SECONDS = 400, 2  # what is slower than both may be drift. The first i
 _OCTAVES, _AS_GOOD = 3, 0.03  # cut-offs to try, and the reliability that a higher one must gain
 _NOTABLE_DRIFT, _NOTABLE_HUM = 0.1, 0.025  # of the other power
 _RED = 0.6  # of a source's power
+_RELIABLE = 0.5
 _FAINT = 0.01  # of a channel's power
 _SAME = 0.98  # the correlation of sources that two fits agree on
 _MOST_SAMPLES, _MOST_CHANNELS = 2**17, 16
@@ -82,7 +83,7 @@ def _sound(second: Fit) -> Array:
     """Which sources are more than the sensors' noise, or than what the filters have left of a slow source."""
     whitening = second.separator.whitening
     shares = (second.result.mixing[whitening.varying] / whitening.deviation[:, None]) ** 2
-    return (shares.max(axis=0) > _FAINT) & (second.verdict.reliability > 0.5)
+    return (shares.max(axis=0) > _FAINT) & (second.verdict.reliability > _RELIABLE)
 
 
 def _prefilter(request: Request, period: float) -> Prefilter | None:
@@ -120,7 +121,7 @@ def _drift_is_foreign(second: Fit, drift: Array, prefilter: Prefilter) -> bool:
     if not (period := prefilter.period):
         return False
     red = [_is_red(row, period) for row in second.result.sources]
-    return np.count_nonzero(_spreads(second, drift, _NOTABLE_DRIFT) & ~np.array(red)) > 1
+    return bool(np.count_nonzero(_spreads(second, drift, _NOTABLE_DRIFT) & ~np.array(red)) > 1)
 
 
 def _note(prefilter: Prefilter, fs: float | None) -> str:

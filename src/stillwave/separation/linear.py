@@ -9,7 +9,6 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_count
-from stillwave.core.parallel import in_threads
 from stillwave.separation import scores
 from stillwave.separation.evidence import by_shape
 from stillwave.separation.method import (
@@ -18,6 +17,7 @@ from stillwave.separation.method import (
     SeparateMethod,
     Unmixing,
     inverse_root,
+    over_spans,
     spans,
     standardised,
     thinned,
@@ -162,7 +162,7 @@ def _derivatives(rows: Array, white: Array) -> tuple[Array, Array]:
         first = score @ sources.T
         return np.array([first, np.square(score, out=score) @ np.square(sources, out=sources).T], float)
 
-    pieces, counts = zip(*in_threads(unmix, spans(white)), strict=True)
+    pieces, counts = zip(*over_spans(unmix, spans(white)), strict=True)
     lines = scores.learn(reduce(np.add, counts))
-    gradient, curvature = reduce(np.add, in_threads(products, pieces)) / white.shape[1]
+    gradient, curvature = reduce(np.add, over_spans(products, pieces)) / white.shape[1]
     return gradient, curvature

@@ -1,6 +1,6 @@
 """What a separation method is given and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.methods import Method
+from stillwave.core.parallel import Item, Output, in_threads
 
+_WORTH_THREADS = 12
 _DRAWS = np.random.default_rng(0).random(2**13)  # making a generator takes longer than thinning a short record
 
 
@@ -95,6 +97,11 @@ def spans(rows: Array, values: int = 2**17) -> list[slice]:
     """Cuts the columns into pieces of about `values` numbers, which stay in the processor's cache."""
     step = max(values // len(rows), 1024)
     return [slice(start, start + step) for start in range(0, rows.shape[1], step)]
+
+
+def over_spans(work: Callable[[Item], Output], pieces: Sequence[Item]) -> list[Output]:
+    """`work` on each piece. A piece takes less than a millisecond, so threads pay only for many."""
+    return in_threads(work, pieces) if len(pieces) >= _WORTH_THREADS else [work(piece) for piece in pieces]
 
 
 def unit_rows(matrix: Array) -> Array:

@@ -6,9 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.parallel import in_threads
 from stillwave.separation.filtering import Prefilter
-from stillwave.separation.method import Matrix, Unmixer, spans
+from stillwave.separation.method import Matrix, Unmixer, over_spans, spans
 from stillwave.separation.whitening import Whitening
 
 
@@ -43,7 +42,7 @@ class Fitted:
                 found[:] = self.across_gaps(x)
                 found[:, np.isnan(x).compress(self.whitening.varying, axis=0).any(axis=0)] = np.nan
 
-        in_threads(fill, self._pieces(x))
+        over_spans(fill, self._pieces(x))
         return found
 
     def across_gaps(self, x: Array) -> Array:
@@ -58,7 +57,7 @@ class Fitted:
             white = self.whitening.apply_across_gaps(heard[:, span])
             x[:, span] -= self.whitening.in_units(self.unmixer.share(white, chosen))
 
-        in_threads(subtract, self._pieces(x))
+        over_spans(subtract, self._pieces(x))
 
     def _pieces(self, x: Array) -> list[slice]:
         return spans(x) if self.unmixer.instantaneous else [slice(None)]

@@ -6,8 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.parallel import in_threads
-from stillwave.separation.method import spans
+from stillwave.separation.method import over_spans, spans
 from stillwave.separation.screening import Screen
 
 _REDUNDANT = 1e-11  # a direction with less than this share of the power holds only rounding
@@ -37,7 +36,7 @@ class Whitening:
             return rows.sum(axis=1), rows @ rows.T
 
         first, second = (
-            sum(parts) / np.count_nonzero(screen.usable) for parts in zip(*in_threads(moments, spans(x)), strict=True)
+            sum(parts) / np.count_nonzero(screen.usable) for parts in zip(*over_spans(moments, spans(x)), strict=True)
         )
         covariance = second - np.outer(first, first)
         spread = np.sqrt(np.maximum(np.diag(covariance), 0))
@@ -80,7 +79,7 @@ class Whitening:
         def fill(i: int) -> None:
             white[:, starts[i] : starts[i + 1]] = self._whiten(_usable(x, screen, pieces[i]))
 
-        in_threads(fill, range(len(pieces)))
+        over_spans(fill, range(len(pieces)))
         return white
 
     def in_units(self, white: Array) -> Array:

@@ -27,6 +27,7 @@ from stillwave.separation.sobi import Sobi
 _FIT_FROM, _SLOWEST = 1.0, 0.1  # hertz. Drift swamps a fit, but a blink has much of its size below 1 Hz.
 _BELOW_HUM = 47  # hertz
 _BELOW_NOISE = 32  # hertz. Above, the eyes' source holds only the noise of all channels.
+_LABELLING_RATE = 120  # hertz, or more
 _WITNESSES = 4  # channels that must show an event of the eyes
 
 
@@ -118,7 +119,11 @@ def run(request: Request) -> Separated:
     eyes_possible = not is_ecg(filtered, fs)
     del filtered
     rows = filters.below(linear.across_gaps(filters.above(x, _SLOWEST)), _BELOW_HUM)
-    sources = (Source(row, fs, gains, backgrounds, names) for row, gains in zip(rows, result.mixing.T, strict=True))
+    step = max(int(fs / _LABELLING_RATE), 1)
+    sources = (
+        Source(row[::step], fs / step, gains, backgrounds, names)
+        for row, gains in zip(rows, result.mixing.T, strict=True)
+    )
     judged = in_threads(partial(label_of, eyes_possible=eyes_possible), sources)
     del rows, sources
     blinking = int(
@@ -129,7 +134,7 @@ def run(request: Request) -> Separated:
             ]
         )
     )
-    blinks = judged[blinking][1]
+    blinks = step * judged[blinking][1]
     hum, hum_gains = _strongest_hum(x, fs)
     labels = (*(word for word, _ in judged), *(["hum"] if hum else []))
     is_eog = np.array([bool(EOG.search(name)) for name in names])

@@ -55,7 +55,7 @@ def _blinks_are_at_the_eyes(source: Source, blinks: Array) -> bool:
 
 def _glances(source: Source) -> bool:
     """Looking aside has no telling shape, so it needs names: an EOG lead, or opposite signs at the temples."""
-    strongest = np.abs(source.gains).argmax()
+    strongest = int(np.abs(source.gains).argmax())
     temples = source.gains[_named(_TEMPLES, source.names)] / source.gains[strongest]
     across = len(temples) > 1 and temples.max() == 1 and temples.min() < -0.4
     if not (across or EOG.search(source.names[strongest])):

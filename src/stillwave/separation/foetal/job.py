@@ -25,7 +25,7 @@ from stillwave.separation.result import Separated
 
 _WANDER_HERTZ = 0.7
 _PIECE_SECONDS, _OVERLAP_SECONDS = 64, 3
-_SHORTEST_HALVED, _OFTEN = 25, 0.2  # seconds, and a share of them
+_SHORTEST_HALVED, _OFTEN = 25, 0.15  # seconds, and a share of them
 _LOST_SECONDS = 1.1  # with no beat: longer than one that was skipped, or than a deep deceleration's interval
 
 
@@ -107,7 +107,7 @@ def _following_moves(x: Array, fs: float) -> tuple[_Heart, _Heart]:
     (mother, foetus), length, overlap = _in_piece(x, fs), x.shape[1], round(_OVERLAP_SECONDS * fs)
     if len(foetus.beats) < 2 or length < _SHORTEST_HALVED * fs:
         return mother, foetus
-    if _lost(foetus.beats, length, _LOST_SECONDS * fs).mean() < _OFTEN:
+    if len(foetus.beats) * np.median(np.diff(foetus.beats)) > (1 - _OFTEN) * length:
         return mother, foetus
     halves = cut(length, length - 1, overlap)
     followed = _joined(halves, tuple(_following_moves(x[:, half], fs)[1] for half in halves), fs)
@@ -126,6 +126,8 @@ def _in_piece(x: Array, fs: float) -> tuple[_Heart, _Heart]:
     up, down = Fraction(RATE / fs).limit_denominator(max(16, int(fs / 50))).as_integer_ratio()
     fine = signal.resample_poly(leads, up, down, axis=1).astype(np.float32)
     hearts = hearts_in(fine, known[used][:, np.arange(fine.shape[1]) * down // up])
+    if not (hearts.mother and (hearts.foetus or hearts.mother.certain)):
+        return nothing, nothing
 
     def heart(part: Array, beats: Array, others: Array | None = None) -> _Heart:
         """Its source is its `part` or, where the `others` are given, what they leave of the leads."""
@@ -139,7 +141,7 @@ def _in_piece(x: Array, fs: float) -> tuple[_Heart, _Heart]:
         return _Heart(whole, upward * size * source, places[(places >= 0) & (places < x.shape[1])])
 
     foetus = heart(hearts.foetus.heard, hearts.foetus.places[hearts.foetus.sure]) if hearts.foetus else nothing
-    return heart(hearts.mother.fitted, hearts.mother.beats, foetus.part) if hearts.mother else nothing, foetus
+    return heart(hearts.mother.fitted, hearts.mother.beats, foetus.part), foetus
 
 
 def _joined(pieces: list[slice], hearts: tuple[_Heart, ...], fs: float) -> _Heart:

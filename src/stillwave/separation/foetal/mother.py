@@ -6,6 +6,7 @@ from stillwave.core.arrays import Array
 from stillwave.denoising.ecg.bands import Bands
 from stillwave.denoising.ecg.beats import find_beats
 from stillwave.denoising.ecg.shapes import fit_beats
+from stillwave.denoising.ecg.trust import recognised
 from stillwave.separation.filtering import band_passed
 
 RATE = 1000
@@ -19,6 +20,8 @@ class Mother:
     beats: Array
     fitted: Array
     """What her beats add to each lead."""
+    certain: bool
+    """Whether they repeat in detail, as the bumps of motion do not. In much noise a heart's may fail to."""
 
 
 def find_mother(leads: Array, known: Array) -> Mother | None:
@@ -27,10 +30,11 @@ def find_mother(leads: Array, known: Array) -> Mother | None:
     padded = bands.padded(leads)
     view = band_passed(padded, RATE, *_WIDE_QRS)
     view /= view.std(axis=1, keepdims=True) + 1e-9
-    live = bands.frames(bands.padded(known.any(axis=0, keepdims=True)))[0] > 0
+    live = bands.frames(bands.padded(known.max(axis=0)[None]))[0] > 0
     beats = find_beats(view, None, live, bands)
     if beats is None or not beats.rhythmic(RATE):
         return None
     fitted = fit_beats(padded, replace(beats, view=band_passed(padded, RATE, *_ANY_QRS)), bands, rounds=2)
     places = beats.places - bands.inside.start
-    return Mother(places[(places >= 0) & (places < leads.shape[1])], fitted[:, bands.inside])
+    certain = bool(recognised(beats, bands.split(padded), bands).any())
+    return Mother(places[(places >= 0) & (places < leads.shape[1])], fitted[:, bands.inside], certain)

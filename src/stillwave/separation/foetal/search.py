@@ -22,7 +22,7 @@ _AGAINST, _FOR = -3, 6  # the least and the most nats that one moment counts for
 _PLAIN = 5  # nats a beat, at which no other start can do much better
 _MATERNAL_QRS, _MATERNAL_REACH = round(0.05 * RATE), round(0.3 * RATE)
 _CHANCE_GAIN, _FITTED_GAIN = 5, 15  # nats: a little above what adults' ECGs, with and without noise, reach
-_SMALLEST = 0.4  # of the usual beat
+_SMALLEST, _UNMISTAKABLE = 0.4, 3.2  # of the usual beat; and the score at which a smaller one counts too
 _NEIGHBOURS = 13  # beats that vouch for one another
 _SURE = 2.25  # their mean score. A train of the peaks of noise reaches about 1.9.
 
@@ -85,7 +85,8 @@ def _significance(track: Track, leads: int) -> float:
 def _shown(track: Track, maternal: Array) -> Array:
     """Under a maternal QRS complex a beat may seem small, as part of it was subtracted with her."""
     covered = np.abs(track.beats[:, None] - maternal).min(axis=1, initial=RATE) <= _MATERNAL_QRS
-    return (track.evidence[track.beats] > _AGAINST) & (covered | (track.size[track.beats] > _SMALLEST))
+    large = (track.size[track.beats] > _SMALLEST) | (track.score[track.beats] > _UNMISTAKABLE)
+    return (track.evidence[track.beats] > _AGAINST) & (covered | large)
 
 
 def _directions(leads: Array) -> Array:
