@@ -59,3 +59,12 @@ def test_inspect_reports_what_was_planted():
     assert second.snr == pytest.approx(9.5, abs=1)
     assert (third.noise, third.snr) == (0, None)
     assert "denoise(x, fs, hum=True, drift=True)" in str(report)
+
+
+def test_sharp_lines_in_a_short_spectrum_do_not_hide_its_noise():
+    rng, at = np.random.default_rng(0), np.arange(600)
+    for _ in range(20):
+        lines = rng.uniform(5, 30, 20) @ (
+            1 / (1 + ((at - rng.uniform(30, 570, (20, 1))) / rng.uniform(2, 12, (20, 1))) ** 2)
+        )
+        assert Floor.measure(lines + rng.standard_normal(len(at))).deviation == pytest.approx(1, rel=0.25)

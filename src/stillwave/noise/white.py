@@ -16,6 +16,7 @@ _USUAL_EDGE, _LOWEST_EDGE = 0.2, 0.1  # cycles per sample. Anti-alias filters cu
 _SPAN, _SPAN_BELOW_USUAL_EDGE = 1.8, 3.9  # ratios of frequency over which no brain's spectrum is flat
 _CLIFF = 2.3  # the least fall in the octave above the edge: a gentler slope may be the signal's
 _MOST_MISFIT = 2.5  # times what chance gives
+_STILL_FALLING = 16  # in squared deviations: how much worse a level top must fit
 _FALL_BANDS = BANDS > 0.025
 _WALK = 1 / (2 * np.sin(np.pi * BANDS[_FALL_BANDS])) ** 2  # the spectrum of a random walk with unit steps
 
@@ -49,5 +50,9 @@ def white_under_a_walk(continuum: Array, samples: int) -> float:
     scatter = np.hypot(np.sqrt(4 / (samples * WIDTHS[_FALL_BANDS])), 0.04)  # of each band's power
     parts = np.array([1 / seen, _WALK / seen]).T / scatter[:, None]
     white, walk = np.linalg.lstsq(parts, 1 / scatter)[0]
-    fits = np.mean((parts @ (white, walk) - 1 / scatter) ** 2) < _MOST_MISFIT
+    misfits = (parts @ (white, walk) - 1 / scatter) ** 2
+    # Sharp lines over white noise fall much as a walk does, but then level off early.
+    upper = BANDS[_FALL_BANDS] > _USUAL_EDGE
+    off_level = np.sum(((seen[upper] / seen[upper].mean() - 1) / scatter[upper]) ** 2)
+    fits = misfits.mean() < _MOST_MISFIT and off_level > misfits[upper].sum() + _STILL_FALLING
     return max(white, 0.0) if fits and white < walk / 4 else np.inf
