@@ -93,9 +93,8 @@ class _EegSeparator:
             if self.labels[i] == "eyes":
                 strongest = np.argsort(-np.abs(gains))[:_WITNESSES]
                 strongest = strongest[np.abs(gains[strongest]) > np.abs(gains).max() / 2]
-                part = ocular_part(
-                    self.filters.below(rows[[i]], _BELOW_NOISE)[0], fs, steady[strongest] / gains[strongest, None]
-                )
+                source = self.filters.below(rows[[i]], _BELOW_NOISE)[0]
+                part = ocular_part(source, fs, steady[strongest] / gains[strongest, None])
             else:  # a source of the raw channels holds the drift and hum of all of them
                 part = Prefilter(fs / _FIT_FROM, fs).apply(rows[[i]])[0]
                 part = muscular_part(part, fs) if self.labels[i] == "muscle" else part

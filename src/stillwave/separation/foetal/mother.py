@@ -24,11 +24,16 @@ class Mother:
     """Whether they repeat in detail, as the bumps of motion do not. In much noise a heart's may fail to."""
 
 
-def find_mother(leads: Array, known: Array) -> Mother | None:
-    """The largest heart in `leads`, which are at `RATE` and measured where `known` is true."""
+def find_mother(leads: Array, known: Array, deaf_to: Array | None = None) -> Mother | None:
+    """The largest heart in `leads`, which are at `RATE` and measured where `known` is true.
+
+    Her beats are sought without the mixture of leads `deaf_to`, a unit vector.
+    """
     bands = Bands(RATE, leads.shape[1])
     padded = bands.padded(leads)
     view = band_passed(padded, RATE, *_WIDE_QRS)
+    if deaf_to is not None and len(leads) > 1:
+        view -= deaf_to[:, None] * (deaf_to @ view)
     view /= view.std(axis=1, keepdims=True) + 1e-9
     live = bands.frames(bands.padded(known.max(axis=0)[None]))[0] > 0
     beats = find_beats(view, None, live, bands)

@@ -16,6 +16,7 @@ _MOST_LEADS = 8  # of more, the principal components are searched
 _BEYOND_DOUBT = 2  # in significance
 _LARGE = 0.1  # of the mother's power
 _FASTEST_MOTHER = 60 / 130  # seconds. Of two hearts, one this fast is hers only if the other is faster.
+_SAME_BEAT, _MOST_SHARED = RATE // 40, 0.18  # two hearts beat that close together about half as often
 _REACH = RATE // 8
 
 
@@ -33,12 +34,13 @@ def hearts_in(leads: Array, known: Array) -> Hearts:
     foetus = _beside(mother, leads, known)
     # A foetus as large as its mother is taken for her, or for some of her beats, unless it is removed first.
     if mother and foetus and foetus.significance > _BEYOND_DOUBT:
-        if np.var(foetus.heard) < _LARGE * np.var(mother.fitted):
+        shared = np.abs(foetus.places[:, None] - mother.beats).min(axis=1) < _SAME_BEAT
+        if np.var(foetus.heard) < _LARGE * np.var(mother.fitted) and shared.mean() < _MOST_SHARED:
             return Hearts(mother, foetus)
         largest = foetus
     elif (largest := _search(leads, known, np.zeros(0, int))).significance < 1:
         return Hearts(mother, foetus)
-    second = find_mother(leads - _mean_beats(leads, largest.places), known)
+    second = find_mother(leads - _mean_beats(leads, largest.places), known, deaf_to=_direction(leads, largest.places))
     other = _beside(second, leads, known)
     if other and (not foetus or other.significance > 0.95 * foetus.significance):
         return Hearts(second, other)
@@ -78,6 +80,12 @@ def _mean_beats(leads: Array, beats: Array) -> Array:
     total = np.zeros((len(leads), leads.shape[1] + 2 * _REACH + FINE), leads.dtype)
     add_windows(total, beats, _mean_beat(leads, beats)[:, None])
     return total[:, _REACH : _REACH + leads.shape[1]]
+
+
+def _direction(leads: Array, beats: Array) -> Array:
+    """The mixture of leads in which these beats are largest."""
+    beat = _mean_beat(band_passed(leads, RATE, 5, 30), beats)
+    return np.linalg.eigh(beat @ beat.T)[1][:, -1]
 
 
 def _sharpness(leads: Array, beats: Array) -> float:
