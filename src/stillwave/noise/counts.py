@@ -29,7 +29,7 @@ class Counts:
     @classmethod
     def found_in(cls, row: Array) -> "Counts | None":
         """The law, if the noise in `row` is seen to follow one, and the rate to change. `row` may have gaps."""
-        if not _SMALLEST < np.nanmax(np.abs(row), initial=0) < 1 / _SMALLEST:
+        if not _SMALLEST < float(np.nanmax(np.abs(row), initial=0)) < 1 / _SMALLEST:
             return None
         means, variances, spectra = _blocks(row)
         if len(means) < _FEWEST_BLOCKS:
