@@ -19,7 +19,6 @@ from stillwave.noise.spikes import repair_spikes
 CONTEXT = 4096  # the newest samples, in which spikes and a changing noise level are found
 CHECKED = 1024  # the newest of those, on which a lesson is judged
 _WINDOW = 2048  # the samples that are denoised under a steady floor. Twice as many gain under 0.1 dB.
-_BLENDED = CHECKED + 256  # the last of those, which go through the whole blender
 _FRAME, _BANDS = hann(256), 8
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
@@ -76,7 +75,7 @@ class Lesson:
         if room < _TOO_LITTLE:
             return samples, Fit.WRONG if room < _GONE else Fit.STALE
         shown = blender_input(y, self.layers, self.length)
-        noise = blended_noise(shown, wanted=_BLENDED if floor.steady else None)
+        noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)
         if np.square(noise[-CHECKED:]).mean() > _TOO_MUCH:
             return samples, Fit.STALE
         x[live[-len(noise) :]] -= floor.restore(noise)
