@@ -58,7 +58,8 @@ def _knots(panel: Panel) -> Array:
     if panel.axis is None or length < 3:
         return np.array([0, length - 1])
     steps = np.diff(panel.axis.values)
-    if np.abs(panel.axis.values - (panel.axis.values[0] + steps.mean() * np.arange(length))).max() < 0.1 * abs(steps.mean()):
+    off_the_line = np.abs(np.cumsum(steps - steps.mean())).max()
+    if off_the_line < 0.1 * abs(steps.mean()):
         return np.array([0, length - 1])
     bends = np.argsort(-np.abs(np.diff(steps)))[: _MOST_KNOTS // 2] + 1
     return np.union1d(bends, np.linspace(0, length - 1, min(length, _MOST_KNOTS // 2)).astype(int))

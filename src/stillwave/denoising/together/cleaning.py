@@ -41,7 +41,7 @@ def _groups(traces: Sequence[Trace], free: Array, dead: dict[int, Array]) -> Ite
     for _ in range(_MOST_GROUPS):
         if len(free) < 2:
             return
-        x = excerpts([traces[i].samples for i in free], 2 * sum(dead[i] for i in free) < len(free))
+        x = excerpts([traces[i].samples for i in free], 2 * np.sum([dead[i] for i in free], axis=0) < len(free))
         if x.shape[1] < _SHORTEST:
             return
         sharing, delays = find_sharing(x), find_delays(x)
