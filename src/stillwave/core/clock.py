@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
 
+_BLOCK = 2**14
 _STEADY = 0.005  # of a step
 _CATCH_UP = 64  # rows in which a logger that stalled may make up the time
 
@@ -23,11 +24,14 @@ class Clock:
 
 def read_clock(stamps: Array) -> Clock:
     """`stamps` are in seconds, finite, and not all equal. They may be rounded, jittered or delivered in bursts."""
-    notes = []
-    steps = np.diff(stamps)
-    least, most = steps.min(), steps.max()
-    if most - least < _STEADY * least:  # the usual case, in few passes over a long column
-        return Clock(_rate(stamps, len(steps), stamps[-1] - stamps[0], most - least), None, (most - least) / least, [])
+    blocks = (np.diff(stamps[at : at + _BLOCK + 1]) for at in range(0, len(stamps) - 1, _BLOCK))
+    extremes = np.array([(steps.min(), steps.max()) for steps in blocks])
+    least, most = extremes.min(), extremes.max()
+    if most - least < _STEADY * least:  # the usual case, with no copy of a long column
+        return Clock(
+            _rate(stamps, len(stamps) - 1, stamps[-1] - stamps[0], most - least), None, (most - least) / least, []
+        )
+    steps, notes = np.diff(stamps), []
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         steps = -steps
         notes.append("Time runs backwards; the rows are kept in the order of the file.")

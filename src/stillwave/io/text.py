@@ -22,7 +22,7 @@ from stillwave.core.notes import Option
 from stillwave.core.recording import Recording
 from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
-from stillwave.io.tables.arrow import from_numpy, from_strings, scalar
+from stillwave.io.tables.arrow import each, from_numpy, from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey
 from stillwave.io.tables.cutting import SPACES, Text, split_row, unjointed, unshielded
@@ -70,7 +70,8 @@ def load(path: Path, encoding: str | None) -> tuple[Text, str]:
     with path.open("rb") as file:
         large = path.stat().st_size > _MAPPED_BYTES
         stored: Text = mmap(file.fileno(), 0, access=ACCESS_READ) if large else file.read()
-    if not encoding and np.frombuffer(stored, np.int8).min() > 0 and stored[-1:] != b"\x1a":
+    quarters = np.array_split(np.frombuffer(stored, np.int8), 4 if large else 1)
+    if not encoding and min(each(np.min, quarters, large)) > 0 and stored[-1:] != b"\x1a":
         return stored, "utf_8"  # plain ASCII needs no decoding
     content, encoding = as_utf_8(stored[:], encoding)
     content = content.rstrip(b"\0\x1a")  # loggers pad their files

@@ -29,7 +29,8 @@ def to_numpy(column: Any) -> Array:
 
 def to_floats(cells: Any) -> Array:
     """A column of plain numbers as text. Each chunk is copied while it is in the cache, and its memory used again."""
-    values, done = np.empty(len(cells)), 0
+    # Arrow's pool keeps the pages that parsing has freed, while fresh ones would cost a tenth of the time.
+    values, done = np.frombuffer(pa.allocate_buffer(8 * len(cells)), float), 0
     for chunk in getattr(cells, "chunks", [cells]):
         values[done : done + len(chunk)] = np.from_dlpack(chunk.cast(pa.float64()))
         done += len(chunk)

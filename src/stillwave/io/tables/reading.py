@@ -69,7 +69,7 @@ def to_recording(
     series, odd = _series(columns)
     kinds = _roles(columns, series)
     skipped = _without_data(columns, series, kinds, odd, is_aside)
-    rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped))
+    rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped), dtype=np.int32)
     parts, stacked = find_parts(columns, series, kinds, rows) if "signal" in kinds.values() and rows.size else ([], [])
     members = [member for part in parts for member in part.members]
     if not members:
@@ -120,7 +120,9 @@ def _without_data(
     """The rows with a word in place of their time, and those with no number. With no axis, the latter may be gaps."""
     skipped = np.ones(len(columns[0]), bool)
     for column in series.values():
-        skipped &= skipped.any() and np.isnan(column.values)
+        skipped &= np.isnan(column.values)
+        if not skipped.any():
+            break
     if set(kinds.values()) == {"signal"}:
         skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
     first = min(kinds, default=0)
