@@ -40,17 +40,17 @@ class Coached(Steered):
         self.help, self.noise = help_, task.noise
         pairs = self.noise**2, self.noise * np.r_[0, self.noise[:-1]]
         self.noise_moments = np.stack([uniform_filter1d(pair, 32) for pair in pairs], axis=1)
-        self.lessons, self.teacher = np.full((len(task.noise), FEATURES + 1), np.nan), np.zeros(2)
+        self.examples, self.teacher = np.full((len(task.noise), FEATURES + 1), np.nan), np.zeros(2)
         self.process(task.x, task.reference)
 
     def _adapt(self, chunk):
         at = self._line.seen - len(chunk[5])
-        known = self.noise[at:], self.noise_moments[at:], self.teacher, self.lessons[at:], float(self.help)
+        known = self.noise[at:], self.noise_moments[at:], self.teacher, self.examples[at:], float(self.help)
         return _coach(chunk, tuple(self._memory.values()), *self._layers, *known)
 
 
 @numba.njit
-def _coach(chunk, memory, inner, middle, outer, noise, moments, teacher, lessons, help_):
+def _coach(chunk, memory, inner, middle, outer, noise, moments, teacher, examples, help_):
     line, wanted, cues, first, width, out, start = chunk
     w, _, _, _, counts, carried, features = memory
     blended, hop = (1 - help_) * outer, hop_for(len(w))
@@ -71,16 +71,16 @@ def _coach(chunk, memory, inner, middle, outer, noise, moments, teacher, lessons
         if steer(line, wanted, cues, first, width, out[: n + 1], n, *memory, inner, middle, blended) == n:
             return n
         if due and counts[SEEN] == 0:
-            lessons[n, :-1], lessons[n, -1] = features, answer
+            examples[n, :-1], examples[n, -1] = features, answer
     return len(out)
 
 
-def _lessons(rng, network, help_):
-    lessons = Coached((plain_task if rng.random() < 0.25 else training_task)(rng), network, help_).lessons
-    lessons = lessons[~np.isnan(lessons[:, -1])]
+def _examples(rng, network, help_):
+    examples = Coached((plain_task if rng.random() < 0.25 else training_task)(rng), network, help_).examples
+    examples = examples[~np.isnan(examples[:, -1])]
     # Large steps are rare, but they decide how much error a change of path costs.
-    chances = 1 + 3 / (1 + np.exp(-lessons[:, -1]))
-    return lessons[rng.choice(len(lessons), KEPT, p=chances / chances.sum())].astype(np.float32)
+    chances = 1 + 3 / (1 + np.exp(-examples[:, -1]))
+    return examples[rng.choice(len(examples), KEPT, p=chances / chances.sum())].astype(np.float32)
 
 
 def train(seed=0):
@@ -89,10 +89,10 @@ def train(seed=0):
     network = Network.random([FEATURES, HIDDEN, HIDDEN, 1], activation="relu", gain=1.4, seed=rng, dtype=np.float32)
     recent, best = deque(maxlen=6 * TASKS), (np.inf, network)
     for help_ in HELP:
-        recent.extend(_lessons(rng, network, help_) for _ in range(TASKS))
-        lessons = np.concatenate(recent).T
+        recent.extend(_examples(rng, network, help_) for _ in range(TASKS))
+        examples = np.concatenate(recent).T
         network = fit(
-            network, lessons[:-1], lessons[-1:], steps=4000, rate=3e-3, final_rate=5e-5, batch=256, seed=rng,
+            network, examples[:-1], examples[-1:], steps=4000, rate=3e-3, final_rate=5e-5, batch=256, seed=rng,
             loss_gradient=lambda odds, answer: np.where(odds > answer, CAUTION, 1) * (odds - answer),
         )  # fmt: skip
         score = np.mean([scores(t, Steered(t.taps, network).process(t.x, t.reference)) for t in trials], axis=0)

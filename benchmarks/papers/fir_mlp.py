@@ -76,7 +76,7 @@ def four_networks(figures):
 
 
 def on_ecg(data):
-    taught, clean = ecg(data, 0, 34)[:12_000].reshape(2, -1)
+    examples, clean = ecg(data, 0, 34)[:12_000].reshape(2, -1)
 
     def windows(x):
         return sliding_window_view(np.pad(x, 12), 25)
@@ -85,11 +85,11 @@ def on_ecg(data):
         def noise(n, rng):
             return full_noise(n, rng) / 2
 
-        models = [sw.train(taught, noise, lookahead=ahead) for ahead in (0, 12)]
+        models = [sw.train(examples, noise, lookahead=ahead) for ahead in (0, 12)]
 
         def trial(rng):
             x = clean + noise(len(clean), rng)
-            linear = np.linalg.lstsq(windows(taught + noise(len(taught), rng)), taught)[0]
+            linear = np.linalg.lstsq(windows(examples + noise(len(examples), rng)), examples)[0]
             tuned = [
                 max(snr(clean, smooth(x, width)) for width in range(3, 31, 2))
                 for smooth in (ndimage.uniform_filter1d, ndimage.median_filter)

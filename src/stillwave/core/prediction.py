@@ -68,6 +68,6 @@ def expected_at(x: Array, places: Array, order: int, random: np.random.Generator
     factor = linalg.cholesky_banded(bands, lower=True, check_finite=False)
     expected[places] -= linalg.cho_solve_banded((factor, True), pull, check_finite=False)
     if random is not None:
-        surprises = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
-        draw[places] = linalg.lapack.dtbtrs(factor, surprises, uplo="L", trans="T")[0][:, 0]
+        innovations = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
+        draw[places] = linalg.lapack.dtbtrs(factor, innovations, uplo="L", trans="T")[0][:, 0]
     return expected, draw

@@ -13,7 +13,7 @@ from stillwave.core.notes import Option
 from stillwave.core.parallel import serial_blas
 from stillwave.core.scaling import bridge
 from stillwave.core.state import State
-from stillwave.denoising.lesson import CHECKED, CONTEXT, Fit, Lesson
+from stillwave.denoising.stream_model import CHECKED, CONTEXT, StreamModel, Suitability
 from stillwave.denoising.streaming import BlockStream
 
 _LATENCY = 1024
@@ -78,7 +78,7 @@ class Denoiser(BlockStream):
                 f"give at least {_SHORTEST_TRAINING}, and better some thousands",
             )
         stream = cls(row, given.rates[0], latency)
-        stream._lesson()
+        stream._model()
         return stream
 
     @property
@@ -86,7 +86,7 @@ class Denoiser(BlockStream):
         return self._latency
 
     def _fresh(self) -> dict[str, Array]:
-        self._learned: Lesson | None = None
+        self._learned: StreamModel | None = None
         training = np.pad(self._first, (_LONGEST_TRAINING - len(self._first), 0))
         return {
             "seen": np.zeros(1, np.int64),
@@ -99,11 +99,11 @@ class Denoiser(BlockStream):
             "ready": np.zeros(self._hop),
         }
 
-    def _lesson(self) -> Lesson | None:
+    def _model(self) -> StreamModel | None:
         if self._learned is None and (length := self._memory["training_length"][0]):
             check_count("the length of the training stretch", length, _SHORTEST_TRAINING)
             with serial_blas:
-                self._learned = Lesson.of(self._memory["training"][-length:])
+                self._learned = StreamModel.of(self._memory["training"][-length:])
         return self._learned
 
     def _advance(self, samples: Array) -> Array:
@@ -129,22 +129,22 @@ class Denoiser(BlockStream):
         """With one more hop of input, clean the hop that is to go out next."""
         memory, history = self._memory, self._memory["history"]
         history[: -self._hop], history[-self._hop :] = history[self._hop :], memory["waiting"]
-        recent, fit = history[-min(seen - memory["changed_at"][0] + self._latency, seen, CONTEXT) :], Fit.STALE
+        recent, fit = history[-min(seen - memory["changed_at"][0] + self._latency, seen, CONTEXT) :], Suitability.STALE
         if len(recent) < CHECKED:
             recent = np.pad(recent, (CHECKED - len(recent), 0), "reflect")
-        if lesson := self._lesson():
-            recent, fit = lesson.cleaned(recent)
+        if model := self._model():
+            recent, fit = model.cleaned(recent)
         memory["ready"][:] = recent[-self._latency :][: self._hop]
-        if fit is Fit.WRONG and seen >= CHECKED:
+        if fit is Suitability.WRONG and seen >= CHECKED:
             memory["changed_at"][:] = memory["learned_at"][:] = seen
             memory["training_length"][:], self._learned = 0, None
         elif self._time_to_learn(seen, fit):
             self._choose_training(seen)
 
-    def _time_to_learn(self, seen: int, fit: Fit) -> bool:
-        """Each time that there is twice as much to learn from, or sooner where the last lesson has gone stale."""
+    def _time_to_learn(self, seen: int, fit: Suitability) -> bool:
+        """Each time that there is twice as much to learn from, or sooner where the last model has gone stale."""
         length, waited = self._memory["training_length"][0], seen - self._memory["learned_at"][0]
-        if fit is not Fit.GOOD:
+        if fit is not Suitability.GOOD:
             return waited >= max(length // 4, _FIRST_RELEARNING)
         # The first stretch is never joined to the input, which may repeat it: its noise would then pass for signal.
         return waited >= max(length, _FIRST_RELEARNING) and seen >= 2 * length

@@ -40,7 +40,7 @@ def local_model(x: Array, start: int) -> tuple[Array, float]:
 
 
 @kernel
-def surprises(x: Array, low: int, high: int, row: Array, mean: float) -> Array:
+def residuals(x: Array, low: int, high: int, row: Array, mean: float) -> Array:
     """Each sample from `low` to `high`, less what its neighbours on both sides predict."""
     last, padded = len(x) - 1, np.empty(high - low + 2 * ORDER)
     for i in range(len(padded)):
@@ -61,7 +61,7 @@ def pursue(x: Array, mended: Array, flagged: Array, least: float, evidence: floa
         for start in range(0, n, BLOCK):
             row, mean = local_model(mended, start)
             low, high = max(start - ORDER, 0), min(start + BLOCK + ORDER, n)
-            residual = surprises(mended, low, high, row, mean)
+            residual = residuals(mended, low, high, row, mean)
             for _ in range(3):
                 _interpolate(mended[low:high], flagged[low:high], residual, row)
                 _revise(x[low:high], mended[low:high], flagged[low:high], residual, row, least, evidence)

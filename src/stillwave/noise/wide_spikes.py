@@ -7,10 +7,10 @@ from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.scaling import runs
 from stillwave.noise.median import running_median
-from stillwave.noise.pursuit import BLOCK, ORDER, local_model, move, surprises
+from stillwave.noise.pursuit import BLOCK, ORDER, local_model, move, residuals
 
-_SUSPECT = 5.0  # times the usual surprise nearby
-_LENIENT, _SURE = 3.5, 7.0  # times the surprise that is left beside a run
+_SUSPECT = 5.0  # times the usual residual nearby
+_LENIENT, _SURE = 3.5, 7.0  # times the residual that is left beside a run
 _EPIDEMIC = 5  # sure spikes, from which others of their size need less evidence
 _ABRUPT = 0.4  # of its height: the least that a spike bends at its sharpest. A heartbeat is rounder.
 _PRICE = 16.0  # what one more sample in a run must explain, in variances
@@ -45,8 +45,8 @@ def _round(x: Array, known: Array, widest: int, least: float, sure: float) -> Ar
     for start in range(0, len(x), BLOCK):
         row, mean = local_model(known, start)
         low, high = max(start - margin, 0), min(start + BLOCK + margin, len(x))
-        residual = surprises(x, low, high, row, mean)
-        usual = 1.5 * running_median(np.abs(surprises(known, low, high, row, mean)), 41) + 1e-9
+        residual = residuals(x, low, high, row, mean)
+        usual = 1.5 * running_median(np.abs(residuals(known, low, high, row, mean)), 41) + 1e-9
         if (np.abs(residual) > _SUSPECT * usual).any():
             filled = _filled(x[low:high], known[low:high], residual, usual, row, widest, least, sure)
             mended[start : start + BLOCK] = filled[start - low :][:BLOCK]

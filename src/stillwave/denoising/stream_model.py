@@ -17,7 +17,7 @@ from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
 
 CONTEXT = 4096  # the newest samples, in which spikes and a changing noise level are found
-CHECKED = 1024  # the newest of those, on which a lesson is judged
+CHECKED = 1024  # the newest of those, on which a model is judged
 _WINDOW = 2048  # the samples that are denoised under a steady floor. Twice as many gain under 0.1 dB.
 _FRAME, _BANDS = hann(256), 8
 # Powers, as shares of the noise that was learned:
@@ -27,19 +27,19 @@ _UNEXPLAINED = 1.3  # if every guess removes more, the signal is new or the nois
 _TOO_MUCH = 1.5  # if the blend removes more, signal is among it
 
 
-class Fit(Enum):
-    """How well a lesson suits the input."""
+class Suitability(Enum):
+    """How well a model suits the input."""
 
     GOOD = auto()
     STALE = auto()
-    """A new lesson would do better."""
+    """A new model would do better."""
     WRONG = auto()
     """The noise has gone, so nothing that came before is worth learning from."""
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """Equal stretches give the same lesson, so a saved stream stores only the stretch."""
+class StreamModel:
+    """Equal stretches give the same model, so a saved stream stores only the stretch."""
 
     scale: Scale
     floor: Floor
@@ -49,7 +49,7 @@ class Lesson:
     """What `_room` gives on the stretch itself, since no floor is exact."""
 
     @classmethod
-    def of(cls, stretch: Array) -> "Lesson":
+    def of(cls, stretch: Array) -> "StreamModel":
         scale = Scale.of(stretch)
         x = repair_spikes(scale.apply(stretch))[0]
         floor = Noise.measure(x).typical
@@ -58,12 +58,12 @@ class Lesson:
         y = floor.whiten(x)
         return cls(scale, floor, learn_layers(y, SPARSE_SHAPES), len(x), np.clip(_room(floor, x, y), 1e-9, 1))
 
-    def cleaned(self, samples: Array) -> tuple[Array, Fit]:
+    def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
         """The last `CHECKED` or more of `samples`: cleaned, or as they came where that might remove signal."""
         x = repair_spikes(self.scale.apply(samples))[0]
         live = np.flatnonzero(~dead_samples(x))
         if not self.layers or len(live) < max(self.layers[-1].window, len(_FRAME)):
-            return self.scale.undo(x), Fit.STALE
+            return self.scale.undo(x), Suitability.STALE
         floor, room = self.floor, _TOO_LITTLE
         if floor.steady:
             y = floor.whiten(x[live[-_WINDOW:]])
@@ -73,14 +73,16 @@ class Lesson:
             y = floor.whiten(x[live]) if floor.deviation else x
             room = self._room_at_end(floor, x[live], y) if floor.deviation else 0
         if room < _TOO_LITTLE:
-            return samples, Fit.WRONG if room < _GONE else Fit.STALE
+            return samples, Suitability.WRONG if room < _GONE else Suitability.STALE
         shown = blender_input(y, self.layers, self.length)
         noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)
         if np.square(noise[-CHECKED:]).mean() > _TOO_MUCH:
-            return samples, Fit.STALE
+            return samples, Suitability.STALE
         x[live[-len(noise) :]] -= floor.restore(noise)
         unexplained = np.square(shown[1:-2]).mean(axis=1).min() > _UNEXPLAINED
-        return self.scale.undo(x), Fit.STALE if unexplained or (measured_anew and self.floor.steady) else Fit.GOOD
+        return self.scale.undo(x), Suitability.STALE if unexplained or (
+            measured_anew and self.floor.steady
+        ) else Suitability.GOOD
 
     def _room_at_end(self, floor: Floor, x: Array, y: Array) -> float:
         newest = x[-CHECKED:] if floor.steady else x  # a changing level is tied to the places in `x`
