@@ -85,3 +85,18 @@ def test_a_tall_spike_goes_from_among_the_records_own():
     x = standard(signals.heavisine(N), 40) + 0.3 * (TIME % 400 == 7)
     x[5100] += 5
     assert repair_spikes(x)[1].tolist() == [5100]
+
+
+def test_dense_impulses_are_not_taken_for_narrow_peaks():
+    clean, left = np.sin(np.arange(3000) * 0.628), []
+    for rng in map(np.random.default_rng, range(9)):
+        impulses = (rng.random(3000) < 0.1) * rng.normal(0, 5.5, 3000)
+        x = clean + 0.9 * rng.standard_normal(3000) + impulses
+        left.append(np.var(x.std() * repair_spikes(x / x.std())[0] - clean) / np.var(x - clean))
+    assert np.median(left) < 0.5
+
+
+def test_among_spikes_everywhere_one_at_an_end_goes_too():
+    x = signals.add_noise(signals.heavisine(1000) / 3, 25)
+    x[[*np.random.default_rng(1).choice(np.arange(5, 990, 5), 40, replace=False), 999]] += 5
+    assert 999 in repair_spikes(x)[1]

@@ -10,6 +10,8 @@ _FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.
 _FEWEST_FOR_FLANKS = 5
 _FEWEST_SHARPER, _MODEST = 10, 50  # bends; times the noise
 _LIKE_SIZE = 3  # times the usual height of the record's own spikes
+_LEAST_FLANK = 0.12  # of a peak's height, in its two neighbours together
+_SURE_FLANKS = 5  # times the noise: about three deviations of the median of sums of two
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
 _BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
@@ -149,8 +151,11 @@ def _share_a_shape(x: Array, spiked: Array, tops: Array, heights: Array, noise: 
         shapes = _windows(rise, high, np.arange(-3, 4)) / rise[high, None]
         is_top, is_narrow = shapes.max(axis=1) <= 1, np.abs(shapes[:, [0, 1, 5, 6]]).max(axis=1) < 0.35
         flanks = (shapes[:, 2] + shapes[:, 4])[is_top & is_narrow]
-        flanks = flanks[flanks > 0.12]
-        if len(flanks) >= 0.3 * np.count_nonzero(alike):
+        # Spikes that were missed have flanks of noise, or by chance another spike, whose median is nothing.
+        sizes = flanks * np.abs(rise[high[is_top & is_narrow]])
+        beyond_chance = len(sizes) and np.median(sizes) * np.sqrt(len(sizes)) > _SURE_FLANKS * noise
+        flanks = flanks[flanks > _LEAST_FLANK]
+        if beyond_chance and len(flanks) >= 0.3 * np.count_nonzero(alike):
             own_flanks = _windows(rise, tops, np.array([-1, 1])).sum(axis=1) / heights
             own |= alike & (own_flanks + 2 * noise / np.abs(heights) > flanks.min() / 2)
     return own

@@ -21,6 +21,7 @@ from stillwave.noise.wide_spikes import find_wide_spikes
 NARROW = 2  # samples: the widest spike that the census finds
 _SECTION = 2**17
 _EPIDEMIC = 5  # sure spikes in a section, from which the keener test is used
+_RIDDLED = 0.01  # of the samples: with so many spikes, one at an end is likelier a spike than a step
 _CHANCE = 0.2  # of many spikes, so many look like the signal's own by chance
 _SHORTEST_FOR_A_MODEL = 8 * ORDER
 
@@ -41,8 +42,10 @@ def repair_spikes(x: Array, widest: int = NARROW, insist: bool = False, least: f
             )
     if mended is x:
         return x, np.zeros(0, int)
-    if not insist:  # with nothing after it, a spike may be the start of a step
-        for start, stop in runs(mended != x)[[0, -1]]:
+    spans = runs(mended != x)
+    # With nothing after it, a spike may be the start of a step, unless spikes are everywhere.
+    if not insist and len(spans) < max(_RIDDLED * len(x), 4 * _EPIDEMIC):
+        for start, stop in spans[[0, -1]]:
             if start == 0 or stop == len(x):
                 mended[start:stop] = x[start:stop]
     return mended, np.flatnonzero(mended != x)
