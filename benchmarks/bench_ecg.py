@@ -16,6 +16,10 @@ def band(x, low, high):
     return signal.sosfiltfilt(signal.butter(4, (low, high), "band", fs=FS, output="sos"), x)
 
 
+def excerpt(path, start):
+    return np.array([channel.samples[start : start + LENGTH] for channel in sw.read(path).channels])
+
+
 def material(data, i):
     """Two clean leads, and each noise on two leads."""
     rng = np.random.default_rng(i)
@@ -26,11 +30,9 @@ def material(data, i):
         for name, edges in {"bw": (0.05, 0.5), "ma": (5, 100), "em": (0.5, 6)}.items():
             noises[name] = band(rng.standard_normal((2, 2 * LENGTH)), *edges)[:, LENGTH // 2 : -LENGTH // 2]
     else:
-        import wfdb
-
-        leads = wfdb.rdrecord(str(data / "ecg/mitdb" / RECORDS[i]), 2 * LENGTH, 3 * LENGTH).p_signal.T
+        leads = excerpt(data / f"ecg/mitdb/{RECORDS[i]}.hea", 2 * LENGTH)
         for name in ("bw", "ma", "em"):
-            noises[name] = wfdb.rdrecord(str(data / "ecg_noise" / name), 35_000 * i, 35_000 * i + LENGTH).p_signal.T
+            noises[name] = excerpt(data / f"ecg_noise/{name}.hea", 35_000 * i)
     clean = signal.sosfiltfilt(signal.butter(4, 0.5, "high", fs=FS, output="sos"), leads)
     return standard(clean), {name: standard(noise) for name, noise in noises.items()}
 

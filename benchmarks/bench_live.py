@@ -14,10 +14,8 @@ def signals(data):
     yield "generated ECG", sw.signals.ecg(LENGTH / 360)
     yield "pure tone", np.sin(np.arange(LENGTH) / 4.4)
     if data is not None:
-        import wfdb
-
         for name, (path, channel) in RECORDINGS.items():
-            yield name, wfdb.rdrecord(str(data / path), 5000, 5000 + LENGTH).p_signal[:, channel]
+            yield name, sw.read(data / f"{path}.hea").channels[channel].samples[5000 : 5000 + LENGTH]
 
 
 def run(data):

@@ -22,9 +22,6 @@ class TrainedBlender(InTorch, Blender):
         out = torch.conv2d(x, taps, bias, padding=(0, gap), dilation=(1, gap)).permute(0, 2, 3, 1).squeeze(1)
         return (out.relu() if rectified else out).mT
 
-    def block(self, name, x, first_gap, second_gap):
-        return x + self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, True), second_gap)
-
     def dense(self, name, x):
         weights, bias = self.weights[name].bfloat16(), self.weights[f"{name}.bias"][:, 0].bfloat16()
         out = torch.nn.functional.linear(x.bfloat16().mT.contiguous(), weights, bias).mT

@@ -25,6 +25,9 @@ class InTorch:
         out = torch.conv1d(x, taps, self.weights[f"{name}.bias"][:, 0], padding=gap, dilation=gap)
         return out.relu() if rectified else out
 
+    def block(self, name, x, first_gap, second_gap):
+        return x + self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, True), second_gap)
+
     def dense(self, name, x):
         return torch.conv1d(x, self.weights[name][:, :, None], self.weights[f"{name}.bias"][:, 0])
 

@@ -11,9 +11,7 @@ def ecg(data, start, stop):
     """Those seconds of MIT-BIH record 100, or of a generated ECG where there are no recordings. The rate is 360 Hz."""
     if data is None:
         return standard(sw.signals.ecg(stop - start, 360, ectopic=0, seed=start))
-    import wfdb
-
-    return standard(wfdb.rdrecord(str(data / "ecg/mitdb/100"), start * 360, stop * 360).p_signal[:, 0])
+    return standard(sw.read(data / "ecg/mitdb/100.hea").channels[0].samples[start * 360 : stop * 360])
 
 
 def cleaned(x, method):

@@ -246,3 +246,13 @@ def test_only_long_work_shows_progress(on_terminal, monkeypatch, capsys):
 def test_a_name_cannot_send_codes_to_the_terminal(stillwave, tone):
     sw.write("in.npz", sw.Recording([sw.Channel("a\x1b[2J", tone)]))
     assert "a [2J" in stillwave("denoise in.npz --strength 0").out
+
+
+def test_a_short_table_needs_no_slow_import(tmp_path):
+    path = tmp_path / "in.csv"
+    np.savetxt(path, sw.signals.add_noise(sw.signals.ecg(10), 6), header="x", comments="")
+    words = ["denoise", str(path), "--force"]
+    program = f"import sys; from stillwave.cli import main; main({words}); print(*sys.modules)"
+    for _ in range(2):  # compiling imports more
+        loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"pandas", "plotly", "scipy.signal", "scipy.linalg", "scipy.ndimage"} & set(loaded)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -58,3 +60,12 @@ def test_progress_of_nested_parts():
 
 def test_every_public_name_exists():
     assert all(getattr(sw, name) is not None for name in sw.__all__)
+
+
+def test_a_blas_that_is_first_used_later_is_held_to_one_thread_too():
+    program = (
+        "from stillwave.core.parallel import serial_blas\nfrom threadpoolctl import threadpool_info\n"
+        "with serial_blas:\n    import scipy.linalg\n"
+        "    print(*{pool['num_threads'] for pool in threadpool_info() if pool['user_api'] == 'blas'})"
+    )
+    assert set(subprocess.check_output([sys.executable, "-c", program], text=True).split()) <= {"1"}

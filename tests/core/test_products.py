@@ -28,16 +28,21 @@ def test_rows_may_overlap():
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(1, 900), st.integers(1, 500), st.booleans())
-def test_fir_connections_equal_scipys_correlation(n, gap, rectified):
-    weights, bias, x = whole_numbers(5, 3, 4), whole_numbers(5, 1), whole_numbers(2, 4, n)
-    spread = np.zeros((5, 4, 2 * gap + 1))
-    spread[..., ::gap] = weights.swapaxes(1, 2)
-    padded = np.pad(x, ((0, 0), (0, 0), (gap, gap)))
-    expected = (
-        np.array([[signal.correlate(item, taps, "valid", "fft")[0] for taps in spread] for item in padded]) + bias
+@given(st.integers(1, 900), st.integers(1, 500), st.integers(1, 500))
+def test_a_block_of_fir_connections_equals_scipys_correlations(n, first_gap, second_gap):
+    def connected(x, weights, bias, gap):
+        spread = np.zeros((len(weights), x.shape[1], 2 * gap + 1))
+        spread[..., ::gap] = weights.reshape(len(weights), 3, -1).swapaxes(1, 2)
+        padded = np.pad(x.astype(float), ((0, 0), (0, 0), (gap, gap)))
+        return (
+            np.array([[signal.correlate(item, taps, "valid", "fft")[0] for taps in spread] for item in padded]) + bias
+        )
+
+    x, a, b = (
+        whole_numbers(2, 4, n),
+        (whole_numbers(5, 12), whole_numbers(5, 1)),
+        (whole_numbers(4, 15), whole_numbers(4, 1)),
     )
-    net = Pretrained({"layer": weights.reshape(5, -1), "layer.bias": bias})
-    np.testing.assert_allclose(
-        net.convolve("layer", x, gap, rectified), expected.clip(0) if rectified else expected, atol=1e-2
-    )
+    net = Pretrained(dict(zip(("p.a", "p.a.bias", "p.b", "p.b.bias"), (*a, *b), strict=True)))
+    expected = x + connected(connected(x, *a, first_gap).clip(0), *b, second_gap)
+    np.testing.assert_allclose(net.block("p", x, first_gap, second_gap), expected, atol=1e-2)

@@ -211,7 +211,7 @@ def failure(source: Path, message: str) -> FileOutcome:
 def cleaning_figures(before: "Recording", removed: "Recording") -> list[dict[str, Any]]:
     """For each channel, the deviation of what was removed, in its unit and as a share of its own."""
     from stillwave.core.containers import unpack
-    from stillwave.report.numbers import deviation
+    from stillwave.core.scaling import deviation
 
     figures, readings = [], unpack(before).readings("").rows  # codes for "no reading" are no part of the deviation
     for channel, row, taken in zip(before.channels, readings, removed.channels, strict=True):

@@ -57,7 +57,7 @@ def on_cores(work: Callable[[Item], Output], pieces: Iterable[Item], threads_a_c
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
+    import scipy.special  # noqa: F401  (it loads SciPy's own BLAS, which can then be limited, and is quicker than linalg)
 
     return ThreadpoolController().select(user_api="blas")
 

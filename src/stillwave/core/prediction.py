@@ -1,7 +1,8 @@
 """Linear prediction. A model is its error filter, whose first tap is 1: it leaves what the past cannot predict."""
 
 import numpy as np
-from scipy import fft, linalg
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -65,9 +66,9 @@ def expected_at(x: Array, places: Array, order: int, random: np.random.Generator
     reach = int((np.searchsorted(places, places + order, "right") - np.arange(len(places))).max())
     ahead = np.lib.stride_tricks.sliding_window_view(np.pad(places, (0, reach - 1), constant_values=2 * len(x)), reach)
     bands = np.append(precision[order:], 0)[np.minimum(ahead - places[:, None], order + 1)].T
-    factor = linalg.cholesky_banded(bands, lower=True, check_finite=False)
-    expected[places] -= linalg.cho_solve_banded((factor, True), pull, check_finite=False)
+    factor = scipy.linalg.cholesky_banded(bands, lower=True, check_finite=False)
+    expected[places] -= scipy.linalg.cho_solve_banded((factor, True), pull, check_finite=False)
     if random is not None:
         innovations = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
-        draw[places] = linalg.lapack.dtbtrs(factor, innovations, uplo="L", trans="T")[0][:, 0]
+        draw[places] = scipy.linalg.lapack.dtbtrs(factor, innovations, uplo="L", trans="T")[0][:, 0]
     return expected, draw

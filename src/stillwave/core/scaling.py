@@ -16,12 +16,17 @@ class Scale:
 
     @classmethod
     def of(cls, row: Array) -> "Scale":
-        known = row[~np.isnan(row)].astype(np.promote_types(row.dtype, float), copy=False)
+        missing = np.isnan(row)
+        known = row[~missing] if missing.any() else row
         if not known.size or (known == known[0]).all():
-            return cls(known[0].item() if known.size else 0.0, 0.0)
+            return cls(known[0].item() + 0.0 if known.size else 0.0, 0.0)
         peak = float(np.abs(known).max())
-        known /= peak  # squares of very large or very small values would leave the float range
-        return cls(known.mean().item() * peak, float(known.std()) * peak)
+        # Squares of very large or very small values would leave the float range.
+        known = np.divide(known, peak, dtype=np.promote_types(row.dtype, float))
+        mean = known.mean().item()
+        known -= mean
+        parts = known.view(float)
+        return cls(mean * peak, float(np.sqrt(np.square(parts, out=parts).sum() / len(known))) * peak)
 
     def apply(self, row: Array) -> Array:
         """A new array in double precision."""
@@ -30,7 +35,14 @@ class Scale:
         return scaled
 
     def undo(self, row: Array) -> Array:
-        return np.multiply(row, self.spread, dtype=np.promote_types(row.dtype, float)) + self.offset
+        restored = np.multiply(row, self.spread, dtype=np.result_type(row.dtype, float, self.offset))
+        restored += self.offset
+        return restored
+
+
+def deviation(samples: Array) -> float:
+    """The standard deviation, from up to about a million samples."""
+    return Scale.of(samples[:: len(samples) // 1_000_003 + 1]).spread
 
 
 def bridge(row: Array) -> Array:

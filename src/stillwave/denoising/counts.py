@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
@@ -60,7 +60,7 @@ def clean_counts(traces: Sequence[Trace], laws: Sequence[Counts], method: Denois
 
 def _typical_variance(number: Array) -> float:
     """That of the root, where most of the counts are."""
-    rate = np.maximum(ndimage.uniform_filter1d(number, 33), 0)
+    rate = np.maximum(scipy.ndimage.uniform_filter1d(number, 33), 0)
     return float(np.average(evened_variance(rate), weights=rate + 1e-12))
 
 

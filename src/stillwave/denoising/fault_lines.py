@@ -5,7 +5,8 @@ A linear filter treats all alike. The two are blended as far as the lines ask fo
 """
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 
@@ -23,14 +24,14 @@ def with_fault_lines(y: Array, signal: Array) -> Array:
     cosines = fft.dct(y, norm="ortho")
     power = np.square(cosines)
     for _ in range(2):
-        power = ndimage.uniform_filter1d(power, max(len(y) // 100, 64))
+        power = scipy.ndimage.uniform_filter1d(power, max(len(y) // 100, 64))
     floor = min(
         np.quantile(power[::16], 0.1), 1
     )  # under a weak signal, a floor that is 2% too high would hide much of it
     linear = fft.idct(cosines * (1 - floor / np.maximum(power, floor)), norm="ortho")
     heights = _heights(linear)
     by_chance = 10 * np.log10(np.log(300 * len(heights)) / np.log(2))
-    lines = np.flatnonzero((heights > by_chance) & (heights == ndimage.maximum_filter1d(heights, 7)))
+    lines = np.flatnonzero((heights > by_chance) & (heights == scipy.ndimage.maximum_filter1d(heights, 7)))
     lines = lines[np.argsort(-heights[lines])[:_MOST_LINES]]
     if not len(lines):
         return signal if signal.var() > _ENOUGH_FOUND * (y.var() - 1) else linear
@@ -43,4 +44,4 @@ def _heights(x: Array) -> Array:
     """The spectrum of the envelope, in dB over the median of its surroundings."""
     envelope = np.abs(fft.ifft(fft.rfft(x - x.mean()), len(x)))
     power = np.square(np.abs(fft.rfft((envelope - envelope.mean()) * np.hanning(len(x)))))[: len(x) // 8] + 1e-30
-    return 10 * np.log10(power / ndimage.median_filter(power, _AROUND))[_AROUND // 10 :]
+    return 10 * np.log10(power / scipy.ndimage.median_filter(power, _AROUND))[_AROUND // 10 :]

@@ -7,6 +7,7 @@ from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.smoothing import running_mean
 from stillwave.denoising.layers import Layer
 
 _TREND_PERIOD = 2048
@@ -42,19 +43,4 @@ def _wiener(cosines: Array, lines: Array, continuum: Array, kept: Array) -> None
 
 
 def _smoothed(power: Array, width: int) -> Array:
-    return _running_mean(_running_mean(power, width // 2), width // 2)
-
-
-@kernel
-def _running_mean(x: Array, reach: int) -> Array:
-    """Over the values within `reach` that there are."""
-    n, means, total = len(x), np.empty(len(x), np.float32), 0.0
-    for i in range(min(reach, n)):
-        total += x[i]
-    for i in range(n):
-        if i + reach < n:
-            total += x[i + reach]
-        means[i] = total / (min(i + reach + 1, n) - max(i - reach, 0))
-        if i >= reach:
-            total -= x[i - reach]
-    return means
+    return running_mean(running_mean(power, width // 2), width // 2)

@@ -4,9 +4,9 @@ The ripple is far below the noise. But once that noise is gone, a picker takes i
 """
 
 import numpy as np
-from scipy import ndimage
 
 from stillwave.core.arrays import Array
+from stillwave.core.smoothing import running_mean
 
 _BLOCK = 32  # samples. What is slower is well measured, and is left alone.
 _RIPPLE, _CALM = 4, 6  # blocks before an onset that may ripple, and blocks before those that must be calm
@@ -18,7 +18,7 @@ _PARTS = (0, 16, 48, _RIPPLE * _BLOCK)  # samples before the onset: each part is
 
 def with_sharp_onsets(y: Array, signal: Array) -> Array:
     """`signal`, which was found in `y` under white noise of unit variance, calmed before each onset."""
-    slow = ndimage.uniform_filter1d(signal, _BLOCK + 1)
+    slow = running_mean(signal, _BLOCK // 2)
     fast, signal = signal - slow, signal.copy()
     blocks = fast[: len(fast) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
     power = np.vecdot(blocks, blocks) / _BLOCK

@@ -12,6 +12,7 @@ from stillwave.denoising.tv import total_variation
 
 _FREEDOM = 5.2  # of one level: its height, and the search for its place
 _STAIRCASE_ERROR = 10  # for each step, at most. A greater change is the ripple that `method` left around true steps.
+_AGREEMENT_BY_CHANCE, _AGREEMENT_RANGE = 9, (1.2, 2.4)  # for each true step: this over the root of their count
 _LEAST_SHARE = 0.3  # less is within the risk's own error
 _LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
 
@@ -24,7 +25,8 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
         return signal, 0.0
     change = steps.samples() - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
-    takes_noise_back = (y[middle] - signal[middle]) @ change > 2.4 * steps.count
+    by_chance = np.clip(_AGREEMENT_BY_CHANCE / np.sqrt(steps.count), *_AGREEMENT_RANGE)
+    takes_noise_back = (y[middle] - signal[middle]) @ change > by_chance * steps.count
     if takes_noise_back and change @ change < _STAIRCASE_ERROR * steps.count:
         return signal, 0.0
     if len(change) < len(y):

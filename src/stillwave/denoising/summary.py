@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.containers import Signals
 from stillwave.core.notes import Note, Option
 from stillwave.core.results import Removal
+from stillwave.core.scaling import Scale
 from stillwave.denoising.kinds import KINDS
 
 _FRAME, _MOST_FRAMES = 2048, 16
@@ -58,11 +59,9 @@ def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
 
 
 def _share(row: Array, removed: Array) -> float:
-    """Of the power about the mean. Unlike a sum of squares, SciPy's norm holds at any size."""
-    if np.isnan(row.sum()):
-        row, removed = row[~np.isnan(row)], removed[~np.isnan(row)]
-    taken = linalg.norm(removed - removed.mean(), check_finite=False)
-    return float(taken and (taken / linalg.norm(row - row.mean(), check_finite=False)) ** 2)
+    """Of the power about the mean."""
+    taken = Scale.of(np.where(np.isnan(row), np.nan, removed) if np.isnan(row).any() else removed).spread
+    return taken and (taken / Scale.of(row).spread) ** 2
 
 
 def told(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.products import gathered_product, product, row_starts
+from stillwave.core.products import TILE_COLUMNS, gathered_product, product, row_starts
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
@@ -38,37 +38,52 @@ class Units:
         """Start by k-means, then alternate between giving each window to its likeliest unit and fitting each unit."""
         size = windows.shape[1]
         seeds = windows[(np.arange(1, count + 1) * _GOLDEN % 1 * len(windows)).astype(int)]
-        units = cls(seeds, np.square(seeds).sum(axis=1) / -2, np.empty(0, np.intp))
+        fields = seeds, np.vecdot(seeds, seeds) / -2, np.empty(0, np.intp)
         directions = np.eye(min(rank, size), size, dtype=np.float32)[None].repeat(count, axis=0)
         few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
-        blocks = _in_columns(few)
-        for done in range(-_K_MEANS_ROUNDS, rounds):
-            if done == rounds - 1 and len(few) < len(windows):
-                few, blocks = windows, _in_columns(windows)
-            labels = np.concatenate([units._scores(block)[2] for block in blocks])
-            axes = directions if done >= 0 else directions[:, :0].copy()
-            units = cls(*_unit_vectors(*_principal_components(few, labels, axes), axes))
-        return units
-
-    def _scores(self, columns: Array) -> tuple[Array, Array, Array]:
-        """For windows as columns: their log-likelihood under each unit, and below it their place along each axis.
-
-        With that come the best of those likelihoods, and its unit.
-        """
-        along = product(self.vectors, columns)
-        best, labels = np.empty(along.shape[1], np.float32), np.empty(along.shape[1], np.int16)
-        _score(along, self.offsets, self.owners, best, labels)
-        return along, best, labels
+        fields = _refitted(few, *fields, directions, _K_MEANS_ROUNDS, rounds - 1)
+        return cls(*_refitted(windows, *fields, directions, 0, 1))
 
     def filter(self, windows: Array) -> Array:
         """The outputs of the units, weighted by their tempered posteriors."""
-        along, best, _ = self._scores(windows.T)
+        along = product(self.vectors, windows.T)
+        best, labels = np.empty(len(windows), np.float32), np.empty(len(windows), np.int16)
+        _score(along, self.offsets, self.owners, best, labels)
         _weigh(along, self.owners, best, np.zeros_like(best))
         return product(along.T, self.vectors)
 
 
-def _in_columns(windows: Array) -> list[Array]:
-    return [windows[at : at + _BLOCK].T.copy() for at in range(0, len(windows), _BLOCK)]
+@kernel
+def _refitted(
+    windows: Array, vectors: Array, offsets: Array, owners: Array, directions: Array, k_means_rounds: int, rounds: int
+) -> tuple[Array, Array, Array]:
+    """The fields of `Units` after so many more rounds, which turn `directions` too."""
+    count, _, size = directions.shape
+    blocks = _in_columns(windows)
+    width = blocks.shape[2]
+    best, labels = np.empty(width, np.float32), np.empty(len(blocks) * width, np.int16)
+    for done in range(-k_means_rounds, rounds):
+        for i in range(len(blocks)):
+            along = gathered_product(vectors.ravel(), row_starts(len(vectors), size), np.intp(1), blocks[i])
+            _score(along, offsets, owners, best, labels[i * width :])
+        axes = directions if done >= 0 else np.empty((count, 0, size), np.float32)
+        sizes, centres, variances = _principal_components(windows, labels[: len(windows)], axes)
+        vectors, offsets, owners = _unit_vectors(sizes, centres, variances, axes)
+    return vectors, offsets, owners
+
+
+@kernel
+def _in_columns(windows: Array) -> Array:
+    """Blocks of equal width, with a window in each column. The last window fills what is left over."""
+    count = -(-len(windows) // _BLOCK)
+    width = -(-len(windows) // (count * TILE_COLUMNS)) * TILE_COLUMNS
+    blocks = np.empty((count, windows.shape[1], width), np.float32)
+    for block in range(count):
+        for i in range(width):
+            window = windows[min(block * width + i, len(windows) - 1)]
+            for j in range(len(window)):
+                blocks[block, j, i] = window[j]
+    return blocks
 
 
 @kernel
@@ -159,6 +174,10 @@ def _unit_vectors(sizes: Array, centres: Array, variances: Array, directions: Ar
 
 @kernel
 def _score(along: Array, offsets: Array, owners: Array, best: Array, labels: Array) -> None:
+    """Turns the windows' products with the vectors into log-likelihoods and places along the axes.
+
+    It fills in the best of each window's likelihoods, and its unit.
+    """
     count = len(along) - len(owners)
     for r in range(len(owners)):
         place, score, offset = along[count + r], along[owners[r]], offsets[count + r]

@@ -14,10 +14,9 @@ _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 
 @lru_cache(maxsize=10)
-def _every_cosine(length: int) -> "WindowSpace":
+def _cosines(length: int) -> Array:
     """The orthonormal DCT-II basis, without the constant one."""
-    rows = fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
-    return WindowSpace(rows, rows.T.copy())
+    return fft.idct(np.eye(length, dtype=np.float32)[1:], norm="ortho")
 
 
 @lru_cache(maxsize=16)
@@ -35,13 +34,14 @@ class WindowSpace:
     @classmethod
     def fit(cls, y: Array, length: int, most: int) -> "WindowSpace":
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        last, every = len(y) - length, _every_cosine(length)
+        last = len(y) - length
         starts = np.arange(0, last + 1, max(length // 4 + 1, last // 300) | 1)
-        power = np.square(every.coordinates(y, starts)).sum(axis=0) / len(starts)
+        windows = y[starts[:, None] + np.arange(length)]
+        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)[:, 1:]).sum(axis=0) / len(starts)
         power = np.convolve(np.concatenate([power[[0, 0]], power, power[[-1, -1]]]), _SMOOTHING, "valid")
         strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5)
         slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong + 4))  # settles ties among noise
-        rows = every.rows[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
+        rows = _cosines(length)[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
         return cls(rows, rows.T.copy())
 
     @property

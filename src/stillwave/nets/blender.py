@@ -89,10 +89,10 @@ class Blender(Pretrained):
         batch, channels, _ = x.shape
         return x.reshape(batch, channels, -1, PATCH).swapaxes(2, 3).reshape(batch, channels * PATCH, -1)
 
-    @staticmethod
-    def _unfold(x: Tensor) -> Tensor:
+    def _unfold(self, x: Tensor) -> Tensor:
         batch, channels, n = x.shape
-        return x.reshape(batch, channels // PATCH, PATCH, n).swapaxes(2, 3).reshape(batch, channels // PATCH, -1)
+        phases = [x[:, phase::PATCH] for phase in range(PATCH)]  # far quicker in NumPy than a transpose
+        return self.xp.stack(phases, axis=-1).reshape(batch, channels // PATCH, n * PATCH)
 
     def _spectra(self, x: Tensor, frame: int) -> Tensor:
         """Half-overlapping frames as (batch, channel, bin of a patch, patch). Unit noise has unit power."""

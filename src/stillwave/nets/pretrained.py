@@ -17,6 +17,7 @@ from stillwave.core.products import TILE_COLUMNS, gathered_product, row_starts
 from stillwave.core.state import State
 
 Tensor = Any
+_NOTHING = np.empty((0, 0, 0), np.float32)
 _STRETCH = 352  # places that are worked on at once: few enough for the cache, and no power of two
 
 
@@ -33,28 +34,32 @@ class Pretrained:
         return cls(_shipped_weights(cls.name))
 
     def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
-        """Two layers, whose output is added to their input."""
-        out = self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, rectified=True), second_gap)
-        out += x
-        return out
-
-    def convolve(self, name: str, x: Tensor, gap: int, rectified: bool = False) -> Tensor:
-        """FIR connections of three taps, `gap` apart."""
-        weights, out = self.weights[name], np.empty((len(x), len(self.weights[name]), x.shape[2]), np.float32)
-        least = 0.0 if rectified else -np.inf
-        _connect(weights.ravel(), self.weights[f"{name}.bias"], np.ascontiguousarray(x, np.float32), gap, least, out)
-        return out
+        """Two layers of FIR connections, each of three taps that lie a gap apart. Their output is added to `x`."""
+        x = np.ascontiguousarray(x, np.float32)
+        return _block(x, *self._layer(f"{name}.a"), first_gap, *self._layer(f"{name}.b"), second_gap)
 
     def dense(self, name: str, x: Tensor) -> Tensor:
-        return self.convolve(name, x, 0)
+        return _connect(np.ascontiguousarray(x, np.float32), *self._layer(name), 0, -np.inf, _NOTHING)
+
+    def _layer(self, name: str) -> tuple[Array, Array]:
+        return self.weights[name].ravel(), self.weights[f"{name}.bias"]
 
 
 @kernel
-def _connect(weights: Array, bias: Array, x: Array, gap: int, least: float, out: Array) -> None:
-    """`weights` has a row for each output: its first tap on every channel, then its second, and so on."""
+def _block(x: Array, a: Array, a_bias: Array, a_gap: int, b: Array, b_bias: Array, b_gap: int) -> Array:
+    return _connect(_connect(x, a, a_bias, a_gap, 0.0, x[:0]), b, b_bias, b_gap, -np.inf, x)
+
+
+@kernel
+def _connect(x: Array, weights: Array, bias: Array, gap: int, least: float, added: Array) -> Array:
+    """`weights` has a row for each output: its first tap on every channel, then its second, and so on.
+
+    Outputs are held above `least`, unless there is something `added` to them.
+    """
     batch, channels, n = x.shape
     depth = len(weights) // len(bias)
     rows, lowest = row_starts(len(bias), depth), np.float32(least)
+    out = np.empty((batch, len(bias), n), np.float32)
     for item in range(batch):
         for start in range(0, n, _STRETCH):
             length = min(_STRETCH, n - start)
@@ -71,11 +76,16 @@ def _connect(weights: Array, bias: Array, x: Array, gap: int, least: float, out:
                             taps[row, i] = 0
                     for i in range(high - low):
                         taps[row, into + np.uintp(i)] = x[item, channel, given + np.uintp(i)]
-            sums = gathered_product(weights, rows, np.intp(1), taps)
+            sums, at = gathered_product(weights, rows, np.intp(1), taps), np.uintp(start)
             for output in range(len(bias)):
                 offset = bias[output, 0]
-                for i in range(length):
-                    out[item, output, np.uintp(start + i)] = max(sums[output, i] + offset, lowest)
+                if len(added):
+                    for i in range(np.uintp(length)):
+                        out[item, output, at + i] = sums[output, i] + offset + added[item, output, at + i]
+                else:
+                    for i in range(np.uintp(length)):
+                        out[item, output, at + i] = max(sums[output, i] + offset, lowest)
+    return out
 
 
 @cache

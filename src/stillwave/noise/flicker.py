@@ -1,7 +1,7 @@
 """Noise smaller than one step of the converter, which shows only as a flicker between neighbouring values."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from stillwave.core.arrays import Array
 
@@ -24,7 +24,7 @@ def flicker_sample(x: Array) -> Array | None:
     if flickers.mean() < 0.4 or len(np.unique(x)) < FEWEST_LEVELS:
         return None
     for width in (513, 257, 129, 65, 33, 17, 9):  # the widest smoothing that stays within the converter's error
-        rest = x - ndimage.uniform_filter1d(x, width)
+        rest = x - scipy.ndimage.uniform_filter1d(x, width)
         if width < len(x) // 4 and np.mean(np.abs(rest) > 1.2 * step) < 0.03:
             return np.clip(rest, -step, step)
     return None

@@ -7,7 +7,8 @@ envelope is fitted to short frames, and frames that hold sharp events count for 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.defects import flat_stretches
@@ -52,7 +53,7 @@ def _track_piece(x: Array, cycles: float, multiples: Sequence[int], faint: Seque
     frames.weigh(x)
     for reweigh in (True, False):
         turn = np.unwrap(np.angle(frames.envelope(x, _phasor(lead * phase))))
-        smooth = ndimage.gaussian_filter1d(np.pad(turn, 24, "reflect", reflect_type="odd"), 6)[24:-24]
+        smooth = scipy.ndimage.gaussian_filter1d(np.pad(turn, 24, "reflect", reflect_type="odd"), 6)[24:-24]
         phase += frames.between(smooth) / lead
         if reweigh:
             frames.weigh(without(multiples[:4]))
@@ -108,7 +109,7 @@ class _Demodulator:
             fitted *= np.minimum(2.5 * np.abs(fitted[-2]) / (np.abs(fitted) + 1e-30), 1)
             fitted = np.vstack([fitted[first_width:], np.zeros(self.count)])
             misses = np.vstack([misses[first_width:], 0.95 * np.abs(seen) ** 2])
-        risk = np.maximum(ndimage.uniform_filter1d(misses * self.weights, _JUDGED_FRAMES), 0) + 1e-30
+        risk = np.maximum(scipy.ndimage.uniform_filter1d(misses * self.weights, _JUDGED_FRAMES), 0) + 1e-30
         trust = (risk.min(axis=0) / risk) ** 20
         return (trust * fitted).sum(axis=0) / trust.sum(axis=0)
 

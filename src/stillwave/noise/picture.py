@@ -7,7 +7,8 @@ quiet frames, and a tone hardly moves the mean of logs.
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import fft, ndimage, special
+import scipy
+from scipy import fft, special
 
 from stillwave.core.arrays import Array
 from stillwave.core.stft import hann, periodograms
@@ -83,7 +84,7 @@ class Picture:
         usual = np.median(over, axis=0)[BANDS > 0.07]
         trusted = np.r_[np.zeros(len(BANDS) - len(usual), bool), usual < np.median(usual) + 0.1]
         level = np.log(np.exp(over[:, trusted]).mean(axis=1))
-        level = ndimage.median_filter(level, 5, mode="nearest")
+        level = scipy.ndimage.median_filter(level, 5, mode="nearest")
         return np.interp((np.arange(count) + 0.5) / count, np.arange(1, len(level) + 1) / (len(level) + 1), level)
 
     def continuum(self) -> Array:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
@@ -87,6 +87,6 @@ def _read(x: Array, with_envelope: bool) -> Excerpt:
 
 def _sharpened(coarse: Array, fine: Array) -> Array:
     """Where the level jumps, a finer but rougher measure says just when. The levels on both sides bound it."""
-    low, high = ndimage.minimum_filter1d(coarse, 4 * _FINER), ndimage.maximum_filter1d(coarse, 4 * _FINER)
+    low, high = scipy.ndimage.minimum_filter1d(coarse, 4 * _FINER), scipy.ndimage.maximum_filter1d(coarse, 4 * _FINER)
     jump = np.clip((high - low - 1.3) / 0.7, 0, 1)
-    return coarse + jump * (np.clip(ndimage.uniform_filter1d(fine, 3) + 0.1, low, high + 0.5) - coarse)
+    return coarse + jump * (np.clip(scipy.ndimage.uniform_filter1d(fine, 3) + 0.1, low, high + 0.5) - coarse)

@@ -1,7 +1,7 @@
 """Spikes several samples wide: runs without which an autoregressive model fits their surroundings far better."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -34,8 +34,8 @@ def find_wide_spikes(x: Array, widest: int, least: float, insist: bool) -> Array
 def _without_abrupt_strays(x: Array, widest: int) -> Array:
     smooth = running_median(x, 2 * widest + 1)
     stray = np.abs(x - smooth)
-    bends = ndimage.maximum_filter1d(np.abs(ndimage.laplace(x)), widest + 1)
-    abrupt = bends > _ABRUPT * ndimage.maximum_filter1d(stray, widest + 1)
+    bends = scipy.ndimage.maximum_filter1d(np.abs(scipy.ndimage.laplace(x)), widest + 1)
+    abrupt = bends > _ABRUPT * scipy.ndimage.maximum_filter1d(stray, widest + 1)
     return np.where(abrupt & (stray > _SUSPECT * running_median(stray, 8 * widest + 1)), smooth, x)
 
 

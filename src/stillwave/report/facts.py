@@ -8,7 +8,8 @@ import numpy as np
 
 from stillwave.core.recording import Recording
 from stillwave.core.results import Result
-from stillwave.report.numbers import deviation, spectrum
+from stillwave.core.scaling import deviation
+from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
 _BANDS = 6

@@ -5,15 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.scaling import Scale, bridge
+from stillwave.core.scaling import bridge, deviation
 from stillwave.core.stft import hann, periodograms
 
 _MOST_FRAMES = 256
-
-
-def deviation(samples: Array) -> float:
-    """The standard deviation, from up to about a million samples."""
-    return Scale.of(samples[:: len(samples) // 1_000_003 + 1]).spread
 
 
 def strongest_channels(mixing: Array, rows: Sequence[Array]) -> list[int]:

@@ -1,7 +1,8 @@
 """The delays between channels that hear one source."""
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.stft import power
@@ -19,7 +20,7 @@ def find_delays(x: Array) -> Array:
     reach = min(x.shape[1] // 8, _LONGEST)
     size = fft.next_fast_len(x.shape[1] + reach, real=True)
     spectra = fft.rfft(x, size)
-    smooth = ndimage.uniform_filter1d(power(spectra), _SMOOTHED) + np.float32(1e-20)
+    smooth = scipy.ndimage.uniform_filter1d(power(spectra), _SMOOTHED) + np.float32(1e-20)
     signal_share = np.maximum(1 - np.median(smooth[:, ::8], axis=1, keepdims=True) / smooth, 0)
     spectra *= np.sqrt(signal_share / np.abs(smooth))
     clearest = np.argsort(signal_share.sum(axis=1))[len(x) * 3 // 4]  # the very clearest may be an outsider

@@ -1,7 +1,8 @@
 """Takes the noise out of the loadings, which is most of the error where channels are many and short."""
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 
@@ -13,7 +14,7 @@ def _shrunk(values: Array) -> Array:
     """`values`, one for each row, less their unit noise: by what neighbouring rows share, or all of them do."""
     cosines = fft.dct(values, norm="ortho")
     power, width = np.square(cosines[1:]), len(values) // 16 + 8
-    local = ndimage.uniform_filter1d(power, width)
+    local = scipy.ndimage.uniform_filter1d(power, width)
     # Rows in no order have a flat spectrum, which is known far better from all of it.
     spectrum = local if local.max() > power.mean() * (1 + 4 * np.sqrt(2 / width)) else power.mean()
     standing_out = np.where(power > 2 * np.log(20 * len(power)), power, 0)

@@ -1,7 +1,8 @@
 """What one channel shows alone: gaps, which the others fill, and events and tones, which must stay where they are."""
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+from scipy import fft
 
 from stillwave.core.arrays import Array
 
@@ -61,7 +62,7 @@ def lone_tones(y: Array, innovation: Array) -> dict[int, Array]:
     spectra = fft.rfft(innovation @ y, size, norm="ortho")
     power = np.square(np.abs(spectra))
     usual = np.median(power[:, :: size // 4096 + 1], axis=1, keepdims=True) / np.log(2)
-    around = np.maximum(ndimage.uniform_filter1d(np.minimum(power, 6 * usual), _AROUND_A_TONE), usual)
+    around = np.maximum(scipy.ndimage.uniform_filter1d(np.minimum(power, 6 * usual), _AROUND_A_TONE), usual)
     # Where a row's own spectrum is high over a band, it has a signal of its own there, and no tone.
     scores = spectra * np.sqrt(2 / (around + 1e-12)) * (around < 3 * usual)
     lines = np.zeros(spectra.shape, bool)
@@ -91,4 +92,4 @@ def _deviations(rows: Array) -> Array:
 
 def fading(lone: Array) -> Array:
     """1 within the stretches of `lone`, and falling to 0 just outside them."""
-    return ndimage.uniform_filter1d(ndimage.maximum_filter1d(lone, 5).astype(np.float32), 5)
+    return scipy.ndimage.uniform_filter1d(scipy.ndimage.maximum_filter1d(lone, 5).astype(np.float32), 5)
