@@ -100,3 +100,12 @@ def test_among_spikes_everywhere_one_at_an_end_goes_too():
     x = signals.add_noise(signals.heavisine(1000) / 3, 25)
     x[[*np.random.default_rng(1).choice(np.arange(5, 990, 5), 40, replace=False), 999]] += 5
     assert 999 in repair_spikes(x)[1]
+
+
+def test_a_swing_in_the_ringing_of_an_impact_stays():
+    rng = np.random.default_rng(0)
+    loudness = 0.1 + signal.lfilter([3], [1, -0.97], TIME % 3000 == 500)
+    x = 0.5 * np.sin(TIME / 200) + loudness * rng.standard_normal(N)
+    x[3510:3517] = [0, 0, 0, 7, 0, 0, 0]
+    x[5000] += 4
+    assert repair_spikes(x)[1].tolist() == [5000]

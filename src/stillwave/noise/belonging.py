@@ -12,6 +12,8 @@ _FEWEST_SHARPER, _MODEST = 10, 50  # bends; times the noise
 _LIKE_SIZE = 3  # times the usual height of the record's own spikes
 _LEAST_FLANK = 0.12  # of a peak's height, in its two neighbours together
 _SURE_FLANKS = 5  # times the noise: about three deviations of the median of sums of two
+_RINGING, _SWINGS = 16, 0.88  # samples on each side; and the quantile of their bends that one more spike cannot raise
+_LIKE_SWING = 0.25  # of a spike's height
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
 _BEAT_WINDOWS = (48, 192)  # samples after a spike, within which its beat is looked for
@@ -35,7 +37,7 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
     own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
     if own.mean() > 0.5:  # the others are the same thing, seen less clearly
         own |= _of_like_size(heights, heights[own])
-    return own | _are_a_tail(mended, heights, noise)
+    return own | _are_a_tail(mended, heights, noise) | _lie_in_ringing(mended, tops, heights)
 
 
 def _of_like_size(heights: Array, own_heights: Array) -> Array:
@@ -124,6 +126,13 @@ def _are_a_tail(mended: Array, heights: Array, noise: float) -> Array:
     bends = np.abs(np.diff(mended, 2)) / 2
     rank = max(len(bends) - max(_FEWEST_SHARPER, len(bends) // 2000, 2 * len(heights)), 0)
     return np.abs(heights) < min(np.partition(bends, rank)[rank], _MODEST * noise)
+
+
+def _lie_in_ringing(mended: Array, tops: Array, heights: Array) -> Array:
+    """Whether each spike is one swing among others, in a stretch that is more restless than the record's usual."""
+    bends = np.abs(np.diff(mended, 2)) / 2
+    nearby = np.quantile(_windows(bends, tops - 1, np.arange(-_RINGING, _RINGING + 1)), _SWINGS, axis=1)
+    return nearby > np.maximum(_LIKE_SWING * np.abs(heights), 2 * np.quantile(bends, _SWINGS))
 
 
 def _reach_a_level(mended: Array, bases: Array, heights: Array, noise: float) -> Array:
