@@ -120,3 +120,26 @@ def test_a_flat_stretch_or_a_gap_has_no_beats(filling):
     x[2500:12_000] = filling
     outside = np.count_nonzero((beats.peaks < 2500) | (beats.peaks > 12_000))
     assert sw.denoise(x, 360, kind="ecg").settings["beats"] == pytest.approx(outside, abs=2)
+
+
+@pytest.mark.parametrize("how", ["coloured", "sample"])
+def test_noise_that_is_named_goes_from_the_atrial_band_too(how):
+    clean = filtered(sw.signals.ecg(60), 360, 0.5)
+    noise = clean.std() * sw.signals.noise(len(clean) + 5000, "pink")
+    x, word = clean + noise[5000:], noise[:5000] if how == "sample" else how
+    assert snr(clean, cleaned(x, 360, noise=word)) > snr(clean, cleaned(x, 360)) + 1.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_named_noise_alone_is_no_heart(seed):
+    x = filtered(np.random.default_rng(seed).standard_normal(10_800), 360, (5, 25))
+    assert not sw.denoise(x, 360, kind="ecg", noise="coloured").ok
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_twitches_in_muscle_noise_are_no_heart(seed):
+    rng, time = np.random.default_rng(seed), np.arange(14_400)
+    twitches = np.convolve(
+        np.isin(time, rng.integers(0, 6000, 12) + 200), np.hanning(9) * rng.uniform(0.8, 1.2, 9), "same"
+    )
+    assert not sw.denoise(rng.standard_normal(len(time)) * (1 / 3 + (time < 6000)) + 7 * twitches, 360, kind="ecg").ok

@@ -183,3 +183,12 @@ def test_artefact_in_one_lead_adds_no_beats_to_the_other():
     result = denoised(x)
     np.testing.assert_allclose(onsets(result, "beat"), USUAL, atol=0.013)
     assert snr(band(sinus(USUAL), 1.5), band(result.signal[0], 1.5)) > 20
+
+
+def test_a_short_strip_of_steps_is_no_heart():
+    def strip(seed):
+        rng = np.random.default_rng(seed)
+        onsets = np.isin(np.arange(10 * FS), np.round(every(0.55) * FS)) * rng.uniform(0.8, 1.2, 10 * FS)
+        return signal.lfilter([1], np.poly([0.95, 0.8]), onsets) + noise(0.5, 15, 0.2, seed)[: 10 * FS]
+
+    assert not any(denoised(strip(seed)).ok for seed in range(8))

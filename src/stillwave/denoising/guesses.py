@@ -7,7 +7,7 @@ from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.smoothing import running_mean
+from stillwave.core.smoothing import triangular
 from stillwave.denoising.layers import Layer
 
 _TREND_PERIOD = 2048
@@ -26,7 +26,7 @@ def _trend_and_spectral(y: Array) -> tuple[Array, Array]:
     size = fft.next_fast_len(len(y), real=True)
     cosines = fft.dct(np.concatenate([y, y[-2::-1][: size - len(y)]]), norm="ortho")
     power = np.square(cosines)
-    lines, continuum = _smoothed(power, 7), _smoothed(np.minimum(power, 9), 49)
+    lines, continuum = triangular(power, 7), triangular(np.minimum(power, 9), 49)
     kept = np.empty((2, size), np.float32)
     _wiener(cosines, lines, continuum, kept)
     trend, spectral = fft.idct(kept, norm="ortho", overwrite_x=True)[:, : len(y)]
@@ -40,7 +40,3 @@ def _wiener(cosines: Array, lines: Array, continuum: Array, kept: Array) -> None
         as_line = (1 - 1 / max(lines[i], 1)) * min(max(lines[i] - 2, 0), 1)
         kept[1, i] = cosines[i] * max(as_line, 1 - 1.25 / max(continuum[i], 1.25))
         kept[0, i] = kept[1, i] * min(max(2 - i * (_TREND_PERIOD / 2 / len(cosines)), 0), 1)
-
-
-def _smoothed(power: Array, width: int) -> Array:
-    return running_mean(running_mean(power, width // 2), width // 2)

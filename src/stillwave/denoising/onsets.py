@@ -18,7 +18,7 @@ _PARTS = (0, 16, 48, _RIPPLE * _BLOCK)  # samples before the onset: each part is
 
 def with_sharp_onsets(y: Array, signal: Array) -> Array:
     """`signal`, which was found in `y` under white noise of unit variance, calmed before each onset."""
-    slow = running_mean(signal, _BLOCK // 2)
+    slow = running_mean(signal, _BLOCK + 1)
     fast, signal = signal - slow, signal.copy()
     blocks = fast[: len(fast) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
     power = np.vecdot(blocks, blocks) / _BLOCK

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
+from stillwave.core.smoothing import triangular
 
 _CENTRES = np.array([0.25, 0.5, 0.8, 1.25, 2, 3.2, 5.5, 10, 18, 32, 56, 100, 200, 400, 800])
 _FRAME_SECONDS = 0.02
@@ -81,28 +81,6 @@ class Bands:
             distance = np.minimum(np.abs(index - np.arange(len(self.centres), dtype=np.float32)[:, None]), 1)
             self._gains[size] = (1 + np.cos(np.float32(np.pi) * distance)) / 2
         return self._gains[size]
-
-
-def triangular(power: Array, size: int) -> Array:
-    """Two running means of `size`, which is odd, along the last axis. The ends are mirrored."""
-    rows = np.ascontiguousarray(power, np.float32).reshape(-1, power.shape[-1])
-    return _running_mean(_running_mean(rows, size), size).reshape(power.shape)
-
-
-@kernel
-def _running_mean(rows: Array, size: int) -> Array:
-    means, n, half = np.empty_like(rows), rows.shape[1], size // 2
-    sums = np.zeros(n + size)
-    for row in range(len(rows)):
-        for i in range(n + size - 1):
-            at = i - half
-            if not 0 <= at < n:
-                at %= 2 * n
-                at = min(at, 2 * n - 1 - at)
-            sums[i + 1] = sums[i] + rows[row, at]
-        for i in range(n):
-            means[row, i] = (sums[i + size] - sums[i]) * (1 / size)
-    return means
 
 
 def windows(x: Array, starts: Array, length: int) -> Array:

@@ -44,11 +44,17 @@ class Beats:
         return float(np.median(np.diff(self.places)))
 
     def rhythmic(self, fs: float) -> bool:
-        """Whether these could be a heart's beats, and not the peaks of noise. Pairs of intervals allow for bigeminy."""
+        """Whether these could be a heart's beats, and not the peaks of noise."""
         if len(self.places) < _FEW_BEATS:
             return self.clarity > _CLEAR_ALONE
-        low, usual, high = np.quantile(self.places[2:] - self.places[:-2], (0.25, 0.5, 0.75))
-        return bool(usual < _SLOWEST_PAIR * fs and (high - low) / usual < np.interp(self.clarity, *_IRREGULARITY))
+        alive = np.median(self.places[2:] - self.places[:-2]) < _SLOWEST_PAIR * fs
+        return bool(alive and irregularity(self.places) < np.interp(self.clarity, *_IRREGULARITY))
+
+
+def irregularity(places: Array) -> float:
+    """The interquartile range of the intervals over their median. They are taken in pairs, to allow for bigeminy."""
+    low, usual, high = np.quantile(places[2:] - places[:-2], (0.25, 0.5, 0.75))
+    return float((high - low) / usual)
 
 
 def qrs_weights(parts: Array, noise_parts: Array | None, bands: Bands) -> Array:

@@ -1,7 +1,7 @@
 """The ECG method: cuts a record into pieces, cleans each by its beats, and takes the wander off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.core.pieces import cut, join
 from stillwave.core.scaling import long_runs, runs
+from stillwave.denoising.auto import Auto
 from stillwave.denoising.ecg.pacing import Spikes, lift_spikes
 from stillwave.denoising.ecg.piece import Heart, hearts_in
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
@@ -54,17 +55,39 @@ class ECG(DenoiseMethod):
         if len(traces) > 1 and not traces[0].together:
             return [self.estimate(trace) for trace in traces]
         rows, spikes = zip(*(lift_spikes(trace.samples, fs, trace.spikes) for trace in traces), strict=True)
+        calmed = _without_named_noise(traces, rows)
         most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
         pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
 
         def clean(piece: slice) -> list[Heart]:
-            return hearts_in(np.array([row[piece] for row in rows]), fs)
+            raw = np.array([row[piece] for row in rows])
+            return _vouched_hearts(np.array([row[piece] for row in calmed]), raw, fs) if calmed else hearts_in(raw, fs)
 
         for start in range(0, len(pieces), batch := 4 * thread_count()):
             found += in_threads(clean, pieces[start : start + batch])
             progress.report("Cleaning the ECG", len(found) / len(pieces))
         hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
-        return [_finished(*each, fs) for each in zip(traces, rows, spikes, hearts, strict=True)]
+        return [_finished(*each, fs) for each in zip(traces, calmed or rows, spikes, hearts, strict=True)]
+
+
+def _without_named_noise(traces: Sequence[Trace], rows: Sequence[Array]) -> list[Array]:
+    """Noise that the user has described goes first, from the atrial band too. Empty where they have not."""
+    named = traces[0].named_noise
+    if named not in ("white", "coloured") and (named or traces[0].noise is None):
+        return []
+    given = [replace(trace, samples=row) for trace, row in zip(traces, rows, strict=True)]
+    return [estimate.samples for estimate in Auto().run(given)]
+
+
+def _vouched_hearts(calmed: Array, raw: Array, fs: float) -> list[Heart]:
+    """What is left of denoised noise may repeat like beats. So they must keep time, or show in the `raw` rows too."""
+    hearts = hearts_in(calmed, fs)
+    if all(heart.plain for heart in hearts):
+        return hearts
+    return [
+        heart if heart.plain or (len(heart.beats) and len(other.beats)) else other
+        for heart, other in zip(hearts, hearts_in(raw, fs), strict=True)
+    ]
 
 
 def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
@@ -108,8 +131,6 @@ def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float)
         if count:
             repaired = f"Repaired {count:,} spike{'s' * (count > 1)} that no pacemaker explains; "
             notes.append(Note(repaired, Option("spikes", False), " keeps them."))
-    if trace.noise is not None:
-        notes.append("The noise was measured between the beats, so the noise sample was not used.")
     return Estimate(cleaned, settings, tuple(notes), events={text: at for text, at in events.items() if len(at)})
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import signal
 
 from stillwave.core.arrays import Array
 from stillwave.core.defects import flat_stretches
 from stillwave.denoising.ecg.bands import Bands
-from stillwave.denoising.ecg.beats import Beats, find_beats, qrs_weights
+from stillwave.denoising.ecg.beats import Beats, find_beats, irregularity, qrs_weights
 from stillwave.denoising.ecg.peaks import r_peaks
 from stillwave.denoising.ecg.residue import heart_share
 from stillwave.denoising.ecg.shapes import fit_beats
@@ -21,6 +21,7 @@ _BURIED_EVIDENCE = 4  # twice what the pulse enhancer needs, as real noise is sk
 _SHORTEST_BURIED = 20  # seconds
 _SMALLEST_BURIED = 0.08  # of the power; muscle noise often holds a trace of the heart, which makes no ECG of it
 _BEATS_PER_TREND = 6  # fine enough to follow an ST episode of ten beats
+_MANY, _REGULAR = 24, 0.2  # beats, and their irregularity: peaks of noise have 0.3 or more
 _SWELL = 3  # how much more than the others one lead may grow in power, as it does at an ectopic beat
 _TOGETHER = 0.4  # the correlation of QRS activity from which two channels count as leads of one heart
 
@@ -34,6 +35,11 @@ class Heart:
     doubtful: Array
     """True at the samples where it cannot be read."""
     leads: int = 1
+
+    @property
+    def plain(self) -> bool:
+        """Whether the beats are many, regular and mostly readable."""
+        return len(self.beats) >= _MANY and irregularity(self.beats) < _REGULAR and self.doubtful.mean() < 0.5
 
 
 def hearts_in(channels: Array, fs: float) -> list[Heart]:
@@ -138,7 +144,7 @@ def _buried_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | 
     sizeable = _SMALLEST_BURIED * (slow + fast) < power.mean() < 0.5
     if not (found.ok and found.settings["evidence"] > _BURIED_EVIDENCE and sharp and sizeable):
         return None
-    peaks = np.flatnonzero(power == ndimage.maximum_filter1d(power, bands.count(0.4)))
+    peaks = signal.find_peaks(power, distance=bands.count(0.25))[0]
     places = bands.inside.start + peaks[power[peaks] > 0.3 * np.quantile(power[peaks], 0.9)]
     beats = Beats(places, np.zeros(len(places), int), np.ones(len(places)), view, clarity=1)
     return beats if beats.rhythmic(bands.fs) else None

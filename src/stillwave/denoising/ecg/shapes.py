@@ -11,7 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.ecg.bands import Bands, add_windows, mixed, spatial_axes, triangular, windows
+from stillwave.core.smoothing import triangular
+from stillwave.denoising.ecg.bands import Bands, add_windows, mixed, spatial_axes, windows
 from stillwave.denoising.ecg.beats import Beats
 
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute

@@ -16,10 +16,12 @@ from stillwave.denoising.ecg.beats import Beats
 from stillwave.noise.median import running_median
 
 _REACH = 0.08  # seconds on each side of a beat's centre
-_DETAIL_HERTZ = (7, 40)
+_DETAIL_HERTZ, _BODY_HERTZ = (7, 40), (1, 4)
 _FELLOWS, _MOST_FELLOWS = 0.15, 12  # the share of the beats that one must resemble; the most, for one beat's own sake
 # Unlikeness is the power of two beats' difference over the sum of their powers.
 _SAME_HEART, _SAME_BEAT = 0.06, 0.08
+_SHARP = 0.45  # footsteps are less so. Some ventricular beats are too, but they repeat far better.
+_BROAD_HEART = (40, 100), (0.01, _SAME_HEART)  # by the number of beats, as a few steps are easily alike
 _BLUNT_HEART, _BLUNT_BEAT = 0.006, 0.02  # a blunt wave repeats more easily, so without detail the bounds are tighter
 _LEAST_CONTRAST, _PLAIN_CONTRAST = 3, 35  # tones and brain rhythms repeat too, but do not rest
 _LONGEST_LAPSE = 4  # seconds without a known beat
@@ -35,7 +37,9 @@ def recognised(beats: Beats, parts: Array, bands: Bands) -> Array:
     """True for the beats that have fellows, and for none unless they repeat as a heart's do. `parts` are the bands."""
     detail = parts[bands.within(*_DETAIL_HERTZ)]
     fine, finest, blunt = (_compared(view, beats.places, bands) for view in (*detail[:-1] + detail[1:], beats.view))
-    repeats = _repeats(fine, _SAME_HEART) or _repeats(finest, _SAME_HEART) or _repeats(blunt, _BLUNT_HEART)
+    broad = np.interp(len(beats.places), *_BROAD_HEART)
+    bounds = np.where(_sharpness(beats, parts, bands) > _SHARP, _SAME_HEART, broad)
+    repeats = _repeats(fine, bounds) or _repeats(finest, bounds) or _repeats(blunt, _BLUNT_HEART)
     # A short strip may hold many shapes, but motion is not both this sharp and this quiet between.
     paired = np.quantile(finest.in_shape[..., 1], 0.25, axis=1) < _SAME_BEAT
     if not (repeats or np.any(paired & (finest.contrast > _PLAIN_CONTRAST))):
@@ -44,6 +48,16 @@ def recognised(beats: Beats, parts: Array, bands: Bands) -> Array:
     shapes = np.concatenate([fine.in_shape, finest.in_shape, blunt.in_shape * (_SAME_BEAT / _BLUNT_BEAT)])
     nearest = shapes[..., min(_fellows(len(beats.places)), _MOST_FELLOWS)].min(axis=0)
     return nearest < max(_SAME_BEAT, 2 * float(np.median(nearest)))
+
+
+def _sharpness(beats: Beats, parts: Array, bands: Bands) -> Array:
+    """For each lead, the power of the median beat's detail over that of its body."""
+    reach = bands.count(_REACH)
+    detail, body = (
+        np.square(np.median(windows(parts[bands.within(*hertz)], beats.places - reach, 2 * reach + 1), axis=2))
+        for hertz in (_DETAIL_HERTZ, _BODY_HERTZ)
+    )
+    return detail.sum(axis=(0, 2)) / (body.sum(axis=(0, 2)) + 1e-12)
 
 
 class _Compared(NamedTuple):
@@ -75,7 +89,7 @@ def _fellows(count: int) -> int:
     return min(max(int(_FELLOWS * count), 2), count - 1)
 
 
-def _repeats(beats: _Compared, bound: float) -> bool:
+def _repeats(beats: _Compared, bound: float | Array) -> bool:
     """Whether in some lead the beats stand out, and a quarter of them have many fellows within `bound`."""
     unlikeness = beats.unlikeness[..., _fellows(beats.unlikeness.shape[1])]
     return bool(np.any((beats.contrast > _LEAST_CONTRAST) & (np.quantile(unlikeness, 0.25, axis=1) < bound)))
