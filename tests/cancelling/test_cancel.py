@@ -228,3 +228,26 @@ def test_a_configured_filter_is_left_as_it_was():
 def test_refusals(arguments, message):
     with pytest.raises(sw.InputError, match=message):
         sw.cancel(**({"x": X, "reference": WHITE} | arguments))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_long_silence_in_both_does_not_match_itself(seed):
+    reference, hiss, path = np.split(np.random.default_rng(seed).standard_normal(12_012), [6000, 12_000])
+    x = heard(reference, path / 4) + 0.01 * hiss
+    result = sw.cancel(*(np.pad(row, (100_000, 0)) for row in (x, reference)))
+    assert result.signal[-5000:].std() < 0.012 and np.abs(result.signal[:99_000]).max() < 0.01
+
+
+@pytest.mark.parametrize("reference", [WHITE, WHITE * (np.sin(300 * TIME) > 0.7)], ids=["steady", "with rests"])
+def test_a_muted_stretch_stays_silent(reference):
+    x = CLEAN + heard(reference)
+    x[9000:15_000] = 0
+    result = sw.cancel(x, reference)
+    assert not result.signal[9000:15_000].any()
+    assert snr(CLEAN[15_000:], result.signal[15_000:]) > 30
+
+
+def test_a_plant_that_settles_exactly_is_not_taken_for_muted():
+    switch = np.sign(np.sin(np.cumsum(np.repeat(np.random.default_rng(1).uniform(0.01, 0.03, N // 500), 500))))
+    x = np.convolve(switch, PATH)[:N]
+    assert sw.cancel(x, switch).signal[100:-100].std() < 0.02 * x.std()

@@ -107,3 +107,12 @@ def test_noise_that_the_channels_share_goes_too():
 def test_clean_channels_and_noise_alone_come_back():
     assert snr(GAINS * ECG, sw.denoise(GAINS * ECG).signal) > 50
     assert not sw.denoise(noisy(np.zeros((6, N)))).ok
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(2, 3)], ids=["all", "one"])
+def test_a_flat_stretch_stays_as_it_is(rows):
+    x = noisy(GAINS * ECG)
+    x[rows, 1000:1200] = 3
+    result = sw.denoise(x)
+    assert any("share" in note for note in result.notes)
+    np.testing.assert_allclose(result.signal[rows, 1000:1200], 3, atol=1e-5)

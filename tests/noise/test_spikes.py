@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+import stillwave as sw
 from stillwave import signals
 from stillwave.noise.spikes import repair_spikes
 
@@ -109,3 +110,21 @@ def test_a_swing_in_the_ringing_of_an_impact_stays():
     x[3510:3517] = [0, 0, 0, 7, 0, 0, 0]
     x[5000] += 4
     assert repair_spikes(x)[1].tolist() == [5000]
+
+
+@pytest.mark.parametrize("filling", [0, np.nan])
+def test_events_over_noise_alone_stay_though_the_record_has_a_dead_stretch(filling):
+    x = spiked(0.05 * signals.noise(N), 0.01)[0]
+    x[3000:7000] = filling
+    assert not sw.denoise(x).settings["spikes"]
+
+
+def test_an_overshoot_stays_and_a_spike_on_a_level_goes():
+    x = 1.0 * (TIME // 1500 % 2) + 0.01 * signals.noise(N)
+    x[[1500, 4500, 5000]] += 2
+    assert repair_spikes(x)[1].tolist() == [5000]
+
+
+def test_the_largest_values_in_bursts_of_a_broadband_signal_stay():
+    x = signals.noise(5 * N) * (0.01 + (np.sin(np.arange(5 * N) / 80) > 0.5))
+    assert not len(repair_spikes(x)[1])

@@ -115,6 +115,13 @@ def test_spikes_do_not_steer_the_fit(truth, x, size):
     assert match(truth[:, calm], sw.separate(x + size * hit).sources[:, calm]) > 0.998
 
 
+def test_a_huge_spike_beside_a_loud_sample_does_not_steer_the_fit(truth, x):
+    spiked, at = x.copy(), 1000
+    spiked[0, [at, at + 2]] += np.array([300, 5]) * x[0].std()
+    calm = np.abs(np.arange(x.shape[1]) - at) > 2
+    assert match(truth[:, calm], sw.separate(spiked).sources[:, calm]) > 0.998
+
+
 def test_a_train_of_impulses_is_still_a_source(make, truth):
     clicks = np.vstack([truth[:2], 10.0 * (np.random.default_rng(0).random(4000) < 0.01)])
     assert match(clicks, sw.separate(make.linear(clicks)).sources) > 0.999

@@ -22,6 +22,7 @@ from stillwave.core.stft import power
 PRICE = 2.5
 """What a degree of freedom must take off the deviance. Pure chance takes off a little over 1."""
 _CONVINCING = 40.0
+_LONGEST_STEP = 1e4  # the model sees no curvature where the middle lag meets only silence, and its step would overflow
 
 
 class Fit:
@@ -146,6 +147,7 @@ class Fit:
         h = self.coefficients
         prior = self.prior
         direction = self.curvature.solve(self.convolution.adjoint(self.weighted_residual()) - h / prior, prior)
+        direction /= max(np.linalg.norm(direction) / _LONGEST_STEP, 1)
         steps = [(direction, self.plane.cells(self.convolution.apply(direction))), *self._last]
         self._caution = self._caution / 20 if self._caution > 0.1 else 0.0
         before = self._cells
@@ -186,7 +188,7 @@ class Fit:
         self.freedom = float(fixed.sum())
         window = np.hanning(2 * max(3, self.span.taps // 48) + 3)
         found, expected = (convolve1d(v.sum(0), window, mode="constant") for v in (power(h) / self._sizes, fixed))
-        envelope = found / (expected + 1e-300)
+        envelope = found / (expected + 1e-150)
         # A floor at the edge of notice lets a tap come back when the weights have sharpened.
         floor = 0.01 / (self.curvature.diagonal[0].mean(-1, keepdims=True) + 1e-3)
         self._envelope = np.clip(envelope, floor, 1e6)

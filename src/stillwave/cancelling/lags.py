@@ -15,7 +15,7 @@ class Lags:
     def __init__(self, fit: Fit, problem: Problem) -> None:
         self._taps, self._delay = problem.taps, problem.delay
         samples, count = len(fit.x), len(fit.references.rows)
-        most = min(samples // (6 * count), MOST_TAPS, MOST_CURVATURE // count**2)
+        most = min(int(fit.known.sum()) // (6 * count), MOST_TAPS, MOST_CURVATURE // count**2)
         self._most = max(most, self._taps or 1)
         self._fixed = self._taps is not None and self._delay is not None
         self._all = Span(-samples // 2, samples // 2)

@@ -9,15 +9,17 @@ import numpy as np
 from stillwave.cancelling.convolution import References
 from stillwave.cancelling.frames import single
 from stillwave.core.arrays import Array
+from stillwave.core.defects import flat_stretches
 from stillwave.core.events import Spans
 from stillwave.core.methods import ChannelMethod
 from stillwave.core.prediction import forecast
-from stillwave.core.scaling import Scale, bridge
+from stillwave.core.scaling import Scale, bridge, runs
 
 MOST_TAPS = 32768
 MOST_CURVATURE = 2**22
 """The limit on taps times the square of the number of references."""
 _DITHER = 2e-5
+_SILENCE = 1024  # equal samples in a row; a switched input rests for fewer
 _ORDER = 16  # of the prediction: enough for mains with its harmonics
 _PREDICTED_FROM = 4096  # samples at each end; more would blur a wandering tone
 PREDICTED = 1024
@@ -49,6 +51,8 @@ class Problem:
     taps: int | None
     delay: int | None
     measured: Measured
+    muted: Array | None = None
+    """True where `x` stood still though a reference did not. Nothing is taken from it there."""
 
 
 @dataclass(frozen=True)
@@ -101,13 +105,28 @@ def pose(
     # Rounding errors follow the reference, and would be fitted where nothing else is left. Dither hides them.
     dither = _DITHER * np.random.default_rng(0).standard_normal(len(channels[0]), np.float32)
 
+    silent = np.logical_and.reduce([flat_stretches(row, _SILENCE) for row in references])
+
     def problem(x: Array) -> Problem:
-        scale, known = Scale.of(x), ~np.isnan(x)
+        scale, known, muted = Scale.of(x), ~np.isnan(x), _dropouts(x, rows)
+        # Digital silence in all channels teaches nothing, and would match itself at every lag.
+        unheard = muted | (silent & flat_stretches(x, _SILENCE)) if silent.any() else muted
+        known = known & ~unheard if (known & ~unheard).any() else known
         measured = Measured(x, references, fs, scale.spread, mixing.T * (scale.spread / spreads)[:, None])
         scaled = single(np.where(known, scale.apply(x), 0)) + dither * known
-        return Problem(scaled, known, extended, len(rows[0]), taps, delay, measured)
+        return Problem(scaled, known, extended, len(rows[0]), taps, delay, measured, muted)
 
     return list(map(problem, channels))
+
+
+def _dropouts(x: Array, references: Array) -> Array:
+    """The flat stretches of `x` in whose middle a reference moves. Behind a coarse converter, none count."""
+    flat, muted = flat_stretches(x), np.zeros(len(x), bool)
+    if flat.any() and 2 * np.count_nonzero(np.diff(x[~flat])) > np.count_nonzero(~flat):
+        for start, stop in runs(flat[1:] & (x[1:] == x[:-1])):
+            middle = references[:, (3 * start + stop) // 4 : (start + 3 * stop) // 4]
+            muted[start : stop + 1] = (middle != middle[:, :1]).any()
+    return muted
 
 
 def _decorrelation(rows: Array) -> Array:

@@ -82,7 +82,8 @@ def own_span(references: References, samples: int) -> tuple[Span, bool]:
 
 
 def _activity(values: Array) -> Array:
-    return np.add.reduceat(power(values), np.arange(0, len(values), _COARSE), dtype=float)
+    """The power of the steps in each block, since a constant matches no lag more than another."""
+    return np.add.reduceat(power(np.diff(values, prepend=values[0])), np.arange(0, len(values), _COARSE), dtype=float)
 
 
 def flattened(values: Array, floor: float) -> Array:

@@ -137,6 +137,8 @@ def _solved(problems: list[Problem], method: CancelMethod, notes: list[str]) -> 
             solution = Solution.nothing(problem)
             said = [f"{'The reference' if problem.measured.unit else 'x'} is constant, so there is nothing to cancel."]
         elif (solution := next(found)).ok:
+            if problem.muted is not None and problem.muted.any():
+                solution = replace(solution, interference=solution.interference * ~problem.muted)
             said = [f"The reference has {gaps} missing sample{'s' * (gaps > 1)}, near which less is cancelled."] * bool(
                 gaps
             )

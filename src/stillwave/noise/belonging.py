@@ -3,6 +3,7 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.defects import flat_stretches
 from stillwave.noise.median import running_median
 from stillwave.noise.whiteness import has_signal
 
@@ -13,6 +14,7 @@ _LIKE_SIZE = 3  # times the usual height of the record's own spikes
 _LEAST_FLANK = 0.12  # of a peak's height, in its two neighbours together
 _SURE_FLANKS = 5  # times the noise: about three deviations of the median of sums of two
 _RINGING, _SWINGS = 16, 0.88  # samples on each side; and the quantile of their bends that one more spike cannot raise
+_CALM_DRAWS = 64  # places at which the calm parts of a record are looked for
 _LIKE_SWING = 0.25  # of a spike's height
 _LEAST_DWELL = 16  # samples on a level
 _LONGEST_EDGE = 4  # samples from one level to the next
@@ -31,13 +33,14 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
     recur = _keep_time(tops) or _have_flanks(mended, spans, heights) or _lead_beats(mended, spans[:, 0])
     if recur or insist:
         return recur & _of_like_size(heights, heights)
-    if _holds_nothing(mended):
+    if _holds_nothing(mended) or _holds_nothing(mended[~flat_stretches(mended, 3, sloping=True)]):  # and without gaps
         return np.ones(len(spans), bool)
     noise = _noise(mended)
     own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
     if own.mean() > 0.5:  # the others are the same thing, seen less clearly
         own |= _of_like_size(heights, heights[own])
-    return own | _are_a_tail(mended, heights, noise) | _lie_in_ringing(mended, tops, heights)
+    own |= _lie_in_ringing(mended, tops, heights) | _overshoot(mended, spans, heights)
+    return own | _are_a_tail(mended, heights, noise)
 
 
 def _of_like_size(heights: Array, own_heights: Array) -> Array:
@@ -73,6 +76,8 @@ def _detrended(rows: Array) -> Array:
 
 def _holds_nothing(mended: Array) -> bool:
     """Whether the spikes are all that there is, beside a constant and white noise."""
+    if len(mended) < _LEAST_DWELL:
+        return False
     rest = mended - np.median(mended)
     limit = 4 * np.median(np.abs(rest))  # smaller events of the same sort are still in it
     rest = np.clip(rest, -limit, limit)
@@ -129,10 +134,18 @@ def _are_a_tail(mended: Array, heights: Array, noise: float) -> Array:
 
 
 def _lie_in_ringing(mended: Array, tops: Array, heights: Array) -> Array:
-    """Whether each spike is one swing among others, in a stretch that is more restless than the record's usual."""
+    """Whether each spike is one swing among others, in a stretch that is far more restless than the calm ones."""
     bends = np.abs(np.diff(mended, 2)) / 2
-    nearby = np.quantile(_windows(bends, tops - 1, np.arange(-_RINGING, _RINGING + 1)), _SWINGS, axis=1)
-    return nearby > np.maximum(_LIKE_SWING * np.abs(heights), 2 * np.quantile(bends, _SWINGS))
+    places = np.r_[tops - 1, np.linspace(0, len(bends), _CALM_DRAWS, dtype=int)]
+    unrest = np.quantile(_windows(bends, places, np.arange(-_RINGING, _RINGING + 1)), _SWINGS, axis=1)
+    return unrest[: len(tops)] > np.maximum(_LIKE_SWING * np.abs(heights), 2 * np.quantile(unrest[len(tops) :], 0.25))
+
+
+def _overshoot(mended: Array, spans: Array, heights: Array) -> Array:
+    """Whether each spike sits on a step from one level to another, which a foreign one would seldom hit."""
+    before, after = _windows(mended, spans[:, 0], np.arange(-6, 0)), _windows(mended, spans[:, 1], np.arange(6))
+    scatter = np.maximum(np.ptp(before, axis=1), np.ptp(after, axis=1))
+    return np.abs(after.mean(axis=1) - before.mean(axis=1)) > np.maximum(0.1 * np.abs(heights), 3 * scatter)
 
 
 def _reach_a_level(mended: Array, bases: Array, heights: Array, noise: float) -> Array:

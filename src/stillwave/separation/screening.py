@@ -13,6 +13,7 @@ _BLOCK = 64
 _TRAIN = 8  # so many spikes may be a source
 _SILENT = 0.015  # of the swing in a channel's loud blocks
 _SPIKE, _ORDINARY = 6.0, 2.0  # times the distance from the median that nine samples in ten stay within
+_FOOT = 0.1  # of its height: beside a huge spike, less is ordinary too
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,13 @@ def screen(x: Array) -> Screen:
         centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
         size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
         usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
-        for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
-            if 0 < _SPIKE * distance < size[channel]:
-                _mark_spikes(x[channel], centre[channel], distance, struck)
+        for foot in (_FOOT, 0.0):  # many impulses may be sources, so among those only the plainest count
+            struck[:] = 0
+            for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
+                if 0 < _SPIKE * distance < size[channel]:
+                    _mark_spikes(x[channel], centre[channel], distance, foot, struck)
+            if np.count_nonzero(struck) < _TRAIN:
+                break
     spikes = np.flatnonzero(usable & (struck > 0))
     many = len(spikes) >= _TRAIN
     if many and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
@@ -120,10 +125,11 @@ def _survey(x: Array) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def _mark_spikes(row: Array, centre: float, usual: float, struck: Array) -> None:
+def _mark_spikes(row: Array, centre: float, usual: float, foot: float, struck: Array) -> None:
     """A spike is far out while the samples two steps to either side are ordinary. A heartbeat or a blink is wider."""
     for t in range(len(row)):
         if abs(row[t] - centre) > _SPIKE * usual:
-            before = t >= 2 and abs(row[t - 2] - centre) > _ORDINARY * usual
-            after = t + 2 < len(row) and abs(row[t + 2] - centre) > _ORDINARY * usual
+            ordinary = max(_ORDINARY * usual, foot * abs(row[t] - centre))
+            before = t >= 2 and abs(row[t - 2] - centre) > ordinary
+            after = t + 2 < len(row) and abs(row[t + 2] - centre) > ordinary
             struck[t] += not (before or after)

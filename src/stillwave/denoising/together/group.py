@@ -81,6 +81,7 @@ class Group:
             shared = (loadings[i].astype(np.float32) @ cleaned)[self.places[i]]
             row = self.y[i, self.places[i]]
             row[:] = (shared + self._own(i, shared, row - shared) - errors[i]) * self.levels[i]
+            row[self.dead[i]] = self.traces[i].samples[self.dead[i]]
             noise = float(self.levels[i] * self.traces[i].scale.spread)
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
             return Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))

@@ -29,7 +29,7 @@ def has_beats(source: Array, fs: float) -> bool:
 def _beat_intervals(row: Array, fs: float, height: float) -> Array:
     """Empty unless sharp peaks of that `height` go on at a heart's rate."""
     sharp = band_passed(np.nan_to_num(row[: round(_HEART_SECONDS * fs)]), fs, *_QRS_HERTZ)
-    if np.quantile(np.abs(sharp), 0.98) < height * background(sharp):
+    if not sharp.std() or np.quantile(np.abs(sharp), 0.98) < height * background(sharp):
         return np.zeros(0)
     bands = Bands(fs, len(sharp))
     view = bands.padded(sharp[None] / sharp.std())
