@@ -141,3 +141,11 @@ def test_no_trial_is_smoothed_into_the_next(hum):
     error = result.signal.get_data() - clean
     assert error[..., [0, -1]].std() < 0.07
     assert [event.onset for event in result.events if event.text == "no reading"] == [700 / 250]
+
+
+def test_a_peak_whose_flanks_were_lost_is_no_spike():
+    stamps = np.setdiff1d(LOST, np.arange(1090, 1111))
+    stamps = np.sort(np.append(stamps, 1100))
+    x = 5 * np.exp(-0.5 * ((stamps % 440 - 220) / 3) ** 2) + wave(stamps / 4) + 0.05 * np.resize(HISS, len(stamps))
+    result = sw.denoise(series(x, stamps))
+    assert not result.events and result.signal.iloc[stamps.searchsorted(1100)] > x[stamps.searchsorted(1100)] - 0.5

@@ -13,9 +13,9 @@ from stillwave.core.scaling import Scale, bridge
 from stillwave.core.stamps import is_even, seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.repairs import repair
 from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
 from stillwave.denoising.uneven.placing import REACH, Grid, place, roughness
+from stillwave.denoising.uneven.spikes import repaired_spikes
 from stillwave.noise.floor import SHORTEST
 
 _MOST_PROBES = 4
@@ -86,8 +86,12 @@ def _clean_on_grids(
     jobs: Sequence[ChannelJob], method: DenoiseMethod, grids: Mapping[Grid, float | None]
 ) -> list[Removal]:
     """`grids` share out the rows, and each has its rate."""
-    order = np.concatenate([grid.rows for grid in grids])
-    spikes = [_spikes(job, order) for job in jobs]  # first, or they would spread into the gaps beside them
+    order, positions = (
+        np.concatenate(each) for each in zip(*((grid.rows, grid.positions) for grid in grids), strict=True)
+    )
+    spikes = [
+        repaired_spikes(job, order, positions) for job in jobs
+    ]  # first, or they would spread into the gaps beside them
     jobs = [
         replace(job, samples=job.samples - each.removed, repairs=replace(job.repairs, spikes=False)) if each else job
         for job, each in zip(jobs, spikes, strict=True)
@@ -98,18 +102,6 @@ def _clean_on_grids(
     ]
     back, wholes = np.argsort(order), [joined(parts) for parts in zip(*found, strict=True)]
     return [_sum(first, replace(rest, removed=rest.removed[back])) for first, rest in zip(spikes, wholes, strict=True)]
-
-
-def _spikes(job: ChannelJob, order: Array) -> Removal | None:
-    """Those of a real channel, found among its known rows in this `order`."""
-    known, scale = order[~np.isnan(job.samples[order])], Scale.of(job.samples)
-    if job.samples.dtype.kind == "c" or not scale.spread or len(known) < SHORTEST:
-        return None
-    x, found = scale.apply(job.samples[known]), np.zeros_like(job.samples)
-    repaired = repair(x, None, replace(job.repairs, drift=None, advise=False))
-    found[known] = scale.spread * (x - repaired.samples)
-    events = {text: known[spans - [0, 1]] + [0, 1] for text, spans in repaired.events.items()}
-    return Removal(found, repaired.settings, tuple(repaired.notes), repaired.changed, events)
 
 
 def _sum(spikes: Removal | None, rest: Removal) -> Removal:
