@@ -74,3 +74,10 @@ def test_steps_come_out_cleaner_than_by_total_variation(n, level):
     clean = signals.blocks(n)
     noisy = signals.add_noise(clean, level, seed=2)
     assert snr(clean, sw.denoise(noisy).signal) > snr(clean, sw.denoise(noisy, method="tv").signal)
+
+
+def test_a_slow_curve_in_heavy_noise_does_not_become_a_staircase():
+    rng = np.random.default_rng(0)
+    curves = np.sin(np.outer(rng.uniform(4, 12, 60), np.linspace(0, 1, 2000)) + rng.uniform(0, 6, (60, 1)))
+    result = sw.denoise(curves + rng.standard_normal(curves.shape), together=False)
+    assert not any(channel["step_share"] for channel in result.settings["channels"].values())

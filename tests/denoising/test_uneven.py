@@ -144,8 +144,8 @@ def test_no_trial_is_smoothed_into_the_next(hum):
 
 
 def test_a_peak_whose_flanks_were_lost_is_no_spike():
-    stamps = np.setdiff1d(LOST, np.arange(1090, 1111))
-    stamps = np.sort(np.append(stamps, 1100))
-    x = 5 * np.exp(-0.5 * ((stamps % 440 - 220) / 3) ** 2) + wave(stamps / 4) + 0.05 * np.resize(HISS, len(stamps))
+    peaks = np.arange(100, 2400, 300) + [0, 31, 7, 52, 11, 70, 2, 40]
+    stamps = np.union1d(np.setdiff1d(np.arange(2400.0), np.r_[peaks[3] + np.arange(-12, 13), 5:2400:9]), peaks[3])
+    x = 5 * np.exp(-0.5 * ((stamps - peaks[:, None]) / 3) ** 2).sum(axis=0) + 0.05 * np.resize(HISS, len(stamps))
     result = sw.denoise(series(x, stamps))
-    assert not result.events and result.signal.iloc[stamps.searchsorted(1100)] > x[stamps.searchsorted(1100)] - 0.5
+    assert not result.events and result.signal.iloc[stamps.searchsorted(peaks[3])] > 4.5

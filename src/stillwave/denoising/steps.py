@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
@@ -11,6 +12,7 @@ from stillwave.denoising.sure import divergence
 from stillwave.denoising.tv import total_variation
 
 _FREEDOM = 5.2  # of one level: its height, and the search for its place
+_COSINE_FREEDOM, _CLEAR_LEAD = 2.5, 15  # in squared error: the price of a cosine, and what steps must gain over those
 _STAIRCASE_ERROR = 10  # for each step, at most. A greater change is the ripple that `method` left around true steps.
 _AGREEMENT_BY_CHANCE, _AGREEMENT_RANGE = 9, (1.2, 2.4)  # for each true step: this over the root of their count
 _LEAST_SHARE = 0.3  # less is within the risk's own error
@@ -21,7 +23,7 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
     """`signal`, which is `method(y)`, moved towards a fit of steps as far as Stein's risk advises, and that share."""
     middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
     steps = Steps.fit(y[middle])
-    if not steps.plausible:
+    if not steps.plausible or _is_as_likely_smooth(y[middle], steps):
         return signal, 0.0
     change = steps.samples() - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
@@ -44,6 +46,13 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
         return signal, 0.0
     share = best_share(divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4))))
     return (signal + share * change, share) if share > _LEAST_SHARE else (signal, 0.0)
+
+
+def _is_as_likely_smooth(y: Array, steps: "Steps") -> bool:
+    """Whether the slowest few cosines fit `y` about as well, each side paying for its freedom."""
+    powers = np.square(fft.dct(y, norm="ortho"), dtype=float)
+    smooth = powers.sum() - np.cumsum(powers - _COSINE_FREEDOM).max()
+    return bool(smooth < np.square(y - steps.samples(), dtype=float).sum() + _FREEDOM * steps.count + _CLEAR_LEAD)
 
 
 @dataclass(frozen=True, eq=False)
