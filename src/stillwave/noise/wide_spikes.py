@@ -84,7 +84,7 @@ def _filled(
         filled[start:stop] = x[start:stop]  # to the last bit
         found[i] = fill_best_run(at)
     kept, untouched = x.copy(), np.flatnonzero(filled == x)
-    for start, stop in runs(filled != x):
+    for start, stop in runs(filled != x) if len(untouched) else ():
         place = np.searchsorted(untouched, start)
         unrest = np.sqrt(np.mean(residual[untouched[max(place - _BESIDE, 0) : place + _BESIDE]] ** 2))
         excess = (x - filled)[start:stop]
