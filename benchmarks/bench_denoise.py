@@ -84,7 +84,7 @@ def kitchen(data):
         sample, noise = np.split(din[start:][: 16_000 + len(speech)], [16_000])
         gain = 10 ** (-5 / 20) * speech.std() / noise.std()
         noisy = speech + gain * noise
-        ours = [snr(speech, sw.denoise(noisy, noise=given).signal) for given in (None, gain * sample)]
+        ours = [snr(speech, sw.denoise(noisy, noise=given).signal) for given in (None, "coloured", gain * sample)]
         yield start, *ours, best_peer(noisy, speech)[0]
 
 
@@ -95,4 +95,4 @@ def run(data):
     table(["noise", "mean gain, blind", "mean gain, named"], named_noises(cases))
     table(["with no noise added", "SNR kept, dB"], ((name, snr(x, sw.denoise(x).signal)) for name, x in cases.items()))
     if data:
-        table(["kitchen noise on speech at 5 dB, from sample", "blind", "with a sample", "best peer"], kitchen(data))
+        table(["speech in kitchen noise, from sample", "blind", "named", "with a sample", "best peer"], kitchen(data))

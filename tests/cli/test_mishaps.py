@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -160,18 +161,19 @@ def test_a_sweep_spares_a_write_in_progress(tmp_path):
 
 def test_ctrl_c_leaves_whole_files_only_and_a_rerun_goes_on(stillwave):
     Path("in").mkdir()
-    np.save("in/0.npy", np.random.default_rng(0).normal(size=20_000))
-    for i in range(1, 40):
+    np.save("in/0.npy", np.random.default_rng(0).normal(size=2000))
+    for i in range(1, 200):
         Path(f"in/{i}.npy").hardlink_to("in/0.npy")
     line = "denoise in -o out --strength 0 --jobs 2"
     command = [sys.executable, "-m", "stillwave", *line.split()]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # tests that run in the background ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=heed) as process:
         wait_for(lambda: any(Path().glob("out/*.npy")))
         os.killpg(process.pid, signal.SIGINT)
         errors = process.communicate()[1]
     assert (process.returncode, "stopped" in errors, "Traceback" in errors) == (130, True, False)
     assert all(Path("out", name).read_bytes() == Path("in/0.npy").read_bytes() for name in outputs())
-    assert (stillwave(line).status, len(outputs())) == (0, 40)
+    assert (stillwave(line).status, len(outputs())) == (0, 200)
 
 
 def test_what_helpers_say_is_printed_once(start, capsys):

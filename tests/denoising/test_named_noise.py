@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from scipy import signal
 
 import stillwave as sw
 from stillwave import signals
@@ -164,3 +165,11 @@ def test_inspect_names_each_noise_and_its_option(record, words, options):
 def test_refusals_give_the_remedy(options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.denoise(ECG, **options)
+
+
+def test_coloured_noise_goes_from_a_hump_above_its_law_too():
+    at = np.arange(30_000)
+    voice = np.sin(at / 900).clip(0) ** 4 * np.sin(0.2 * at + 30 * np.sin(at / 500))
+    hump = signal.lfilter(*signal.butter(2, (0.04, 0.15), "band"), signals.noise(len(at), seed=1))
+    noise = 0.05 * (signals.noise(len(at), "pink") + 2.5 * hump)
+    assert sw.denoise(voice + noise, noise="coloured").settings["noise"] == pytest.approx(noise.std(), rel=0.15)

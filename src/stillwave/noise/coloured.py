@@ -13,6 +13,7 @@ _MAY_BE_FILTERED = (BANDS < 0.01) | (BANDS > 0.35)
 _PINK_ODDS, _WHITE_ODDS = 5.0, -3.0  # log odds: pink is the commonest law, and a white part must earn its place
 _LEAKED = 0.4  # of the log power above the envelope, as measured on heartbeats and speech
 _TRUST = 2.0  # log odds for each band and each unit of log power
+_WELL_READ = BANDS > 0.01  # below, the network takes slow signals for noise
 _LEAST_SEEN = 0.5  # of the band, over which the record must rest on the law
 
 
@@ -62,4 +63,5 @@ def lawful_floor(samples: int, read: Array, envelope: Array, signal: Array) -> t
             over[law, rests], weights=(resting / (resting + elsewhere))[law, through, rests] / scatter[rests] ** 2
         )
     )
+    power[1:] = np.maximum(power[1:], np.exp(read) * _WELL_READ)  # real noise has humps that no law foresees
     return _FREQUENCIES, np.minimum(power, np.r_[2 * most[0], most])
