@@ -61,3 +61,8 @@ def test_channels_too_slow_for_the_kind_pass_with_a_note():
     assert np.array_equal(result.signal["Temp"].samples, slow)
     assert result.removed["EEG"].samples.std() > 3
     assert any("Temp" in note and "too slow" in note for note in result.notes)
+
+
+def test_an_oscilloscopes_bands_are_in_megahertz():
+    noisy = np.sin(TIME * 50) + 0.1 * signals.noise(len(TIME))
+    assert re.search(r"above [\d.]+ MHz", sw.denoise(noisy, 1e9, method="wavelet").summary)

@@ -144,7 +144,7 @@ def test_no_trial_is_smoothed_into_the_next(hum):
 
 
 def test_a_peak_whose_flanks_were_lost_is_no_spike():
-    peaks = np.arange(100, 2400, 300) + [0, 31, 7, 52, 11, 70, 2, 40]
+    peaks = np.array([100, 431, 707, 1052, 1311, 1670, 1902, 2240])
     stamps = np.union1d(np.setdiff1d(np.arange(2400.0), np.r_[peaks[3] + np.arange(-12, 13), 5:2400:9]), peaks[3])
     x = 5 * np.exp(-0.5 * ((stamps - peaks[:, None]) / 3) ** 2).sum(axis=0) + 0.05 * np.resize(HISS, len(stamps))
     result = sw.denoise(series(x, stamps))

@@ -7,7 +7,7 @@ import scipy.signal
 import stillwave as sw
 from stillwave.core.recording import Axis
 from stillwave.core.results import Cleaned
-from stillwave.report.numbers import spectrum
+from stillwave.report.numbers import loadings, spectrum
 
 RNG = np.random.default_rng(0)
 FACTS = {"ok": True, "notes": (), "method": "auto", "settings": {}}
@@ -63,3 +63,8 @@ def test_the_power_density_agrees_with_scipy():
     theirs, power = scipy.signal.welch(x, 250, nperseg=4096)
     np.testing.assert_allclose(frequencies, theirs[1:])
     assert np.abs(level - 10 * np.log10(power[1:]))[1:-1].mean() < 0.3
+
+
+def test_hum_does_not_dwarf_the_other_loadings():
+    found = loadings(1e-200 * np.array([[3, -4, 1200], [0, 0, 0]]), ("eyes", None, "hum"))
+    np.testing.assert_allclose(found, [[0.6, -0.8, 1], [0, 0, 0]], atol=1e-4)

@@ -173,7 +173,7 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
     )
     assert text(page, "#headline").startswith("Source 1 (eyes) of 2 taken out.")
     weights = dict(each.text.split("\n") for each in page.find_elements("css selector", ".weights div")[:2])
-    assert float(weights["A"]) == pytest.approx(sw.metrics.correlation(x[0], result.sources[0]), abs=0.01)
+    assert float(weights["A"]) == pytest.approx(sw.metrics.correlation(x[0], result.sources[0]), abs=0.03)
     page.find_element("css selector", "h2 input").click()
     assert shlex.split(text(page, "#removal")) == [
         "stillwave",

@@ -13,6 +13,7 @@ from stillwave.cli.job import FileOutcome, Job, Task, run, suffix_of
 from stillwave.cli.planning import default_name, is_folder, is_many
 from stillwave.core.atomic import sweep
 from stillwave.core.errors import InputError, check_count, check_positive
+from stillwave.core.units import in_hertz
 from stillwave.io.formats import Hints, header_for, writable
 
 
@@ -118,7 +119,7 @@ def _row(figures: dict[str, Any]) -> dict[str, str]:
     return {
         "channel": figures["name"],
         "samples": f"{figures['samples']:,}",
-        "rate": f"{figures['fs']:g} Hz" if figures["fs"] else "-",
+        "rate": in_hertz(figures["fs"]) if figures["fs"] else "-",
         "removed (RMS)": f"{figures['removed']:.3g} {figures['unit']}".strip(),
         "of the power": f"{figures['share'] ** 2:.1%}",
     }

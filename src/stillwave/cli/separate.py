@@ -84,7 +84,7 @@ class Separate:
 
     def apply(self, recording: "Recording", job: Job) -> Treated:
         from stillwave.cli import choices
-        from stillwave.report.numbers import strongest_channels
+        from stillwave.report.numbers import loadings
         from stillwave.separation import separate
 
         channels = choices.named(recording, self.channels) if self.channels else None
@@ -95,7 +95,7 @@ class Separate:
             notes += [f"No source is labelled {word}." for word in self.remove if not result.numbers(word)]
         else:
             output = _with_sources(recording, result, job.target, notes)
-        strongest = strongest_channels(result.mixing, [channel.samples for channel in mixed.channels])
+        strongest = abs(loadings(result.mixing, result.labels)).argmax(axis=0).tolist()
         figures = [
             {"source": i, "reliability": score, "strongest_in": mixed[strongest[i]].name, "removed": i in removed}
             | ({"label": result.labels[i]} if self.kind else {})

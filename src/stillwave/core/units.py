@@ -38,3 +38,13 @@ def split_title(title: str) -> tuple[str, str]:
         return found[1], found[2].strip()
     found = re.fullmatch(r"(.+?)\s*\(([^()]*)\)", title) or re.fullmatch(r"(.+?) ?/ ?(.+)", title)
     return (found[1], found[2].strip()) if found and is_unit(found[2].strip()) and not is_unit(title) else (title, "")
+
+
+def hertz_unit(frequency: float) -> tuple[float, str]:
+    """The size and name of the unit in which `frequency` reads well. Sound stays in hertz."""
+    return next(((size, name) for size, name in ((1e9, "GHz"), (1e6, "MHz")) if frequency >= size), (1, "Hz"))
+
+
+def in_hertz(frequency: float) -> str:
+    size, name = hertz_unit(frequency)
+    return f"{frequency / size:g} {name}"

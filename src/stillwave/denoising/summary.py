@@ -12,6 +12,7 @@ from stillwave.core.containers import Signals
 from stillwave.core.notes import Note, Option
 from stillwave.core.results import Removal
 from stillwave.core.scaling import Scale
+from stillwave.core.units import hertz_unit
 from stillwave.denoising.kinds import KINDS
 
 _FRAME, _MOST_FRAMES = 2048, 16
@@ -106,8 +107,8 @@ def _where(losses: Losses, fs: float | None) -> str:
         return f"no band lost as much as {_NOTICED:g} dB"
     lost = np.flatnonzero(np.diff(worst >= _NOTICED, prepend=False, append=False)).reshape(-1, 2)
     lost = lost if len(lost) < 3 else np.array([(lost[0, 0], lost[-2, 1]), lost[-1]])
-    unit = " Hz" if fs else " cycles a sample"
-    edges = [f"{float(f'{edge * (fs or 1):.2g}'):g}" for edge in losses.edges]
+    size, name = hertz_unit(fs / 2) if fs else (1, "cycles a sample")
+    unit, edges = f" {name}", [f"{float(f'{edge * (fs or 1) / size:.2g}'):g}" for edge in losses.edges]
 
     def stretch(start: int, stop: int) -> str:
         if stop == len(worst):

@@ -9,6 +9,7 @@ import numpy as np
 from stillwave.core.recording import Recording
 from stillwave.core.results import Result
 from stillwave.core.scaling import deviation
+from stillwave.core.units import in_hertz
 from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
@@ -27,7 +28,7 @@ def headline(result: Any, summary: str, without: Sequence[int]) -> str:
 
 def about(panel: Panel) -> str:
     """A panel's figures, in one line."""
-    facts = [panel.remark, f"{len(panel.samples):,} samples" + (f" at {panel.fs:g} Hz" if panel.fs else "")]
+    facts = [panel.remark, f"{len(panel.samples):,} samples" + (f" at {in_hertz(panel.fs)}" if panel.fs else "")]
     if panel.removed is not None:
         taken, whole = deviation(panel.removed), deviation(panel.trace("before"))
         size = f"{taken:.3g} {panel.unit}".strip()
@@ -52,8 +53,8 @@ def bands(panel: Panel) -> list[tuple[str, float, str]]:
     return [(_band_name(low, high, bool(panel.fs)), share, _percent(share)) for low, high, share in ends]
 
 
-def _band_name(low: float, high: float, in_hertz: bool) -> str:
-    if not in_hertz:
+def _band_name(low: float, high: float, rated: bool) -> str:
+    if not rated:
         return f"{low:g}–{high:.3g} cycles a sample"
     thousands = int(np.clip(np.log10(high) // 3, 0, 3))
     return f"{low / 1000**thousands:g}–{high / 1000**thousands:.3g} {('', 'k', 'M', 'G')[thousands]}Hz"

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.scaling import bridge, deviation
+from stillwave.core.scaling import bridge
 from stillwave.core.stft import hann, periodograms
 
 _MOST_FRAMES = 256
 
 
-def strongest_channels(mixing: Array, rows: Sequence[Array]) -> list[int]:
-    """For each source, the channel of which it explains the largest share."""
-    return (np.abs(mixing) / [[deviation(row) or np.inf] for row in rows]).argmax(axis=0).tolist()
+def loadings(mixing: Array, labels: Sequence[str | None]) -> Array:
+    """`mixing` over each channel's size, from −1 to 1. That size leaves out drift and hum, which may dwarf all else."""
+    shares = mixing / np.maximum(np.abs(mixing).max(axis=1, keepdims=True), np.finfo(mixing.dtype).tiny)
+    hum = np.array([label == "hum" for label in labels])
+    sizes = np.sqrt(np.square(shares[:, ~hum]).sum(axis=1, keepdims=True) + hum * np.square(shares))
+    return shares / np.where(sizes, sizes, 1)
 
 
 def envelope(samples: Array, width: int) -> Array:

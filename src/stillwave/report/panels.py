@@ -12,10 +12,8 @@ from stillwave.core.errors import InputError
 from stillwave.core.events import Spans
 from stillwave.core.recording import Axis, Recording
 from stillwave.core.results import Cleaned, Result
-from stillwave.metrics import correlation
-from stillwave.report.numbers import strongest_channels
+from stillwave.report.numbers import loadings
 
-_CORRELATED = 20_000  # samples
 _LONGEST_LOG = 1e7  # seconds: a first stamp beyond this counts from an epoch, and is no help on an axis
 
 
@@ -77,20 +75,16 @@ def panels(result: Result, without: Sequence[int] = ()) -> list[Panel]:
 
 
 def _sources(result: Any, channels: list[Panel], without: Sequence[int]) -> list[Panel]:
-    rows, events, found = [channel.samples for channel in channels], _events_by_name(result), []
-    strongest, some = strongest_channels(result.mixing, rows), np.s_[:: len(rows[0]) // _CORRELATED + 1]
+    events, found, shares = _events_by_name(result), [], loadings(result.mixing, result.labels)
+    strongest = np.abs(shares).argmax(axis=0)
     for i, row in enumerate(result.sources):
         remarks = [result.labels[i], f"strongest in {channels[strongest[i]].name}"]
         remarks += [f"reliability {result.reliability[i]:.2f} of 1", "removed" * (i in without)]
-        weights = {each.name: _correlation(row[some], each.samples[some]) for each in channels}
+        weights = {each.name: float(share) for each, share in zip(channels, shares[:, i], strict=True)}
         name, remark = f"source {i}", ", ".join(filter(None, remarks))
         fs, axis = channels[0].fs, channels[0].axis
         found.append(Panel(name, "source", row, None, fs, "", remark, axis, events.get(name, {}), weights))
     return found
-
-
-def _correlation(source: Array, channel: Array) -> float:
-    return 0.0 if np.isnan(source + channel).all() else correlation(source, channel)
 
 
 def _references(heard: Signals, beside: Panel) -> list[Panel]:
