@@ -18,15 +18,19 @@ def triangular(x: Array, size: int) -> Array:
 
 @kernel
 def _running_mean(rows: Array, size: int) -> Array:
+    """From differences of a cumulative sum, which unlike a running total cannot make a power negative."""
     means, n, half = np.empty_like(rows), rows.shape[1], size // 2
-    sums = np.zeros(n + size)
+    sums = np.empty(n + size)
     for row in range(len(rows)):
-        for i in range(n + size - 1):
+        values, total = rows[row], 0.0
+        for i in range(n + size):
             at = i - half
             if not 0 <= at < n:
                 at %= 2 * n
                 at = min(at, 2 * n - 1 - at)
-            sums[i + 1] = sums[i] + rows[row, at]
+            sums[i] = total
+            total += values[np.uintp(at)]
+        later, out = sums[size:], means[row]
         for i in range(n):
-            means[row, i] = (sums[i + size] - sums[i]) * (1 / size)
+            out[i] = (later[i] - sums[i]) * (1 / size)
     return means
