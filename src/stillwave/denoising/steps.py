@@ -15,6 +15,7 @@ _FREEDOM = 5.2  # of one level: its height, and the search for its place
 _COSINE_FREEDOM, _CLEAR_LEAD = 2.5, 15  # in squared error: the price of a cosine, and what steps must gain over those
 _STAIRCASE_ERROR = 10  # for each step, at most. A greater change is the ripple that `method` left around true steps.
 _AGREEMENT_BY_CHANCE, _AGREEMENT_RANGE = 9, (1.2, 2.4)  # for each true step: this over the root of their count
+_MOST_KURTOSIS = 10  # of the noise. Stein's risk is for normal noise, and misleads on sparse counts.
 _LEAST_SHARE = 0.3  # less is within the risk's own error
 _LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
 
@@ -24,6 +25,9 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
     middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
     steps = Steps.fit(y[middle])
     if not steps.plausible or _is_as_likely_smooth(y[middle], steps):
+        return signal, 0.0
+    squares = np.square(y[middle] - signal[middle], dtype=float)
+    if np.mean(squares**2) > _MOST_KURTOSIS * squares.mean() ** 2:
         return signal, 0.0
     change = steps.samples() - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
