@@ -89,12 +89,12 @@ def test_a_tall_spike_goes_from_among_the_records_own():
 
 
 def test_dense_impulses_are_not_taken_for_narrow_peaks():
-    clean, left = np.sin(np.arange(3000) * 0.628), []
+    clean, left = np.sin(np.arange(N) * 0.628), []
     for rng in map(np.random.default_rng, range(9)):
-        impulses = (rng.random(3000) < 0.1) * rng.normal(0, 5.5, 3000)
-        x = clean + 0.9 * rng.standard_normal(3000) + impulses
+        impulses = (rng.random(N) < 0.1) * rng.normal(0, 5.5, N)
+        x = clean + 0.9 * rng.standard_normal(N) + impulses
         left.append(np.var(x.std() * repair_spikes(x / x.std())[0] - clean) / np.var(x - clean))
-    assert np.median(left) < 0.5
+    assert np.quantile(left, 0.75) < 0.5
 
 
 def test_among_spikes_everywhere_one_at_an_end_goes_too():

@@ -14,6 +14,7 @@ _LIKE_SIZE = 3  # times the usual height of the record's own spikes
 _LEAST_FLANK = 0.12  # of a peak's height, in its two neighbours together
 _SURE_FLANKS = 5  # times the noise: about three deviations of the median of sums of two
 _RINGING, _SWINGS = 16, 0.88  # samples on each side; and the quantile of their bends that one more spike cannot raise
+_CROWDED = 0.001  # spikes a sample, of each sign; ringing gives far fewer
 _CALM_DRAWS = 64  # places at which the calm parts of a record are looked for
 _LIKE_SWING = 0.25  # of a spike's height
 _LEAST_DWELL = 16  # samples on a level
@@ -36,11 +37,18 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
     if _holds_nothing(mended) or _holds_nothing(mended[~flat_stretches(mended, 3, sloping=True)]):  # and without gaps
         return np.ones(len(spans), bool)
     noise = _noise(mended)
-    own = _reach_a_level(mended, mended[tops], heights, noise) | _share_a_shape(x, excess != 0, tops, heights, noise)
+    own = _reach_a_level(mended, mended[tops], heights, noise)
+    # Among a crowd of both signs, the peaks and swings beside a spike are more spikes, which were missed.
+    crowd = min(np.count_nonzero(heights > 0), np.count_nonzero(heights < 0)) > max(
+        _CROWDED * len(x), _FEWEST_FOR_FLANKS
+    )
+    if not crowd:
+        own |= _share_a_shape(x, excess != 0, tops, heights, noise)
     if own.mean() > 0.5:  # the others are the same thing, seen less clearly
         own |= _of_like_size(heights, heights[own])
-    own |= _lie_in_ringing(mended, tops, heights) | _overshoot(mended, spans, heights)
-    return own | _are_a_tail(mended, heights, noise)
+    if not crowd:
+        own |= _lie_in_ringing(mended, tops, heights)
+    return own | _overshoot(mended, spans, heights) | _are_a_tail(mended, heights, noise)
 
 
 def _of_like_size(heights: Array, own_heights: Array) -> Array:
