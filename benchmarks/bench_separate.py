@@ -120,11 +120,8 @@ def foetal(data):
     band = signal.butter(3, (8, 80), "band", fs=1000, output="sos")
     for path in sorted([*data.glob("fetal/adfecgdb/*.edf"), *data.glob("fetal/cinc2013/*.hea")]):
         leads = np.array([channel.samples[:60_000] for channel in sw.read(path).channels[-4:]])
-        labels = (str(path), "qrs") if path.suffix == ".edf" else (str(path.with_suffix("")), "fqrs")
-        beats, result = (
-            wfdb.read_annotations(labels[0], annotator=labels[1]).sample,
-            sw.separate(leads, 1000, kind="foetal"),
-        )
+        labels = f"{path}.qrs" if path.suffix == ".edf" else path.with_suffix(".fqrs")
+        beats, result = wfdb.read_annotations(labels).sample, sw.separate(leads, 1000, kind="foetal")
         x = signal.sosfiltfilt(band, np.nan_to_num(leads))
         outputs = result.sources[-1:], sw.separate(x, 1000).sources, np.vstack([peer(x) for peer in PEERS.values()])
         yield path.stem, *(beat_score(found, beats[beats < 60_000]) for found in outputs)
