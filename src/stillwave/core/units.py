@@ -40,9 +40,10 @@ def split_title(title: str) -> tuple[str, str]:
     return (found[1], found[2].strip()) if found and is_unit(found[2].strip()) and not is_unit(title) else (title, "")
 
 
-def hertz_unit(frequency: float) -> tuple[float, str]:
-    """The size and name of the unit in which `frequency` reads well. Sound stays in hertz."""
-    return next(((size, name) for size, name in ((1e9, "GHz"), (1e6, "MHz")) if frequency >= size), (1, "Hz"))
+def hertz_unit(frequency: float, smallest: float = 1e6) -> tuple[float, str]:
+    """The size and name of the unit in which `frequency` reads well. Below `smallest`, as for sound, that is hertz."""
+    multiples = (1e9, "GHz"), (1e6, "MHz"), (1e3, "kHz")
+    return next(((size, name) for size, name in multiples if frequency >= size >= smallest), (1, "Hz"))
 
 
 def in_hertz(frequency: float) -> str:

@@ -24,15 +24,15 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
     """`signal`, which is `method(y)`, moved towards a fit of steps as far as Stein's risk advises, and that share."""
     middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
     steps = Steps.fit(y[middle])
-    if not steps.plausible or _is_as_likely_smooth(y[middle], steps):
+    if not steps.plausible:
         return signal, 0.0
-    squares = np.square(y[middle] - signal[middle], dtype=float)
-    if np.mean(squares**2) > _MOST_KURTOSIS * squares.mean() ** 2:
+    levels, residual = steps.samples(), y[middle] - signal[middle]
+    if _is_as_likely_smooth(y[middle], levels, steps.count) or _has_heavy_tails(residual):
         return signal, 0.0
-    change = steps.samples() - signal[middle]
+    change = levels - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
     by_chance = np.clip(_AGREEMENT_BY_CHANCE / np.sqrt(steps.count), *_AGREEMENT_RANGE)
-    takes_noise_back = (y[middle] - signal[middle]) @ change > by_chance * steps.count
+    takes_noise_back = residual @ change > by_chance * steps.count
     if takes_noise_back and change @ change < _STAIRCASE_ERROR * steps.count:
         return signal, 0.0
     if len(change) < len(y):
@@ -52,11 +52,16 @@ def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tup
     return (signal + share * change, share) if share > _LEAST_SHARE else (signal, 0.0)
 
 
-def _is_as_likely_smooth(y: Array, steps: "Steps") -> bool:
-    """Whether the slowest few cosines fit `y` about as well, each side paying for its freedom."""
+def _is_as_likely_smooth(y: Array, levels: Array, count: int) -> bool:
+    """Whether the slowest few cosines fit `y` about as well as `count` `levels`, each side paying for its freedom."""
     powers = np.square(fft.dct(y, norm="ortho"), dtype=float)
     smooth = powers.sum() - np.cumsum(powers - _COSINE_FREEDOM).max()
-    return bool(smooth < np.square(y - steps.samples(), dtype=float).sum() + _FREEDOM * steps.count + _CLEAR_LEAD)
+    return bool(smooth < np.square(y - levels, dtype=float).sum() + _FREEDOM * count + _CLEAR_LEAD)
+
+
+def _has_heavy_tails(noise: Array) -> bool:
+    squares = np.square(noise, dtype=float)
+    return bool(np.mean(squares**2) > _MOST_KURTOSIS * squares.mean() ** 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ _LIKE_SIZE = 3  # times the usual height of the record's own spikes
 _LEAST_FLANK = 0.12  # of a peak's height, in its two neighbours together
 _SURE_FLANKS = 5  # times the noise: about three deviations of the median of sums of two
 _RINGING, _SWINGS = 16, 0.88  # samples on each side; and the quantile of their bends that one more spike cannot raise
-_CROWDED = 0.001  # spikes a sample, of each sign; ringing gives far fewer
+_CROWDED, _FEWEST_IN_A_CROWD = 0.001, 5  # spikes of each sign, a sample and in all; ringing gives far fewer
+_SHORTEST_JUDGED = 16  # samples, from which a record can be told to hold nothing
 _CALM_DRAWS = 64  # places at which the calm parts of a record are looked for
 _LIKE_SWING = 0.25  # of a spike's height
 _LEAST_DWELL = 16  # samples on a level
@@ -39,9 +40,8 @@ def belongs(x: Array, mended: Array, spans: Array, insist: bool) -> Array:
     noise = _noise(mended)
     own = _reach_a_level(mended, mended[tops], heights, noise)
     # Among a crowd of both signs, the peaks and swings beside a spike are more spikes, which were missed.
-    crowd = min(np.count_nonzero(heights > 0), np.count_nonzero(heights < 0)) > max(
-        _CROWDED * len(x), _FEWEST_FOR_FLANKS
-    )
+    of_rarer_sign = min(np.count_nonzero(heights > 0), np.count_nonzero(heights < 0))
+    crowd = of_rarer_sign > max(_CROWDED * len(x), _FEWEST_IN_A_CROWD)
     if not crowd:
         own |= _share_a_shape(x, excess != 0, tops, heights, noise)
     if own.mean() > 0.5:  # the others are the same thing, seen less clearly
@@ -84,7 +84,7 @@ def _detrended(rows: Array) -> Array:
 
 def _holds_nothing(mended: Array) -> bool:
     """Whether the spikes are all that there is, beside a constant and white noise."""
-    if len(mended) < _LEAST_DWELL:
+    if len(mended) < _SHORTEST_JUDGED:
         return False
     rest = mended - np.median(mended)
     limit = 4 * np.median(np.abs(rest))  # smaller events of the same sort are still in it

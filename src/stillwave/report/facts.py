@@ -9,7 +9,7 @@ import numpy as np
 from stillwave.core.recording import Recording
 from stillwave.core.results import Result
 from stillwave.core.scaling import deviation
-from stillwave.core.units import in_hertz
+from stillwave.core.units import hertz_unit, in_hertz
 from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
@@ -56,8 +56,8 @@ def bands(panel: Panel) -> list[tuple[str, float, str]]:
 def _band_name(low: float, high: float, rated: bool) -> str:
     if not rated:
         return f"{low:g}–{high:.3g} cycles a sample"
-    thousands = int(np.clip(np.log10(high) // 3, 0, 3))
-    return f"{low / 1000**thousands:g}–{high / 1000**thousands:.3g} {('', 'k', 'M', 'G')[thousands]}Hz"
+    size, name = hertz_unit(high, smallest=1e3)
+    return f"{low / size:g}–{high / size:.3g} {name}"
 
 
 def _percent(share: float) -> str:

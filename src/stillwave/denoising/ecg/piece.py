@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
 
 from stillwave.core.arrays import Array
 from stillwave.core.defects import flat_stretches
@@ -136,6 +135,8 @@ def _buried_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | 
     motion = slow > fast / 2  # it repeats too, and only detail could tell it from a heart
     if motion or bands.inside.stop - bands.inside.start < bands.count(_SHORTEST_BURIED):
         return None
+    from scipy.signal import find_peaks  # both are slow to import
+
     from stillwave.denoising.published.pulse import HOSPulse
 
     found = HOSPulse(bands.count(0.55) | 1).estimate(Trace(x[0, bands.inside].astype(float)))
@@ -144,7 +145,7 @@ def _buried_beats(x: Array, parts: Array, view: Array, bands: Bands) -> Beats | 
     sizeable = _SMALLEST_BURIED * (slow + fast) < power.mean() < 0.5
     if not (found.ok and found.settings["evidence"] > _BURIED_EVIDENCE and sharp and sizeable):
         return None
-    peaks = signal.find_peaks(power, distance=bands.count(0.25))[0]
+    peaks = find_peaks(power, distance=bands.count(0.25))[0]
     places = bands.inside.start + peaks[power[peaks] > 0.3 * np.quantile(power[peaks], 0.9)]
     beats = Beats(places, np.zeros(len(places), int), np.ones(len(places)), view, clarity=1)
     return beats if beats.rhythmic(bands.fs) else None

@@ -86,12 +86,10 @@ def _clean_on_grids(
     jobs: Sequence[ChannelJob], method: DenoiseMethod, grids: Mapping[Grid, float | None]
 ) -> list[Removal]:
     """`grids` share out the rows, and each has its rate."""
-    order, positions = (
-        np.concatenate(each) for each in zip(*((grid.rows, grid.positions) for grid in grids), strict=True)
-    )
-    spikes = [
-        repaired_spikes(job, order, positions) for job in jobs
-    ]  # first, or they would spread into the gaps beside them
+    order = np.concatenate([grid.rows for grid in grids])
+    positions = np.concatenate([grid.positions for grid in grids])
+    # First, or they would spread into the gaps beside them.
+    spikes = [repaired_spikes(job, order, positions) for job in jobs]
     jobs = [
         replace(job, samples=job.samples - each.removed, repairs=replace(job.repairs, spikes=False)) if each else job
         for job, each in zip(jobs, spikes, strict=True)
