@@ -15,7 +15,7 @@ import pandas as pd
 import stillwave as sw
 from benchmarks.measure import peak_megabytes, seconds, table
 from stillwave import report
-from stillwave.core.results import Cleaned
+from stillwave.data.results import Cleaned
 from stillwave.io.files import store
 
 FS = 360

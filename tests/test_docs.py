@@ -65,6 +65,7 @@ def test_commands_run_in_order(page, tmp_path):
 
 def public_objects():
     names = [getattr(sw, name) for name in sw.__all__]
+    returned = (sw.Result, sw.Cleaned, sw.Cancelled, sw.Separated, sw.Event, sw.Annotation)  # shown with their verbs
     methods = [method for module in (sw.denoising, sw.cancelling, sw.separation) for method in module.METHODS.values()]
     helpers = [
         value
@@ -72,7 +73,7 @@ def public_objects():
         for name, value in vars(module).items()
         if isfunction(value) and value.__module__ == module.__name__ and not name.startswith("_")
     ]
-    return [each for each in (*names, *methods, *helpers) if callable(each)]
+    return [each for each in (*names, *methods, *helpers) if callable(each) and each not in returned]
 
 
 @pytest.mark.parametrize("public", public_objects(), ids=lambda public: f"{public.__module__}.{public.__name__}")

@@ -2,7 +2,7 @@
 
 import torch
 
-from stillwave.denoising.layers import SHAPES
+from stillwave.denoising.auto.layers import SHAPES
 from stillwave.nets.blender import FRAMES, LEVELS, PATCH, Blender
 from training.blender_examples import example
 from training.torch_loop import InitialWeights, InTorch, train

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage, stats
 
 from stillwave.core.parallel import serial_blas
-from stillwave.denoising.guesses import blender_input
-from stillwave.denoising.layers import SHAPES, Layer
+from stillwave.denoising.auto.candidates import blender_input
+from stillwave.denoising.auto.layers import SHAPES, Layer
 from training.draws import log_uniform, shaped, unit, wobble
 from training.families import SHARES, clean_signal
 from training.more_families import MORE_SHARES

@@ -10,19 +10,27 @@ if TYPE_CHECKING:
     from stillwave import metrics as metrics
     from stillwave import separation as separation
     from stillwave import signals as signals
+    from stillwave.cancelling import Cancelled as Cancelled
     from stillwave.cancelling import cancel as cancel
     from stillwave.core.errors import InputError as InputError
-    from stillwave.core.recording import Channel as Channel
-    from stillwave.core.recording import Recording as Recording
+    from stillwave.data.events import Event as Event
+    from stillwave.data.recording import Annotation as Annotation
+    from stillwave.data.recording import Channel as Channel
+    from stillwave.data.recording import Recording as Recording
+    from stillwave.data.results import Cleaned as Cleaned
+    from stillwave.data.results import Result as Result
     from stillwave.denoising import denoise as denoise
-    from stillwave.denoising.live import Denoiser as Denoiser
-    from stillwave.denoising.trained import train as train
+    from stillwave.denoising.published.trained import train as train
+    from stillwave.denoising.streams.live import Denoiser as Denoiser
     from stillwave.io import read as read
     from stillwave.io import write as write
     from stillwave.loading import load as load
     from stillwave.noise.inspection import inspect as inspect
     from stillwave.report import plot as plot
+    from stillwave.separation import Separated as Separated
     from stillwave.separation import separate as separate
+
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `import stillwave` and `stillwave --help` stay quick.
 _HOMES = {
@@ -33,12 +41,18 @@ _HOMES = {
     "plot": "report",
     "read": "io",
     "write": "io",
-    "train": "denoising.trained",
+    "train": "denoising.published.trained",
     "load": "loading",
-    "Denoiser": "denoising.live",
-    "Recording": "core.recording",
-    "Channel": "core.recording",
+    "Denoiser": "denoising.streams.live",
+    "Recording": "data.recording",
+    "Channel": "data.recording",
     "InputError": "core.errors",
+    "Annotation": "data.recording",
+    "Event": "data.events",
+    "Result": "data.results",
+    "Cleaned": "data.results",
+    "Cancelled": "cancelling",
+    "Separated": "separation",
 }
 _MODULES = ("adaptive", "cancelling", "denoising", "metrics", "separation", "signals")
 __all__ = [*_HOMES, *_MODULES]
@@ -53,4 +67,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

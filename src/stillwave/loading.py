@@ -9,9 +9,9 @@ from stillwave.core.state import State
 
 _HOMES = {
     "adaptive filter": "stillwave.adaptive.filter:Filter",
-    "live denoiser": "stillwave.denoising.live:Denoiser",
-    "trained model": "stillwave.denoising.trained:Model",
-    "trained model stream": "stillwave.denoising.trained:ModelStream",
+    "live denoiser": "stillwave.denoising.streams.live:Denoiser",
+    "trained model": "stillwave.denoising.published.trained:Model",
+    "trained model stream": "stillwave.denoising.published.trained:ModelStream",
     "RBF enhancer stream": "stillwave.denoising.published.hos_rbf:EnhancerStream",
 }
 

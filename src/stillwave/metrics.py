@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError
+from stillwave.data.containers import as_samples
 
 
 def snr(clean: ArrayLike, estimate: ArrayLike) -> float:

@@ -28,7 +28,7 @@ from types import SimpleNamespace
 from stillwave.cli import running, terminal
 from stillwave.cli.job import Treated
 from stillwave.core.atomic import Draft
-from stillwave.core.results import Result
+from stillwave.data.results import Result
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stillwave as sw
-from stillwave.core.codes import find_codes
-from stillwave.core.guard import CodeGuard
+from stillwave.data.codes import find_codes
+from stillwave.data.guard import CodeGuard
 
 N = 3000
 RNG = np.random.default_rng(0)

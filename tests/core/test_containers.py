@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import stillwave as sw
-from stillwave.core.containers import unpack
-from stillwave.core.pieces import cut, join
-from stillwave.core.scaling import Scale, bridge, runs
+from stillwave.data.containers import unpack
+from stillwave.dsp.pieces import cut, join
+from stillwave.dsp.scaling import Scale, bridge, runs
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import stillwave as sw
-from stillwave.core.containers import unpack
+from stillwave.data.containers import unpack
 
 FS, N = 250, 2000
 T = np.arange(N) / FS
@@ -131,7 +131,7 @@ def test_a_measured_time_is_a_signal():
 
 def test_no_library_of_objects_is_imported_for_an_array():
     program = (
-        "import sys; from stillwave.core.containers import unpack; unpack([1, 2]).chosen(None); print(*sys.modules)"
+        "import sys; from stillwave.data.containers import unpack; unpack([1, 2]).chosen(None); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"mne", "xarray", "polars", "pandas"} & set(loaded)

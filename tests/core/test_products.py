@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from stillwave.core.products import gathered_product, product
+from stillwave.dsp.products import gathered_product, product
 from stillwave.nets.pretrained import Pretrained
 
 sizes = st.integers(1, 70)

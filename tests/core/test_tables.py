@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import stillwave as sw
-from stillwave.core.containers import unpack
-from stillwave.core.defects import find_signals
-from stillwave.core.stacks import find_series
+from stillwave.data.containers import unpack
+from stillwave.data.defects import find_signals
+from stillwave.data.stacks import find_series
 
 N = 1200
 RNG = np.random.default_rng(0)

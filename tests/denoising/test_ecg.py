@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 import stillwave as sw
-from stillwave.denoising.ecg import ECG
+from stillwave.denoising import ECG
 from stillwave.denoising.method import Trace
 from stillwave.metrics import snr
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from stillwave import signals
-from stillwave.denoising.smooth import Smooth
-from stillwave.denoising.spectral import Spectral
-from stillwave.denoising.sure import sure_blend
-from stillwave.denoising.tv import total_variation
-from stillwave.denoising.units import Units
-from stillwave.denoising.wavelet import Wavelet, _inverse, _transform
+from stillwave.denoising.auto.units import Units
+from stillwave.denoising.classical.smooth import Smooth
+from stillwave.denoising.classical.spectral import Spectral
+from stillwave.denoising.classical.tv import total_variation
+from stillwave.denoising.classical.wavelet import Wavelet, _inverse, _transform
+from stillwave.dsp.sure import sure_blend
 from stillwave.metrics import snr
 
 

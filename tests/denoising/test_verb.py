@@ -8,7 +8,7 @@ from scipy import signal
 
 import stillwave as sw
 from stillwave import signals
-from stillwave.denoising.kinds import KINDS
+from stillwave.denoising import KINDS
 from stillwave.metrics import snr
 
 FS = 360

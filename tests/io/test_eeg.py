@@ -11,7 +11,7 @@ import scipy.io
 import stillwave as sw
 from stillwave.cli import main
 from stillwave.cli.planning import find_inputs
-from stillwave.core.recording import Annotation
+from stillwave.data.recording import Annotation
 
 mne = pytest.importorskip("mne")
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import stillwave as sw
-from stillwave.core.recording import Annotation
+from stillwave.data.recording import Annotation
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.uniform(-0.5, 0.5, (2, 1000))

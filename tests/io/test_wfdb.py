@@ -7,7 +7,7 @@ import pytest
 import wfdb
 
 import stillwave as sw
-from stillwave.core.recording import Annotation
+from stillwave.data.recording import Annotation
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is deprecated; use:DeprecationWarning")
 

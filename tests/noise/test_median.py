@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stillwave.noise.median import replace_flagged, running_median
+from stillwave.dsp.median import replace_flagged, running_median
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

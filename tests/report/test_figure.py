@@ -5,8 +5,8 @@ import pytest
 import scipy.signal
 
 import stillwave as sw
-from stillwave.core.recording import Axis
-from stillwave.core.results import Cleaned
+from stillwave.data.recording import Axis
+from stillwave.data.results import Cleaned
 from stillwave.report.numbers import loadings, spectrum
 
 RNG = np.random.default_rng(0)

@@ -13,8 +13,8 @@ from selenium.webdriver import ActionChains, Keys
 
 import stillwave as sw
 from stillwave import report
-from stillwave.core.events import ChannelEvents, instants
-from stillwave.core.results import Cleaned
+from stillwave.data.events import ChannelEvents, instants
+from stillwave.data.results import Cleaned
 
 RNG = np.random.default_rng(0)
 HOSTILE = "</script><img src=x onerror='window.hacked=1'><b>"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stillwave as sw
-from stillwave.separation.foetal import job, rhythm
+from stillwave.kinds.foetal import job, rhythm
 
 FS = 250
 RIGHT = {(0, 0), (1, 0), (2, 0)}  # a beat right under one of the mother's may be lost

@@ -13,8 +13,8 @@ from stillwave.adaptive.line import LEARN, LEVEL, LIMIT, POWER, USUAL
 from stillwave.adaptive.tapped import Chunk, TappedFilter
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
+from stillwave.data.containers import as_samples
 from stillwave.nets.fir import Network
 from stillwave.nets.training import fit
 

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from stillwave.adaptive.table import FILTERS
 from stillwave.core.arrays import Array
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count
-from stillwave.core.guard import CodeGuard
 from stillwave.core.state import State
 from stillwave.core.stream import Stream
+from stillwave.data.containers import as_samples
+from stillwave.data.guard import CodeGuard
 
 MOST_REFERENCES = 64
 _LARGEST = 1e100

@@ -10,8 +10,8 @@ from stillwave.adaptive.lms import check_step
 from stillwave.adaptive.tapped import Chunk, TappedFilter
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_number
+from stillwave.data.containers import as_samples
 
 _LONGEST_PATH = 65536
 

@@ -1,7 +1,7 @@
 """`cancel`, which takes out of a whole record what a reference explains."""
 
 from stillwave.cancelling.auto import Auto
-from stillwave.cancelling.table import METHODS
+from stillwave.cancelling.table import KINDS, METHODS
 from stillwave.cancelling.verb import Cancelled, cancel
 
-__all__ = ["METHODS", "Auto", "Cancelled", "cancel"]
+__all__ = ["KINDS", "METHODS", "Auto", "Cancelled", "cancel"]

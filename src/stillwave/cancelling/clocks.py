@@ -9,7 +9,7 @@ from stillwave.cancelling.frames import single
 from stillwave.cancelling.problem import Problem
 from stillwave.cancelling.search import find_span, flattened, own_span
 from stillwave.core.arrays import Array
-from stillwave.core.stft import Fourier, power
+from stillwave.dsp.stft import Fourier, power
 
 _LONGEST = 2**18  # samples in which the skew is looked for
 _LARGEST = 1e-3

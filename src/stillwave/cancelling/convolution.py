@@ -8,7 +8,7 @@ from scipy import fft
 
 from stillwave.cancelling.frames import excerpt, single
 from stillwave.core.arrays import Array
-from stillwave.core.stft import Fourier
+from stillwave.dsp.stft import Fourier
 
 _MOST_BLOCKS = 512
 

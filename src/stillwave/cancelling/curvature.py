@@ -5,7 +5,7 @@ import numpy as np
 from stillwave.cancelling.convolution import Convolution
 from stillwave.cancelling.frames import framing, single
 from stillwave.core.arrays import Array
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 _LEVELS = 4
 _EFFORT = 400_000  # iterations times coefficients in one solve

@@ -17,7 +17,7 @@ from stillwave.cancelling.problem import PREDICTED
 from stillwave.cancelling.search import best_run
 from stillwave.cancelling.weighting import Plane, centred, deviance
 from stillwave.core.arrays import Array
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 PRICE = 2.5
 """What a degree of freedom must take off the deviance. Pure chance takes off a little over 1."""

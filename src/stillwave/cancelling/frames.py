@@ -3,7 +3,7 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.stft import STFT, hann, power
+from stillwave.dsp.stft import STFT, hann, power
 
 _DEPTH = 2e-4  # how far below the average a variance may go; a wider range defeats the modelled curvature
 

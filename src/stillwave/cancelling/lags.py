@@ -6,7 +6,7 @@ from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Problem
 from stillwave.cancelling.search import find_span, own_span
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 
 class Lags:

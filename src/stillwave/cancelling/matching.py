@@ -6,9 +6,9 @@ import numpy as np
 
 from stillwave.cancelling.clocks import interpolated
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals
 from stillwave.core.errors import InputError
-from stillwave.core.scaling import bridge
+from stillwave.data.containers import Signals
+from stillwave.dsp.scaling import bridge
 
 _SMALL_DIFFERENCE = 0.1
 

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from stillwave.cancelling.convolution import slow_functions
 from stillwave.cancelling.fit import Fit
 from stillwave.core.arrays import Array
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 _PRICE = 1.6  # of a degree of freedom, in units of the residual's variance
 _CLEAR = 30.0

@@ -16,7 +16,7 @@ from stillwave.cancelling.problem import MOST_TAPS, Problem
 from stillwave.cancelling.verdict import agreement
 from stillwave.cancelling.weighting import centred
 from stillwave.core.arrays import Array
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 _BLOCKS, _SHORT_BLOCKS = 12, 64  # for a fixed path, and for one that moves
 _FEWEST_ROWS = 16  # of a block

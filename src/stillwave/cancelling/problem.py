@@ -9,11 +9,11 @@ import numpy as np
 from stillwave.cancelling.convolution import References
 from stillwave.cancelling.frames import single
 from stillwave.core.arrays import Array
-from stillwave.core.defects import flat_stretches
-from stillwave.core.events import Spans
 from stillwave.core.methods import ChannelMethod
-from stillwave.core.prediction import forecast
-from stillwave.core.scaling import Scale, bridge, runs
+from stillwave.data.defects import flat_stretches
+from stillwave.data.events import Spans
+from stillwave.dsp.prediction import forecast
+from stillwave.dsp.scaling import Scale, bridge, runs
 
 MOST_TAPS = 32768
 MOST_CURVATURE = 2**22

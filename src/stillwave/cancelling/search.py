@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from stillwave.cancelling.convolution import References, Span
 from stillwave.cancelling.frames import framing, local_variance
 from stillwave.core.arrays import Array
-from stillwave.core.stft import Fourier, power
+from stillwave.dsp.stft import Fourier, power
 
 _CHANCE = 3.0  # a lag must score this much to add to a run
 _CLEAR = 45.0  # and the best few lags this much together

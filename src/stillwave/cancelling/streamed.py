@@ -12,7 +12,7 @@ from stillwave.cancelling.problem import CancelMethod, Problem, Solution
 from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note, Option
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 _BLOCK = 2**16
 # Work is counted in weights that are updated, of which a core does one to four a nanosecond.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals
-from stillwave.core.results import Removal
-from stillwave.core.scaling import Scale
-from stillwave.core.stft import hann, periodograms
+from stillwave.data.containers import Signals
+from stillwave.data.results import Removal
+from stillwave.dsp.scaling import Scale
+from stillwave.dsp.stft import hann, periodograms
 
 UNEXPLAINED = "The reference explains nothing of x, which is returned unchanged."
 _NOTICEABLE = 0.05  # dB

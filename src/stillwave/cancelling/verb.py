@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.matching import match
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, CancelMethod, Problem, Solution, pose
 from stillwave.cancelling.summary import UNEXPLAINED, reduction, summarise
-from stillwave.cancelling.table import METHODS
+from stillwave.cancelling.table import KINDS, METHODS
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
+from stillwave.core.kinds import Kind
 from stillwave.core.notes import Option
-from stillwave.core.recording import Recording
-from stillwave.core.results import Cleaned, Removal, merge
+from stillwave.data.containers import Signals, unpack
+from stillwave.data.recording import Recording
+from stillwave.data.results import Cleaned, Removal, merge
 
 _FEWEST_SAMPLES = 16
 
@@ -98,7 +100,7 @@ def cancel(
         taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, MOST_CURVATURE // len(heard.rows) ** 2))
     if delay is not None:
         delay = check_count("delay", delay, 1 - shortest, shortest - 1)
-    name, chosen = METHODS.resolve(method) if kind is None else _for_kind(kind, method, taps)
+    name, chosen = METHODS.resolve(method) if kind is None else _for_kind(KINDS.named(kind), method, taps, signals)
     if any(row.dtype.kind == "c" for row in heard.rows) and any(row.dtype.kind != "c" for row in signals.rows):
         raise InputError("reference is complex but x is real; give its real and imaginary parts as two references")
 
@@ -111,15 +113,13 @@ def cancel(
     return _result(signals, heard, [found[i] for i in range(len(found))], name)
 
 
-def _for_kind(kind: object, method: object, taps: int | None) -> tuple[str, CancelMethod]:
-    if not isinstance(kind, str) or kind.lower() != "ppg":
-        raise InputError(f"cancel has no kind {kind!r}; give ", Option("kind", "ppg"), " for a pulse wave, or none")
+def _for_kind(kind: Kind, method: object, taps: int | None, signals: Signals) -> tuple[str, CancelMethod]:
     if method != "auto" or taps is not None:
         extra = Option("method" if taps is None else "taps")
-        raise InputError(Option("kind", "ppg"), " brings its own method and path length; leave out ", extra)
-    from stillwave.cancelling.ppg.method import PPG
-
-    return "ppg", PPG()
+        raise InputError(Option("kind", kind.name), " brings its own method and path length; leave out ", extra)
+    for row, rate in zip(signals.rows, signals.rates, strict=True):
+        kind.check(rate, len(row))
+    return kind.name, resolve_name(kind.job)()
 
 
 def _time_axis(reference: Any, axis: int | str | None) -> int | str | None:
@@ -161,8 +161,7 @@ def _result(signals: Signals, heard: Signals, solutions: list[Solution], method:
     fields = merge(signals, removals)
     fields["notes"] += tuple(heard.notes)
     if len(removals) > 1:
-        channels = [{"name": name, **values} for name, values in fields["settings"]["channels"].items()]
-        fields["settings"] = {"taps": stop - delay, "delay": delay, "channels": channels}
+        fields["settings"] = {"taps": stop - delay, "delay": delay, **fields["settings"]}
     return Cancelled(
         response=response.reshape(*(size for size in response.shape[:2] if size > 1), -1),
         delay=delay,

@@ -8,8 +8,8 @@ from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.frames import single
 from stillwave.cancelling.weighting import centred, deviance
 from stillwave.core.arrays import Array
-from stillwave.core.prediction import fitted_error_filter
-from stillwave.core.stft import power
+from stillwave.dsp.prediction import fitted_error_filter
+from stillwave.dsp.stft import power
 
 _BEYOND_DOUBT = 20.0  # deviance for each degree of freedom; unrelated recordings reach about 6
 _HELD = 10.0  # deviance that each half must lose

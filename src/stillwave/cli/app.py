@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stillwave import __version__
 from stillwave.cli import cancel, demo, denoise, inspect, methods, separate, stream, terminal, train
 from stillwave.core.errors import InputError
 
@@ -34,7 +35,7 @@ def stillwave(
 ) -> None:
     """Take the noise out of measured signals, with no settings and no clean copy."""
     if version:
-        print(f"stillwave {terminal.version()}")
+        print(f"stillwave {__version__}")
     elif not context.invoked_subcommand:
         print(context.get_help())
 

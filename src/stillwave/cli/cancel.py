@@ -11,7 +11,7 @@ from stillwave.cli.job import Job, Treated, cleaning_figures
 from stillwave.core.errors import InputError
 
 if TYPE_CHECKING:
-    from stillwave.core.recording import Recording
+    from stillwave.data.recording import Recording
 
 
 def cancel(
@@ -81,7 +81,7 @@ class Cancel:
     def apply(self, recording: "Recording", job: Job) -> Treated:
         from stillwave.cancelling import cancel
         from stillwave.cli import choices
-        from stillwave.core.recording import Channel, Recording
+        from stillwave.data.recording import Channel, Recording
 
         heard: list[Channel] = []
         inside, sources = [], []

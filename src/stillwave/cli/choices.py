@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from stillwave.core.defects import find_signals
 from stillwave.core.errors import InputError
 from stillwave.core.methods import MethodTable
-from stillwave.core.recording import Recording
+from stillwave.data.defects import find_signals
+from stillwave.data.recording import Recording
 from stillwave.io import read
 from stillwave.io.formats import Hints
 

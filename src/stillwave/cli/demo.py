@@ -19,7 +19,7 @@ def demo(
     """Clean a generated noisy ECG, and measure the gain."""
     from stillwave import metrics, signals
     from stillwave.cli.app import main
-    from stillwave.core.recording import Channel, Recording
+    from stillwave.data.recording import Channel, Recording
     from stillwave.io.files import read, store
 
     clean = signals.ecg(_SECONDS, _RATE)

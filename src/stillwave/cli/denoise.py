@@ -10,10 +10,11 @@ import typer
 from stillwave.cli import options as o
 from stillwave.cli.job import Job, Treated, cleaning_figures
 from stillwave.core.errors import InputError
+from stillwave.core.kinds import spelling
 from stillwave.core.notes import Option, parts_of
 
 if TYPE_CHECKING:
-    from stillwave.core.recording import Recording
+    from stillwave.data.recording import Recording
 
 _SPAN = re.compile(r"(\d*\.?\d*)s?(?::|-|\.\.)(\d*\.?\d*)s?")
 _LEAST_PLAUSIBLE_RATE = 10
@@ -44,7 +45,9 @@ def denoise(
     drift_hz: Annotated[float | None, o.option("HZ", "Remove drift below this frequency.")] = None,
     spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: foreign ones]")] = None,
     spike_width: Annotated[int | None, o.option("N", "Repair spikes up to N samples wide.")] = None,
-    apart: Annotated[bool, typer.Option("--apart", help="Clean each channel alone.")] = False,
+    together: Annotated[
+        bool | None, typer.Option("--together/--apart", help="Let channels help one another. [default: an ECG's leads]")
+    ] = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     report: o.Report = None,
@@ -56,7 +59,7 @@ def denoise(
 ) -> int:
     """Take random noise and spikes out of each channel."""
     from stillwave.cli import choices, running
-    from stillwave.denoising.kinds import NOISES
+    from stillwave.denoising.kind import NOISES
 
     choices.check_alone(model, method, settings)
     keywords = {
@@ -65,9 +68,9 @@ def denoise(
         "hum": hum if hum_hz is None else hum_hz,
         "drift": drift if drift_hz is None else drift_hz,
         "spikes": spikes if spike_width is None else spike_width,
-        "together": not apart,
+        "together": together,
     }
-    if noise and noise.lower() in (*NOISES, "colored"):
+    if noise and spelling(noise) in NOISES:
         keywords["noise"], noise = noise, None
     elif noise and Path(noise).exists():
         noise = str(Path(noise).absolute())
@@ -128,7 +131,7 @@ class Denoise:
         from stillwave.denoising import METHODS
 
         if self.model:
-            from stillwave.denoising.trained import Model
+            from stillwave.denoising.published.trained import Model
 
             return Model.load(self.model)
         built = build(METHODS, self.method, self.settings)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from stillwave.core.results import Result
+    from stillwave.data.results import Result
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _TITLES = ("onset", "duration", "unit", "text", "channels")

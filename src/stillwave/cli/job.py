@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from stillwave import __version__
 from stillwave.cli import terminal
 from stillwave.cli.events import write_events
 from stillwave.cli.ledger import Claim, stamp
@@ -13,8 +14,8 @@ from stillwave.core import progress
 from stillwave.core.atomic import Draft
 
 if TYPE_CHECKING:
-    from stillwave.core.recording import Recording
-    from stillwave.core.results import Result
+    from stillwave.data.recording import Recording
+    from stillwave.data.results import Result
     from stillwave.io.formats import Hints
 
 _BYTES_PER_SAMPLE = 36
@@ -77,7 +78,7 @@ class Job:
     @property
     def settings(self) -> str:
         """All that decides the output, but for the files that are read."""
-        return f"{terminal.version()} {self.task!r} {self.hints!r}"
+        return f"{__version__} {self.task!r} {self.hints!r}"
 
     def check(self, paths: Iterable[Path], read: Iterable[Path] = ()) -> None:
         """Refuse to touch any of `paths` that is an input, or that the user has not given up."""
@@ -210,8 +211,8 @@ def failure(source: Path, message: str) -> FileOutcome:
 
 def cleaning_figures(before: "Recording", removed: "Recording") -> list[dict[str, Any]]:
     """For each channel, the deviation of what was removed, in its unit and as a share of its own."""
-    from stillwave.core.containers import unpack
-    from stillwave.core.scaling import deviation
+    from stillwave.data.containers import unpack
+    from stillwave.dsp.scaling import deviation
 
     figures, readings = [], unpack(before).readings("").rows  # codes for "no reading" are no part of the deviation
     for channel, row, taken in zip(before.channels, readings, removed.channels, strict=True):

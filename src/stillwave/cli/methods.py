@@ -19,15 +19,15 @@ def methods(
     """List the methods of each verb, with their settings."""
     if verb and verb not in _PACKAGES:
         raise InputError(f"there is no verb {verb!r}; choose one of {', '.join(_PACKAGES)}")
-    listed = {}
-    for name in [verb] if verb else _PACKAGES:
-        table = import_module(f"stillwave.{_PACKAGES[name]}").METHODS
-        listed[name] = {key: {"summary": table.summary(key), "settings": table.defaults(key)} for key in table}
-    kinds = {}
-    if "denoise" in listed:
-        kinds = {name: kind.summary for name, kind in import_module("stillwave.denoising.kinds").KINDS.items()}
+    packages = {name: import_module(f"stillwave.{_PACKAGES[name]}") for name in ([verb] if verb else _PACKAGES)}
+    tables = {name: package.METHODS for name, package in packages.items()}
+    listed = {
+        name: {key: {"summary": table.summary(key), "settings": table.defaults(key)} for key in table}
+        for name, table in tables.items()
+    }
+    kinds = {name: {key: kind.summary for key, kind in package.KINDS.items()} for name, package in packages.items()}
     if json:
-        terminal.print_json({**listed, "kinds": kinds})
+        terminal.print_json({**listed, "kinds": kinds.get("denoise", {})})
         return
     for name, entries in listed.items():
         print(f"stillwave {name} --method")
@@ -35,6 +35,4 @@ def methods(
             print(f"  {key:<12} {entry['summary']}")
             if entry["settings"]:
                 print(f"  {'':<12} --set", " ".join(f"{key}={value}" for key, value in entry["settings"].items()))
-        print()
-    if kinds:
-        print("stillwave denoise --kind", *(f"  {name:<12} {summary}" for name, summary in kinds.items()), sep="\n")
+        print(f"\nstillwave {name} --kind", *(f"  {key:<12} {text}" for key, text in kinds[name].items()), "", sep="\n")

@@ -16,10 +16,10 @@ from stillwave.adaptive.table import default_filter
 from stillwave.cli import choices, terminal
 from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
-from stillwave.core.axes import Series, roles
 from stillwave.core.errors import InputError, check_positive
-from stillwave.core.recording import Channel, Recording
 from stillwave.core.stream import Stream
+from stillwave.data.axes import Series, roles
+from stillwave.data.recording import Channel, Recording
 from stillwave.io.files import check_target
 from stillwave.loading import load
 
@@ -142,7 +142,7 @@ def _run(pipe: Pipe, blocks: Iterator[Array], streams: dict[int, Any], heard: li
 
 def _learnt(first: Array, columns: list[int], plan: Plan) -> dict[int, Any]:
     """A denoiser for each of the columns that teaches one."""
-    from stillwave.denoising.live import Denoiser
+    from stillwave.denoising.streams.live import Denoiser
 
     streams, causes = {}, {}
     for i in columns:

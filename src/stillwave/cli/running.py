@@ -13,7 +13,7 @@ from stillwave.cli.job import FileOutcome, Job, Task, run, suffix_of
 from stillwave.cli.planning import default_name, is_folder, is_many
 from stillwave.core.atomic import sweep
 from stillwave.core.errors import InputError, check_count, check_positive
-from stillwave.core.units import in_hertz
+from stillwave.data.units import in_hertz
 from stillwave.io.formats import Hints, header_for, writable
 
 

@@ -11,7 +11,7 @@ from stillwave.cli.job import Job, Treated
 from stillwave.core.errors import InputError
 
 if TYPE_CHECKING:
-    from stillwave.core.recording import Recording
+    from stillwave.data.recording import Recording
     from stillwave.separation import Separated
 
 _PEAK = 0.9
@@ -65,11 +65,11 @@ class Separate:
         return "clean" if self.remove else "sources"
 
     def check(self) -> None:
-        from stillwave.separation.kinds import kind_named
-        from stillwave.separation.result import spelling
+        from stillwave.core.kinds import spelling
+        from stillwave.separation import KINDS
 
         self._method()
-        labels = kind_named(self.kind).labels if self.kind is not None else ()
+        labels = KINDS.named(self.kind).labels if self.kind is not None else ()
         for word in self.remove:
             if isinstance(word, str) and spelling(word) not in labels:
                 words = (
@@ -112,7 +112,7 @@ class Separate:
 
 def _with_sources(recording: "Recording", result: "Separated", target: Path, notes: list[str]) -> "Recording":
     """The sources in place of the channels that they came from."""
-    from stillwave.core.recording import Channel
+    from stillwave.data.recording import Channel
     from stillwave.io.formats import writable
     from stillwave.io.steps import extent
 

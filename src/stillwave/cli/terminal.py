@@ -26,12 +26,6 @@ _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
 
 @cache
-def version() -> str:
-    from importlib import metadata
-
-    return metadata.version("stillwave")
-
-
 def spare_the_collector() -> None:
     """For a process of our own. Repeated sweeps over what the imports made take a quarter of a short job."""
     gc.set_threshold(100_000)

@@ -39,7 +39,7 @@ def train(
     """Fit a model to clean examples, for denoise --model."""
     from stillwave.cli import choices
     from stillwave.cli.planning import find_inputs
-    from stillwave.denoising import trained
+    from stillwave.denoising.published import trained
     from stillwave.io.files import check_target, read
     from stillwave.io.formats import Hints
 

@@ -1,1 +1,1 @@
-"""What all three verbs share: containers, checks, results, streams and saved state."""
+"""What every part shares: methods, kinds, streams, errors, saved state and threads."""

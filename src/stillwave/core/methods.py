@@ -86,6 +86,10 @@ class MethodTable(Mapping[str, Callable[..., Any]]):
             raise InputError(f"method is {method!r}; give one of {', '.join(self)}, or an object of such a method")
         return self.name_of(given), chosen
 
+    @property
+    def class_names(self) -> list[str]:
+        return [home.partition(":")[2] for home in self._homes.values()]
+
     def class_named(self, attribute: str) -> Callable[..., Any]:
         """A method class by its own name, for a package's `__getattr__`."""
         for name, home in self._homes.items():

@@ -11,9 +11,9 @@ import numpy as np
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.defects import dead_samples
-from stillwave.core.scaling import runs
+from stillwave.data.defects import dead_samples
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
+from stillwave.dsp.scaling import runs
 from stillwave.noise.bursts import burst_levels
 from stillwave.noise.floor import white_sample
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.results import Removal
-from stillwave.core.scaling import Scale, bridge
+from stillwave.data.results import Removal
 from stillwave.denoising.bursts import clean_bursts
 from stillwave.denoising.counts import clean_counts, counting_laws
-from stillwave.denoising.kinds import Kind
+from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
 from stillwave.denoising.whitened import WhiteNoiseMethod
+from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.counts import Counts
 from stillwave.noise.floor import SHORTEST
 
@@ -32,7 +32,7 @@ class ChannelJob:
     repairs: Repairs
     named_noise: str | None
     together: bool
-    kind: Kind
+    kind: DenoiseKind
 
 
 def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Removal]:

@@ -9,8 +9,8 @@ import scipy
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
-from stillwave.core.scaling import Scale
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
+from stillwave.dsp.scaling import Scale
 from stillwave.noise.counts import Counts, evened, evened_variance, rate_of
 from stillwave.noise.floor import white_sample
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from stillwave.core.arrays import Array
-from stillwave.core.events import Spans
 from stillwave.core.methods import ChannelMethod
-from stillwave.core.scaling import Scale
-from stillwave.denoising.kinds import ANY, Kind
+from stillwave.data.events import Spans
+from stillwave.denoising.kind import ANY, DenoiseKind
+from stillwave.dsp.scaling import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +24,14 @@ class Trace:
     noise: Array | None = None
     """A sample of the noise alone, on the same scale."""
     named_noise: str | None = None
-    """What the user, or the kind, says that the noise is: one of `kinds.NOISES`. Without it only white noise goes."""
+    """What the user, or the kind, says that the noise is: one of `kind.NOISES`. Without it only white noise goes."""
     drift: float | None = None
     """The cut-off in hertz below which the user wants drift removed."""
-    together: bool = True
+    together: bool = False
     """Whether the other channels of its group may help."""
     spikes: bool = False
     """Whether spikes are to go, and were left for the method to judge."""
-    kind: Kind = ANY
+    kind: DenoiseKind = ANY
 
 
 @dataclass(frozen=True, eq=False)

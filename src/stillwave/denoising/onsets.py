@@ -6,7 +6,7 @@ The ripple is far below the noise. But once that noise is gone, a picker takes i
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.smoothing import running_mean
+from stillwave.dsp.smoothing import running_mean
 
 _BLOCK = 32  # samples. What is slower is well measured, and is left alone.
 _RIPPLE, _CALM = 4, 6  # blocks before an onset that may ripple, and blocks before those that must be calm

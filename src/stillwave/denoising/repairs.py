@@ -8,9 +8,9 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Note, Option
-from stillwave.core.scaling import runs
-from stillwave.denoising.kinds import Kind
+from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod
+from stillwave.dsp.scaling import runs
 from stillwave.noise.baseline import baseline
 from stillwave.noise.counts import Counts, evened, number_of
 from stillwave.noise.drift import drift_wave
@@ -41,7 +41,7 @@ class Repairs:
 
     @classmethod
     def resolve(
-        cls, kind: Kind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
+        cls, kind: DenoiseKind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
     ) -> "Repairs":
         if spikes is not None and not (
             isinstance(spikes, int | np.integer | np.bool_) and 0 <= spikes <= _WIDEST_SPIKE

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals
 from stillwave.core.notes import Note, Option
-from stillwave.core.results import Removal
-from stillwave.core.scaling import Scale
-from stillwave.core.units import hertz_unit
-from stillwave.denoising.kinds import KINDS
+from stillwave.data.containers import Signals
+from stillwave.data.results import Removal
+from stillwave.data.units import hertz_unit
+from stillwave.denoising.table import KINDS
+from stillwave.dsp.scaling import Scale
 
 _FRAME, _MOST_FRAMES = 2048, 16
 _BATCH = 2**17  # samples that are transformed at once
@@ -65,7 +65,7 @@ def _share(row: Array, removed: Array) -> float:
     return taken and (taken / Scale.of(row).spread) ** 2
 
 
-def told(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:
+def summarise(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:
     """The summary, and the `removals` with a note on each channel that was already clean."""
     removals, shares, places = list(removals), list[float](), []
     for group in signals.groups():
@@ -127,7 +127,7 @@ def _offer(signals: Signals) -> tuple[str | Option, ...]:
         name: [
             channel
             for channel, fs in zip(signals.names, signals.rates, strict=True)
-            if re.search(kind.names, channel) and not (fs and fs < (kind.least_rate or 0))
+            if re.search(kind.names, channel) and not (fs and fs < kind.least_rate)
         ]
         for name, kind in KINDS.items()
         if kind.names and not all(map(str.isdigit, signals.names))

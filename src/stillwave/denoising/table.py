@@ -1,18 +1,21 @@
-"""The methods that `denoise` knows by name."""
+"""The methods and kinds that `denoise` knows by name."""
 
+from stillwave.core.kinds import KindTable
 from stillwave.core.methods import MethodTable
+from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import adopt
 
+KINDS = KindTable[DenoiseKind]("denoise", ("ecg", "ppg", "eeg", "emg", "speech", "vibration", "spectrum"))
 METHODS = MethodTable(
     "denoise",
     {
-        "auto": "stillwave.denoising.auto:Auto",
-        "ecg": "stillwave.denoising.ecg.method:ECG",
-        "rbf": "stillwave.denoising.rbf:RBF",
-        "wavelet": "stillwave.denoising.wavelet:Wavelet",
-        "spectral": "stillwave.denoising.spectral:Spectral",
-        "tv": "stillwave.denoising.tv:TotalVariation",
-        "smooth": "stillwave.denoising.smooth:Smooth",
+        "auto": "stillwave.denoising.auto.method:Auto",
+        "ecg": "stillwave.kinds.ecg.method:ECG",
+        "rbf": "stillwave.denoising.classical.rbf:RBF",
+        "wavelet": "stillwave.denoising.classical.wavelet:Wavelet",
+        "spectral": "stillwave.denoising.classical.spectral:Spectral",
+        "tv": "stillwave.denoising.classical.tv:TotalVariation",
+        "smooth": "stillwave.denoising.classical.smooth:Smooth",
         "rbf-nlms": "stillwave.denoising.published.hos_rbf:RBFNLMS",
         "hos-rbf": "stillwave.denoising.published.hos_rbf:HOSRBF",
         "hos-pulse": "stillwave.denoising.published.pulse:HOSPulse",

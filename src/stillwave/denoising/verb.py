@@ -1,24 +1,25 @@
 """The `denoise` verb."""
 
 from collections.abc import Iterable, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Option
-from stillwave.core.results import Cleaned, Removal, merge
-from stillwave.core.scaling import Scale
+from stillwave.data.containers import Signals, unpack
+from stillwave.data.results import Cleaned, Removal, merge
 from stillwave.denoising.channel import ChannelJob
-from stillwave.denoising.kinds import kind_named, noise_named
+from stillwave.denoising.kind import ANY, noise_named
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
-from stillwave.denoising.summary import told
-from stillwave.denoising.table import METHODS
+from stillwave.denoising.summary import summarise
+from stillwave.denoising.table import KINDS, METHODS
 from stillwave.denoising.uneven import clean_in_time
+from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST, SHORTEST_SAMPLE
 
 
@@ -33,7 +34,7 @@ def denoise(
     hum: bool | float | None = None,
     drift: bool | float | None = None,
     spikes: bool | int | None = None,
-    together: bool = True,
+    together: bool | None = None,
     channels: Iterable[str | int] | None = None,
     axis: int | str | None = None,
 ) -> Cleaned:
@@ -48,7 +49,7 @@ def denoise(
     method : str or method object
         A name in `denoising.METHODS`, a configured method such as `denoising.Wavelet("db4")`, or a trained model.
     kind : str, optional
-        A preset in `denoising.kinds.KINDS`, such as "ecg". It may turn on `hum` and `drift`.
+        A preset in `denoising.KINDS`, such as "ecg". It may turn on `hum` and `drift`.
     noise : str, or like `x`, optional
         What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise and that of counts
         go. Or a stretch of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
@@ -61,8 +62,9 @@ def denoise(
     spikes : bool or int, optional
         By default, spikes of one or two samples are repaired where they are foreign to the record. True also repairs
         those that may be its own, a number repairs spikes up to so many samples wide, and False keeps all.
-    together : bool
-        Let the channels help one another. With False, each is cleaned alone.
+    together : bool, optional
+        Let the channels help one another, as only the leads of an ECG do by default. They are then no longer
+        independent, so do not use it before statistics across rows.
     channels : list of str or int, optional
         The channels to clean. The others pass unchanged. By default, all that measure something.
     axis : int or str, optional
@@ -84,10 +86,12 @@ def denoise(
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
-    preset = kind_named(kind, max(signals.rates, key=lambda rate: rate or np.inf))
+    preset = ANY if kind is None else KINDS.named(kind)
+    preset.check(max(signals.rates, key=lambda rate: rate or np.inf), longest)
     name, chosen = METHODS.resolve(method)
-    if name == "auto" != preset.method:
-        name, chosen = METHODS.resolve(preset.method)
+    if isinstance(method, str) and name == "auto" and preset.job:
+        name, chosen = preset.name, resolve_name(preset.job)()
+    together = preset.together if together is None else together
     if noise is not None and not chosen.takes_noise_sample:
         raise InputError(f"method {name} cannot use a noise sample or a word for it; leave noise out, or use auto")
     named, sample = (noise_named(noise), None) if isinstance(noise, str) else (preset.noise, noise)
@@ -96,7 +100,7 @@ def denoise(
     found = {
         i: Removal(np.zeros_like(row), notes=(f"Left as it is: {rate:g} Hz is too slow for kind {kind!r}.",), ok=False)
         for i, (row, rate) in enumerate(zip(signals.rows, signals.rates, strict=True))
-        if rate and rate < (preset.least_rate or 0)
+        if rate and rate < preset.least_rate
     }
     groups = [members for members in signals.groups() if members[0] not in found]
     rates = {signals.rates[members[0]] for members in groups}
@@ -111,9 +115,9 @@ def denoise(
     removals = [found.get(i) or Removal(np.zeros_like(row)) for i, row in enumerate(signals.rows)]
     for removal in removals:
         np.multiply(removal.removed, strength, out=removal.removed)
-    summary, removals = told(signals, removals, kind)
+    summary, removals = summarise(signals, removals, kind)
     fields = merge(signals, removals)
-    fields["settings"] = {"kind": kind and kind.lower(), "strength": strength, **fields["settings"]}
+    fields["settings"] = {"kind": kind and preset.name, "strength": strength, **fields["settings"]}
     return Cleaned(method=name, summary=summary, **fields)
 
 

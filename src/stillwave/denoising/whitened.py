@@ -10,11 +10,11 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
-from stillwave.core.pieces import join
 from stillwave.denoising.fault_lines import with_fault_lines
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.onsets import with_sharp_onsets
-from stillwave.noise.autoregression import fill_gaps
+from stillwave.dsp.filling import fill_gaps
+from stillwave.dsp.pieces import join
 from stillwave.noise.floor import SHORTEST, Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.whiteness import has_signal

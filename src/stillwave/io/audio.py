@@ -11,9 +11,9 @@ import numpy as np
 import soundfile
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import unpack
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Channel, Recording
+from stillwave.data.containers import unpack
+from stillwave.data.recording import Channel, Recording
 from stillwave.io import chunks, mp3, steps
 from stillwave.io.description import describe, is_description, known_rates, left_out, quoted, restore
 from stillwave.io.formats import Hints

@@ -12,7 +12,7 @@ import numpy as np
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.core.recording import Annotation, Recording
+from stillwave.data.recording import Annotation, Recording
 
 _TIMED = re.compile(r"(?s)(.*) \[at (-?[\d.]+(?:e[-+]\d+)?) s(?: for ([\d.]+(?:e[-+]\d+)?) s)?\]")
 

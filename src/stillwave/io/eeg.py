@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import unpack
-from stillwave.core.containers.recordings import MNE_UNITS, mne_aside
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Annotation, Channel, Recording
+from stillwave.data.containers import unpack
+from stillwave.data.containers.recordings import MNE_UNITS, mne_aside
+from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.io import steps
 from stillwave.io.description import known_rates, left_out, library_notes, quoted
 from stillwave.io.formats import Hints

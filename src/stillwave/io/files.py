@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from stillwave.core.atomic import Draft
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_positive
 from stillwave.core.notes import Option
-from stillwave.core.recording import Recording
+from stillwave.data.containers import as_samples
+from stillwave.data.recording import Recording
 from stillwave.io.description import at_rate
 from stillwave.io.foreign import check_content, check_textual
 from stillwave.io.formats import FORMATS, TEXT, Hints, header_for, writable

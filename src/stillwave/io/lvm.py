@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io import text
 from stillwave.io.formats import Hints
 

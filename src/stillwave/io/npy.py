@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io import variables
 from stillwave.io.description import left_out
 from stillwave.io.formats import Hints

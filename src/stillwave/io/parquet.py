@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stillwave.core.recording import Recording
-from stillwave.core.units import split_title
+from stillwave.data.recording import Recording
+from stillwave.data.units import split_title
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
 from stillwave.io.tables.arrow import each, from_numpy, from_strings, scalar

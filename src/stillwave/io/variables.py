@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Axis, Channel, Recording
-from stillwave.core.units import seconds_in
+from stillwave.data.axes import Series, Timeline, roles, timeline
+from stillwave.data.recording import Axis, Channel, Recording
+from stillwave.data.units import seconds_in
 from stillwave.io.description import describe, is_description, left_out, quoted, restore
 
 _RATE = re.compile(r"fs|sr|srate|sfreq|fsamp(le)?|samp(le|ling)?(rate|freq|frequency)(hz)?|fshz")

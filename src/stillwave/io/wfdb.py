@@ -13,7 +13,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Channel, Recording
+from stillwave.data.recording import Channel, Recording
 from stillwave.io import steps, wfdb_annotations
 from stillwave.io.description import describe, is_description, known_rates, left_out, library_notes, quoted, restore
 from stillwave.io.formats import Hints

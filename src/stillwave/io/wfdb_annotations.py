@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stillwave.core.recording import Annotation, Recording
+from stillwave.data.recording import Annotation, Recording
 from stillwave.io.description import annotation_at, at_rate, label_at, quoted
 from stillwave.io.formats import FORMATS
 

@@ -17,7 +17,7 @@ from openpyxl.cell import WriteOnlyCell
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io import text
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_archive

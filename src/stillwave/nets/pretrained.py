@@ -13,8 +13,8 @@ import scipy.fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.products import TILE_COLUMNS, gathered_product, row_starts
 from stillwave.core.state import State
+from stillwave.dsp.products import TILE_COLUMNS, gathered_product, row_starts
 
 Tensor = Any
 _NOTHING = np.empty((0, 0, 0), np.float32)

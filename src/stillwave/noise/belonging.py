@@ -3,8 +3,8 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.defects import flat_stretches
-from stillwave.noise.median import running_median
+from stillwave.data.defects import flat_stretches
+from stillwave.dsp.median import running_median
 from stillwave.noise.whiteness import has_signal
 
 _FEWEST_IN_TIME = 12  # spikes. Fewer may well be evenly spread by chance.

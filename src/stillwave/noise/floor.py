@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.prediction import autocovariance, error_filter
+from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.noise.coloured import lawful_floor
 from stillwave.noise.headroom import noise_share, without_room
 from stillwave.noise.picture import BANDS, WIDTHS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.stft import hann, periodograms
+from stillwave.dsp.stft import hann, periodograms
 
 _MAINS = (50.0, 60.0)
 _TOLERANCE = 0.012  # of the nominal frequency: weak grids, tape speed and cheap clocks

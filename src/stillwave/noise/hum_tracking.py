@@ -11,10 +11,10 @@ import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.defects import flat_stretches
 from stillwave.core.parallel import in_threads
-from stillwave.core.pieces import cut, join
-from stillwave.core.stft import hann
+from stillwave.data.defects import flat_stretches
+from stillwave.dsp.pieces import cut, join
+from stillwave.dsp.stft import hann
 
 _HOP_CYCLES = 2.5
 _WIDTHS = np.array([2.0, 4, 8, 16, 32, 64, 160])  # of the envelope's smoothing, in frames

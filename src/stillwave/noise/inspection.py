@@ -8,10 +8,10 @@ import numpy as np
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.containers import unpack
-from stillwave.core.defects import clipped_samples
 from stillwave.core.notes import Option
-from stillwave.core.scaling import Scale, bridge, runs
+from stillwave.data.containers import unpack
+from stillwave.data.defects import clipped_samples
+from stillwave.dsp.scaling import Scale, bridge, runs
 from stillwave.noise.bursts import burst_levels
 from stillwave.noise.counts import Counts
 from stillwave.noise.floor import NOTABLE_FLOOR, SHORTEST

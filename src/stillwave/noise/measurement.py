@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.defects import dead_samples
 from stillwave.core.parallel import in_threads
-from stillwave.core.pieces import cut
-from stillwave.core.scaling import long_runs
+from stillwave.data.defects import dead_samples
+from stillwave.dsp.pieces import cut
+from stillwave.dsp.scaling import long_runs
 from stillwave.noise.flicker import flicker_sample
 from stillwave.noise.floor import Floor
 

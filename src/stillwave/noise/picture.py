@@ -11,7 +11,7 @@ import scipy
 from scipy import fft, special
 
 from stillwave.core.arrays import Array
-from stillwave.core.stft import hann, periodograms
+from stillwave.dsp.stft import hann, periodograms
 
 TIMES = 48
 LONGEST = 33_000  # samples in one picture

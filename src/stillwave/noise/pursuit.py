@@ -4,7 +4,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.prediction import error_filter
+from stillwave.dsp.prediction import error_filter
 
 BLOCK = 512  # samples that share a model
 ORDER = 20

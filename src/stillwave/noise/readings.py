@@ -8,7 +8,7 @@ import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
-from stillwave.core.pieces import cut
+from stillwave.dsp.pieces import cut
 from stillwave.nets.floor_finder import FloorFinder
 from stillwave.noise.picture import BANDS, LONGEST, TIMES, WIDTHS, Picture
 from stillwave.noise.trend import slow_part

@@ -11,10 +11,10 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.parallel import on_cores
-from stillwave.core.pieces import cut
-from stillwave.core.scaling import runs
+from stillwave.dsp.median import medians_at, replace_flagged, running_median
+from stillwave.dsp.pieces import cut
+from stillwave.dsp.scaling import runs
 from stillwave.noise.belonging import belongs, is_bell
-from stillwave.noise.median import medians_at, replace_flagged, running_median
 from stillwave.noise.pursuit import ORDER, pursue
 from stillwave.noise.wide_spikes import find_wide_spikes
 

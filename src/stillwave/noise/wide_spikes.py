@@ -5,8 +5,8 @@ import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.scaling import runs
-from stillwave.noise.median import running_median
+from stillwave.dsp.median import running_median
+from stillwave.dsp.scaling import runs
 from stillwave.noise.pursuit import BLOCK, ORDER, local_model, move, residuals
 
 _SUSPECT = 5.0  # times the usual residual nearby

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from stillwave.core.recording import Recording
-from stillwave.core.results import Result
-from stillwave.core.scaling import deviation
-from stillwave.core.units import hertz_unit, in_hertz
+from stillwave.data.recording import Recording
+from stillwave.data.results import Result
+from stillwave.data.units import hertz_unit, in_hertz
+from stillwave.dsp.scaling import deviation
 from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
@@ -82,8 +82,6 @@ def removal(result: Result, command: str) -> tuple[str, str, str] | None:
 def setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:
     """A row for each setting: one table for those of the whole, and one with a column for each channel."""
     channels = settings.get("channels", {})
-    if isinstance(channels, list):
-        channels = {own["name"]: {key: own[key] for key in own if key != "name"} for own in channels}
     whole = [[key.replace("_", " "), _spelled(value)] for key, value in settings.items() if key != "channels"]
     shown = dict(list(channels.items())[:_MOST_COLUMNS])
     keys = dict.fromkeys(key for own in shown.values() for key in own)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.results import Result
+from stillwave.data.results import Result
 from stillwave.report.numbers import envelope, spectrum
 from stillwave.report.panels import Panel, panels
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.scaling import bridge
-from stillwave.core.stft import hann, periodograms
+from stillwave.dsp.scaling import bridge
+from stillwave.dsp.stft import hann, periodograms
 
 _MOST_FRAMES = 256
 

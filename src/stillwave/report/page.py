@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 
 from stillwave.core.atomic import atomic_write
-from stillwave.core.results import Result
+from stillwave.data.results import Result
 from stillwave.report import facts, figures, packing, sound
 from stillwave.report.panels import Panel, panels
 

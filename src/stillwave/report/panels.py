@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError
-from stillwave.core.events import Spans
-from stillwave.core.recording import Axis, Recording
-from stillwave.core.results import Cleaned, Result
+from stillwave.data.containers import Signals, unpack
+from stillwave.data.events import Spans
+from stillwave.data.recording import Axis, Recording
+from stillwave.data.results import Cleaned, Result
 from stillwave.report.numbers import loadings
 
 _LONGEST_LOG = 1e7  # seconds: a first stamp beyond this counts from an epoch, and is no help on an axis

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.stft import Fourier, hann
+from stillwave.dsp.stft import Fourier, hann
 from stillwave.separation import scores
 from stillwave.separation.method import Unmixer, Unmixing, standardised, thinned
 

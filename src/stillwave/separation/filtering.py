@@ -7,7 +7,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
-from stillwave.core.scaling import Scale, bridge
+from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import find_hum, hum_wave
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.events import ChannelEvents
-from stillwave.core.recording import Axis
+from stillwave.data.events import ChannelEvents
+from stillwave.data.recording import Axis
 from stillwave.separation.evidence import SAMPLE, excerpts
 from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixer, standardised, thinned
 from stillwave.separation.result import Held, Separated

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
-from stillwave.core.prediction import fitted_error_filter
+from stillwave.dsp.prediction import fitted_error_filter
 from stillwave.separation.method import thinned
 
 _SPACING = 3  # ranks to either side of a sample, whose distance gives its density

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
+from stillwave.core.kinds import spelling
 from stillwave.core.notes import Option
 from stillwave.core.parallel import serial_blas
-from stillwave.core.results import Result
+from stillwave.data.containers import Signals, unpack
+from stillwave.data.results import Result
 from stillwave.separation.separator import Separator
 
 
@@ -21,11 +22,6 @@ def real_matrix(signals: Signals) -> tuple[Array, float | None]:
     if x.dtype.kind == "c":
         raise InputError("x is complex; separate takes real channels, so give the real and imaginary parts as two each")
     return x, fs
-
-
-def spelling(word: str) -> str:
-    """A kind or a label as the tables spell it."""
-    return word.strip().lower().replace("fetal", "foetal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +43,11 @@ class Separated(Result):
 
     sources: Array = field(repr=False)
     """(sources, samples), each with zero mean and unit variance, and NaN where a channel has a gap."""
-    reliability: Array
+    reliability: Array = field(repr=False)
     """For each source, from 0 (arbitrary, or bound up with another) to 1 (well determined and independent)."""
     mixing: Array = field(repr=False)
     """(channels, sources): the part of each channel, in its units, that is in proportion to each source."""
-    labels: tuple[str | None, ...]
+    labels: tuple[str | None, ...] = field(repr=False)
     """For each source, the word for what a `kind` found it to be, such as "eyes" or "foetal"; or None."""
     _separator: Separator = field(repr=False)
     _held: Held = field(repr=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.defects import clipped_samples
+from stillwave.data.defects import clipped_samples
 from stillwave.separation.method import thinned
 
 _BLOCK = 64

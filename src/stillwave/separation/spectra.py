@@ -7,7 +7,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
-from stillwave.core.stft import STFT, hann
+from stillwave.dsp.stft import STFT, hann
 
 _FRAMES_AT_ONCE = 32
 

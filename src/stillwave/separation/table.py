@@ -1,7 +1,10 @@
-"""The methods that `separate` knows by name."""
+"""The methods and kinds that `separate` knows by name."""
 
+from stillwave.core.kinds import KindTable
 from stillwave.core.methods import MethodTable
+from stillwave.separation.kind import SeparateKind
 
+KINDS = KindTable[SeparateKind]("separate", ("eeg", "foetal"))
 METHODS = MethodTable(
     "separate",
     {

@@ -1,20 +1,21 @@
 """The `separate` verb."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import Signals, unpack
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import serial_blas
+from stillwave.data.containers import Signals, unpack
 from stillwave.separation.fitting import Request
 from stillwave.separation.interference import fit_despite_interference
-from stillwave.separation.kinds import kind_named
 from stillwave.separation.method import SeparateMethod
 from stillwave.separation.result import Held, Separated, real_matrix
-from stillwave.separation.table import METHODS
+from stillwave.separation.table import KINDS, METHODS
 
 MOST_CHANNELS = 512
 
@@ -61,7 +62,7 @@ def separate(
     (True, (2, 5000))
     """
     name, chosen = METHODS.resolve(method)
-    preset = None if kind is None else kind_named(kind)
+    preset = None if kind is None else KINDS.named(kind)
     given = unpack(x, fs, axis)
     signals = preset.own_channels(given) if preset and channels is None else given.chosen(channels)
     _check_channels(len(signals.rows))
@@ -72,7 +73,10 @@ def separate(
     held = Held(own, axis, tuple(signals.names), signals.positions, len(given.rows), tuple(signals.notes))
     request = Request(matrix, fs, name, chosen, sources, held, signals.trials, signals.axis, signals.events())
     with serial_blas:
-        return preset.run(request) if preset else fit_despite_interference(request)
+        if not preset:
+            return fit_despite_interference(request)
+        preset.check(fs, matrix.shape[1])
+        return replace(resolve_name(preset.job)(request), _words=preset.labels)
 
 
 def _in_kind(matrix: Array, x: Any, signals: Signals, axis: Any) -> Any:

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.containers import unpack
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
 from stillwave.core.state import State
+from stillwave.data.containers import unpack
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
-from stillwave.denoising.streaming import BlockStream
+from stillwave.denoising.streams.base import BlockStream
 
 _CHUNK = 65536
 

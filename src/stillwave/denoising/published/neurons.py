@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stillwave.core.arrays import Array
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_number
+from stillwave.data.containers import as_samples
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.containers import as_samples
 from stillwave.core.errors import InputError, check_count, check_positive
 from stillwave.core.parallel import in_threads
-from stillwave.core.scaling import Scale, bridge
+from stillwave.data.containers import as_samples
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.neurons import Neurons
-from stillwave.noise.median import replace_flagged, running_median
+from stillwave.dsp.median import replace_flagged, running_median
+from stillwave.dsp.scaling import Scale, bridge
 
 Pass = Callable[[Array], Array]
 

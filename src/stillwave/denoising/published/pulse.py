@@ -13,9 +13,9 @@ from scipy import fft, ndimage, signal
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
-from stillwave.core.stft import STFT
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.rhythm import follow_rhythm
+from stillwave.dsp.stft import STFT
 
 _ROUNDS = 10
 _LEAST_EVIDENCE = 2.0

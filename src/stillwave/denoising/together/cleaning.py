@@ -6,13 +6,13 @@ import numpy as np
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.defects import dead_samples
 from stillwave.core.parallel import serial_blas
-from stillwave.core.pieces import cut
+from stillwave.data.defects import dead_samples
 from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.together.delays import find_delays
 from stillwave.denoising.together.group import Alone, Group
 from stillwave.denoising.together.sharing import Sharing, excerpts, find_sharing
+from stillwave.dsp.pieces import cut
 
 _SHORTEST = 64
 _MOST_ROWS = 256  # neighbours that are treated together, which keeps time linear in the rows

@@ -5,7 +5,7 @@ import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.stft import power
+from stillwave.dsp.stft import power
 
 _LONGEST = 2048  # samples: 14 metres of air at 48 kHz
 _SURE = 6  # deviations of the correlation over all lags

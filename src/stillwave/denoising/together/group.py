@@ -9,13 +9,13 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
-from stillwave.core.pieces import cut
-from stillwave.core.scaling import Scale, bridge
-from stillwave.core.stft import hann, periodograms
 from stillwave.denoising.method import Estimate, Trace
+from stillwave.denoising.together.innovations import fading, fill_in, lone_events, lone_tones, predictors
 from stillwave.denoising.together.loadings import refitted
 from stillwave.denoising.together.sharing import LOOKED_AT, Sharing, excerpts
-from stillwave.denoising.together.strays import fading, fill_in, lone_events, lone_tones, predictors
+from stillwave.dsp.pieces import cut
+from stillwave.dsp.scaling import Scale, bridge
+from stillwave.dsp.stft import hann, periodograms
 from stillwave.noise.whiteness import has_signal
 
 Alone = Callable[[Sequence[Trace]], list[Estimate]]

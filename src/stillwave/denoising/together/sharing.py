@@ -12,7 +12,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
-from stillwave.core.stft import STFT, hann, power
+from stillwave.dsp.stft import STFT, hann, power
 
 LOOKED_AT, _EXCERPTS = 2**15, 4  # samples, and from how many places
 _FRAME = 256  # at most. A shorter record gets about the root of its length.

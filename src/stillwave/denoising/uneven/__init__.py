@@ -6,9 +6,9 @@ import numpy as np
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.core.recording import Axis
-from stillwave.core.results import Removal
-from stillwave.core.stamps import is_even
+from stillwave.data.recording import Axis
+from stillwave.data.results import Removal
+from stillwave.data.stamps import is_even
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.uneven.trials import clean_trials

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from stillwave.core.arrays import Array
-from stillwave.core.recording import Axis
-from stillwave.core.results import Removal, joined
-from stillwave.core.scaling import Scale, bridge
-from stillwave.core.stamps import is_even, seconds_per_unit
+from stillwave.data.recording import Axis
+from stillwave.data.results import Removal, joined
+from stillwave.data.stamps import is_even, seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
 from stillwave.denoising.uneven.placing import REACH, Grid, place, roughness
 from stillwave.denoising.uneven.spikes import repaired_spikes
+from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST
 
 _MOST_PROBES = 4

@@ -13,15 +13,15 @@ from scipy.ndimage import uniform_filter1d
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.pieces import cut, join
-from stillwave.core.prediction import expected_at
-from stillwave.core.results import Removal
-from stillwave.core.scaling import Scale, bridge, long_runs
+from stillwave.data.results import Removal
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.uneven.placing import Grid
 from stillwave.denoising.whitened import WhiteNoiseMethod
+from stillwave.dsp.pieces import cut, join
+from stillwave.dsp.prediction import expected_at
+from stillwave.dsp.scaling import Scale, bridge, long_runs
 
 _LONGEST_FILL = 40
 _MODELS = ((2**14, 128, 6), (512, 24, 4))  # samples, order and refits: for steady tones, and then for what changes

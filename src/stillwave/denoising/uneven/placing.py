@@ -8,9 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import map_coordinates, maximum_filter1d, uniform_filter1d
 
 from stillwave.core.arrays import Array
-from stillwave.core.clock import read_clock
-from stillwave.core.prediction import autocovariance, error_filter
-from stillwave.core.stamps import FINEST, PAUSE, is_even, ticks_between, usual_step, whole_step
+from stillwave.data.clock import read_clock
+from stillwave.data.stamps import FINEST, PAUSE, is_even, ticks_between, usual_step, whole_step
+from stillwave.dsp.prediction import autocovariance, error_filter
 
 REACH = 2  # rows on each side that `roughness` looks at
 _WINDOW = 64  # steps over which a rate is judged

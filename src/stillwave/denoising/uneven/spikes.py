@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.results import Removal
-from stillwave.core.scaling import Scale
+from stillwave.data.results import Removal
 from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.repairs import repair
+from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST
 
 _STEEPEST = 0.999  # the quantile of the record's own slopes

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.results import Removal, joined
-from stillwave.core.scaling import bridge
+from stillwave.data.results import Removal, joined
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
+from stillwave.dsp.scaling import bridge
 
 _GAP = 12  # samples between trials, in which one may lead smoothly to the next
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Annotation
+from stillwave.data.recording import Annotation
 
 _LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14([^\0]*)")
 

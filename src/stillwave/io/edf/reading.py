@@ -12,7 +12,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Annotation, Channel, Recording
+from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.io.description import library_notes
 from stillwave.io.edf.annotations import decoded, parse
 from stillwave.io.formats import Hints

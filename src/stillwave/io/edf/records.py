@@ -8,7 +8,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io.edf.reading import Source, sample_places
 
 _MOST_RATE_ERROR = 1e-5

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.recording import Annotation, Channel, Recording
-from stillwave.core.scaling import bridge, runs
+from stillwave.data.recording import Annotation, Channel, Recording
+from stillwave.dsp.scaling import bridge, runs
 from stillwave.io import steps
 from stillwave.io.description import known_rates, left_out
 from stillwave.io.edf.annotations import encode

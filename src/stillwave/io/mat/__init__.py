@@ -8,7 +8,7 @@ from typing import Any
 import scipy.io
 
 from stillwave.core.errors import InputError
-from stillwave.core.recording import Recording
+from stillwave.data.recording import Recording
 from stillwave.io import variables
 from stillwave.io.description import library_notes
 from stillwave.io.formats import Hints

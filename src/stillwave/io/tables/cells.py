@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from stillwave.core.units import is_unit
+from stillwave.data.units import is_unit
 
 NUMBER, MEASURE, TIME, TEXT, MISSING = "number", "number with unit", "time", "text", "missing"
 

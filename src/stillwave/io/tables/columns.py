@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.axes import names_axis
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
+from stillwave.data.axes import names_axis
 from stillwave.io.tables.arrow import distinct, from_numpy, from_strings, scalar, to_floats, to_numpy, translated
 from stillwave.io.tables.cells import (
     MEASURE,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.axes import Series
+from stillwave.data.axes import Series
 from stillwave.io.tables.arrow import distinct, from_strings, scalar, to_numpy
 from stillwave.io.tables.cells import STAMP, WRAPPING
 

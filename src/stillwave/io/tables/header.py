@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from stillwave.core.axes import names_axis
-from stillwave.core.units import is_unit, split_title
+from stillwave.data.axes import names_axis
+from stillwave.data.units import is_unit, split_title
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, from_text, kind_of, label_in, number
 from stillwave.io.tables.cutting import SPACES, split_row
 from stillwave.io.tables.finder import Frame

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.axes import Series, roles, stacking_axes
 from stillwave.core.notes import listing
-from stillwave.core.scaling import bridge
-from stillwave.core.stacks import find_series
-from stillwave.core.units import split_title
+from stillwave.data.axes import Series, roles, stacking_axes
+from stillwave.data.stacks import find_series
+from stillwave.data.units import split_title
+from stillwave.dsp.scaling import bridge
 from stillwave.io.tables.arrow import distinct, to_numpy
 from stillwave.io.tables.cells import TEXT, from_text, label_in
 from stillwave.io.tables.columns import ANNOTATION, Column

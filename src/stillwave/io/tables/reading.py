@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.axes import Series, Timeline, roles, timeline
 from stillwave.core.errors import InputError
 from stillwave.core.notes import listing
-from stillwave.core.recording import Annotation, Axis, Channel, Recording
+from stillwave.data.axes import Series, Timeline, roles, timeline
+from stillwave.data.recording import Annotation, Axis, Channel, Recording
 from stillwave.io.description import annotation_at
 from stillwave.io.tables.arrow import each, scalar, to_numpy
 from stillwave.io.tables.cells import NUMBER, TEXT, TIME, from_text, kind_of

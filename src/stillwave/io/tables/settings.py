@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise, zip_longest
 
-from stillwave.core.units import seconds_in
+from stillwave.data.units import seconds_in
 from stillwave.io.tables.cells import DATE, number
 from stillwave.io.tables.cutting import split_row
 from stillwave.io.tables.dates import moment

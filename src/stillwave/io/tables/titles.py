@@ -1,6 +1,6 @@
 """A column's title, which holds its name and perhaps its unit."""
 
-from stillwave.core.units import split_title
+from stillwave.data.units import split_title
 from stillwave.io.tables.cells import TEXT, from_text, kind_of
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
-from stillwave.core.recording import Channel, Recording
+from stillwave.data.recording import Channel, Recording
 from stillwave.io.description import label_at
 from stillwave.io.tables.arrow import from_numpy, from_strings
 from stillwave.io.tables.cells import JOINT, TEXT, as_text

@@ -1,1 +1,0 @@
-"""Takes motion out of a pulse wave, and protects the pulse by following it."""

@@ -1,0 +1,73 @@
+"""Recordings: our own, and MNE's Raw, Epochs and Evoked."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.data.containers.arrays import checked
+from stillwave.data.containers.signals import Signals
+from stillwave.data.recording import Recording
+
+MNE_UNITS = {107: "V", 112: "T", 201: "T/m"}  # by their numbers in the FIF format
+_MNE_NO_SIGNALS = {"stim": "a stimulus", "syst": "a status", "ias": "a status", "exci": "a status", "chpi": "a status"}
+
+
+def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
+    """A given `fs` overrides the recording's own, which is possible only where its channels share one rate."""
+    if not x.channels:
+        raise InputError(f"{name} has no channels; give a recording with at least one")
+    if fs is not None and len({channel.fs for channel in x.channels} - {None}) > 1:
+        raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
+    rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
+    axes = [channel.details.get("axis", x.axis) for channel in x.channels]
+    return Signals(
+        rows,
+        [fs or channel.fs for channel in x.channels],
+        [channel.name for channel in x.channels],
+        [channel.unit for channel in x.channels],
+        [axis if axis and len(axis.values) == len(row) else None for axis, row in zip(axes, rows, strict=True)],
+        partial(_with_channels, x),
+        _originals=[channel.samples for channel in x.channels],
+        _aside={i: channel.details["aside"] for i, channel in enumerate(x.channels) if "aside" in channel.details},
+    )
+
+
+def _with_channels(x: Recording, new: dict[int, Array]) -> Recording:
+    return x.with_samples([new.get(i, channel.samples) for i, channel in enumerate(x.channels)])
+
+
+def from_mne(x: Any, fs: float | None, name: str) -> Signals:
+    """A row for each channel, with its epochs end to end."""
+    if not x.preload:  # loading drops bad epochs, which must not happen to the user's object
+        x = x.copy().load_data()
+    data = checked(x.get_data(picks=np.arange(len(x.ch_names))), name)
+    rows = list(np.moveaxis(data, -2, 0).reshape(len(x.ch_names), -1))
+    return Signals(
+        rows,
+        [fs or float(x.info["sfreq"])] * len(rows),
+        list(x.ch_names),
+        [MNE_UNITS.get(channel["unit"], "") for channel in x.info["chs"]],
+        [None] * len(rows),
+        partial(_with_data, x, data.shape),
+        trials=len(data) if data.ndim == 3 else 1,
+        _originals=rows,
+        _aside=mne_aside(x.info),
+    )
+
+
+def mne_aside(info: Any) -> dict[int, str]:
+    """What each channel is that MNE knows to be no signal, by its position."""
+    aside = {i: _MNE_NO_SIGNALS[kind] for i, kind in enumerate(info.get_channel_types()) if kind in _MNE_NO_SIGNALS}
+    return aside | {info.ch_names.index(bad): "marked bad" for bad in info["bads"]}
+
+
+def _with_data(x: Any, shape: tuple[int, ...], new: dict[int, Array]) -> Any:
+    def replaced(data: Array) -> Array:
+        for i, row in new.items():
+            data[..., i, :] = row.reshape(*shape[:-2], -1)
+        return data
+
+    return x.copy().apply_function(replaced, picks=np.arange(shape[-2]), channel_wise=False, verbose=False)

@@ -1,0 +1,149 @@
+"""A fit of constant levels with sharp steps between them, to a record with white noise of unit variance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
+from stillwave.denoising.classical.tv import total_variation
+from stillwave.dsp.sure import divergence
+
+_FREEDOM = 5.2  # of one level: its height, and the search for its place
+_COSINE_FREEDOM, _CLEAR_LEAD = 2.5, 15  # in squared error: the price of a cosine, and what steps must gain over those
+_STAIRCASE_ERROR = 10  # for each step, at most. A greater change is the ripple that `method` left around true steps.
+_AGREEMENT_BY_CHANCE, _AGREEMENT_RANGE = 9, (1.2, 2.4)  # for each true step: this over the root of their count
+_MOST_KURTOSIS = 10  # of the noise. Stein's risk is for normal noise, and misleads on sparse counts.
+_LEAST_SHARE = 0.3  # less is within the risk's own error
+_LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
+
+
+def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tuple[Array, float]:
+    """`signal`, which is `method(y)`, moved towards a fit of steps as far as Stein's risk advises, and that share."""
+    middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
+    steps = Steps.fit(y[middle])
+    if not steps.plausible:
+        return signal, 0.0
+    levels, residual = steps.samples(), y[middle] - signal[middle]
+    if _is_as_likely_smooth(y[middle], levels, steps.count) or _has_heavy_tails(residual):
+        return signal, 0.0
+    change = levels - signal[middle]
+    # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
+    by_chance = np.clip(_AGREEMENT_BY_CHANCE / np.sqrt(steps.count), *_AGREEMENT_RANGE)
+    takes_noise_back = residual @ change > by_chance * steps.count
+    if takes_noise_back and change @ change < _STAIRCASE_ERROR * steps.count:
+        return signal, 0.0
+    if len(change) < len(y):
+        steps = Steps.fit(y)
+        change = steps.samples() - signal
+    removed = y - signal
+
+    def best_share(freedom: float) -> float:
+        gain = removed @ change + freedom - _FREEDOM * steps.count - np.sqrt(steps.count)
+        return float(np.clip(gain / (change @ change + 1e-9), 0, 1))
+
+    # A good method's freedom is about the noise that it left, which spares running it again in a hopeless case.
+    most_freedom = (1 + _LEVEL_ERROR) * len(y) + np.sqrt(2 * len(y)) - removed @ removed
+    if best_share(most_freedom) <= _LEAST_SHARE:
+        return signal, 0.0
+    share = best_share(divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4))))
+    return (signal + share * change, share) if share > _LEAST_SHARE else (signal, 0.0)
+
+
+def _is_as_likely_smooth(y: Array, levels: Array, count: int) -> bool:
+    """Whether the slowest few cosines fit `y` about as well as `count` `levels`, each side paying for its freedom."""
+    powers = np.square(fft.dct(y, norm="ortho"), dtype=float)
+    smooth = powers.sum() - np.cumsum(powers - _COSINE_FREEDOM).max()
+    return bool(smooth < np.square(y - levels, dtype=float).sum() + _FREEDOM * count + _CLEAR_LEAD)
+
+
+def _has_heavy_tails(noise: Array) -> bool:
+    squares = np.square(noise, dtype=float)
+    return bool(np.mean(squares**2) > _MOST_KURTOSIS * squares.mean() ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    sums: Array
+    """The running sum of the record, from 0."""
+    edges: Array
+    """Where each level starts, and the record's length."""
+
+    @classmethod
+    def fit(cls, y: Array) -> "Steps":
+        """Total variation proposes the steps. Those that the data support are kept, and moved to their best place."""
+        precise = y.astype(float)
+        sums = np.r_[0, np.cumsum(precise)]
+        edges = np.r_[0, np.flatnonzero(np.diff(total_variation(precise, 2.5))) + 1, len(y)]
+        for price in (4.0, 8.0):
+            edges = _pruned(sums, edges, price)
+        for _ in range(3):
+            edges = _pruned(sums, edges, 5 + 2 * np.log(len(y) / len(edges)))
+        return cls(sums, edges)
+
+    @property
+    def count(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def plausible(self) -> bool:
+        """Whether the levels are flat. Those of a staircase that follows a smooth signal slope within themselves."""
+        starts, stops = self.edges[:-1], self.edges[1:]
+        half = (stops - starts) // 2
+        tilts = (self.sums[starts + half] - self.sums[starts] - self.sums[stops] + self.sums[stops - half]) ** 2
+        scores = np.minimum(tilts[half > 0] / (2 * half[half > 0]), 9)
+        return 0 < len(scores) < len(self.sums) / 12 and scores.mean() < 1.15 + 3 / np.sqrt(len(scores))
+
+    def samples(self) -> Array:
+        return _softened(self.sums, self.edges)
+
+
+@kernel
+def _gain(sums: Array, start: int, at: int, stop: int) -> float:
+    """How much a step at `at` lowers the squared error of one level from `start` to `stop`."""
+    jump = (sums[stop] - sums[at]) / (stop - at) - (sums[at] - sums[start]) / (at - start)
+    return jump * jump * (at - start) * (stop - at) / (stop - start)
+
+
+@kernel
+def _pruned(sums: Array, edges: Array, price: float) -> Array:
+    """Drop the steps that gain less than `price`, never two neighbours at once. Then move the others."""
+    edges, count, before = edges.copy(), len(edges), 0
+    while count != before:
+        before, gains = count, np.full(count, np.inf)
+        for i in range(1, before - 1):
+            gains[i] = _gain(sums, edges[i - 1], edges[i], edges[i + 1])
+        count = 1
+        for i in range(1, before):
+            if gains[i] >= price or gains[i] > gains[i - 1] or gains[i] >= gains[i + 1]:
+                edges[count] = edges[i]
+                count += 1
+    for i in range(1, count - 1):
+        best = 0.0
+        for at in range(edges[i - 1] + 1, edges[i + 1]):
+            gain = _gain(sums, edges[i - 1], at, edges[i + 1])
+            if gain > best:
+                best, edges[i] = gain, at
+    return edges[:count]
+
+
+@kernel
+def _softened(sums: Array, edges: Array) -> Array:
+    """The levels, with each step spread over the places where it may be, by their likelihood."""
+    rises, odds = np.zeros(len(sums) - 1), np.empty(len(sums))
+    level = rises[0] = sums[edges[1]] / edges[1]
+    for i in range(1, len(edges) - 1):
+        start, edge, stop = edges[i - 1], edges[i], edges[i + 1]
+        following, best, total = (sums[stop] - sums[edge]) / (stop - edge), -np.inf, 0.0
+        for at in range(start + 1, stop):
+            odds[at] = (following - level) * ((level + following) / 2 * (at - edge) - (sums[at] - sums[edge]))
+            best = max(best, odds[at])
+        for at in range(start + 1, stop):
+            odds[at] = np.exp(max(odds[at] - best, -50.0))
+            total += odds[at]
+        for at in range(start + 1, stop):
+            rises[at] += (following - level) * odds[at] / total
+        level = following
+    return np.cumsum(rises).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Single methods from the textbooks."""

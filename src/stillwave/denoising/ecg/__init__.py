@@ -1,5 +1,0 @@
-"""Cleans an ECG by what its beats have in common."""
-
-from stillwave.denoising.ecg.method import ECG
-
-__all__ = ["ECG"]

@@ -1,0 +1,1 @@
+"""Denoising block by block."""

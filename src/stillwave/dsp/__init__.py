@@ -1,0 +1,1 @@
+"""Signal processing that knows nothing of verbs or containers."""

@@ -1,0 +1,69 @@
+"""The bands of the waves that keep no time with the QRS: fibrillation, flutter and blocked P waves.
+
+One lead cannot tell these from artefact of their own size. So everything in their bands stays, but for what the bands
+above show to be hiss or muscle, and what those below show to be motion.
+"""
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.dsp.median import running_median
+from stillwave.kinds.ecg.bands import Bands
+from stillwave.kinds.ecg.beats import Beats
+
+HERTZ = (2.5, 13)
+_MUSCLE_HERTZ = 15  # muscle noise is about flat from here to 40 Hz, and falls in proportion below
+_MOTION_HERTZ = 3.2  # where motion has the density that it has on average from 1 to 2.5 Hz; it falls as f^-1.5
+_FINE, _COARSE = 2e-3, 8e-3  # of an ECG's power, in each band: waves that noise may hide, and that are never motion
+_LASTING = 4  # seconds
+_COMMON = 10  # beats of one shape
+_ON_TIME = 1.2  # times the usual interval
+
+
+def settled(beats: Beats, bands: Bands, frames: int) -> Array:
+    """For each frame: 1 between common beats at an ordinary interval, where no missed beat has room; 0 elsewhere."""
+    gaps, sizes = np.diff(beats.places), np.bincount(beats.families)
+    common = sizes[beats.families] >= min(_COMMON, sizes.max())
+    ordinary = (gaps < _ON_TIME * running_median(gaps, 15)) & common[:-1] & common[1:]
+    each_frame = np.pad(ordinary, 1)[np.searchsorted(beats.places, np.arange(frames) * bands.hop)]
+    return bands.smooth(each_frame.astype(np.float32), 0.15)
+
+
+def heart_and_noise(powers: Array, around: Array, calm: Array, size: Array, bands: Bands) -> tuple[Array, Array]:
+    """The power of each in the residue, for the atrial bands, as (bands, leads, frames).
+
+    `powers` is the residue's power in all bands, `around` its local mean between beats, `calm` is from `settled`,
+    and `size` is each lead's ECG power.
+    """
+    own = bands.within(*HERTZ)
+    here = np.array([bands.smooth(powers[band], 1 / bands.widths[band]) for band in own])
+    widths, centres = (each[own, None, None].astype(np.float32) for each in (bands.widths, bands.centres))
+    above = bands.within(HERTZ[1], 120)
+    density = around[above] / bands.widths[above, None, None].astype(np.float32)
+    broadband = widths * np.maximum(density.min(axis=0), density[:2].min(axis=0) * centres / _MUSCLE_HERTZ)
+    motion = widths * _slow_excess(powers, bands) * (_MOTION_HERTZ / centres) ** 1.5
+    noise = broadband + calm * np.minimum(motion, np.maximum(here - _COARSE * size, 0))
+    # The shorter the look, the further noise alone strays above its mean.
+    lasting = bands.smooth(around[own] / (noise + _FINE * size), _LASTING) * (noise + _FINE * size)
+    seen = np.maximum(np.minimum(lasting, 2 * around[own]), np.maximum(around[own] - broadband, here - 2 * broadband))
+    return _FINE * size + np.maximum(seen - noise, 0), noise
+
+
+def skirts(waves: Array, band: int, calm: Array, bands: Bands) -> Array:
+    """The power that `waves`, the atrial bands, may have in another band. A pulse is flat below and falls above."""
+    own, width = bands.within(*HERTZ), float(bands.widths[band])
+    if band > own[-1]:
+        return float(bands.centres[own[-1]] / bands.centres[band]) ** 4 * bands.smooth(
+            bands.frames(waves[-1] ** 2), 0.1
+        )
+    density = bands.smooth(bands.frames(waves[:2] ** 2), 1 / width) / bands.widths[own[:2], None, None]
+    return (2 - calm) * width * density.min(axis=0)  # a missed ventricular beat is broader than a P wave
+
+
+def _slow_excess(powers: Array, bands: Bands) -> Array:
+    """The power per hertz just below the atrial bands, beyond what P waves would have there."""
+    below, middle = (
+        bands.smooth(powers[some].sum(axis=0), 0.5) / float(bands.widths[some].sum())
+        for some in (bands.within(1, HERTZ[0]), bands.within(4, 7))
+    )
+    return np.maximum(below - 3 * middle, 0)

@@ -1,0 +1,149 @@
+"""The ECG method: cuts a record into pieces, cleans each by its beats, and takes the wander off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.core.notes import Note, Option
+from stillwave.core.parallel import in_threads, thread_count
+from stillwave.data.events import instants
+from stillwave.denoising.auto.method import Auto
+from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
+from stillwave.dsp.pieces import cut, join
+from stillwave.dsp.scaling import long_runs, runs
+from stillwave.kinds.ecg.pacing import Spikes, lift_spikes
+from stillwave.kinds.ecg.piece import Heart, hearts_in
+from stillwave.noise.drift import drift_wave
+
+_WANDER_HERTZ = 0.5
+_LEAST_RATE = 80
+_SHORTEST_DOUBT, _SHORTEST_CALM = 0.3, 1  # seconds: of a doubtful stretch, and between two
+_PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
+_PIECE_VALUES = 600_000  # over all leads; each is held once for every band
+
+
+@dataclass(frozen=True)
+class ECG(DenoiseMethod):
+    """Tells an ECG from wander, muscle and electrode noise by the shapes that its beats share.
+
+    Examples
+    --------
+    >>> noisy = sw.signals.add_noise(sw.signals.ecg(10), 5)
+    >>> result = sw.denoise(noisy, 360, method=sw.denoising.ECG())
+    """
+
+    handles_drift = True  # wander and beats are best told apart together
+    handles_spikes = True  # only the beats tell which are a pacemaker's
+    needs_its_signal = True
+    takes_noise_sample = True
+
+    def estimate(self, trace: Trace) -> Estimate:
+        return self.run([trace])[0]
+
+    def run(self, traces: Sequence[Trace]) -> list[Estimate]:
+        """Clean channels of one rate and length. Those that beat together share their beats."""
+        fs, n = traces[0].fs, len(traces[0].samples)
+        if fs is None or fs < _LEAST_RATE:
+            raise InputError(
+                f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give ", Option("fs")
+            )
+        if len(traces) > 1 and not traces[0].together:
+            return [self.estimate(trace) for trace in traces]
+        rows, spikes = zip(*(lift_spikes(trace.samples, fs, trace.spikes) for trace in traces), strict=True)
+        calmed = _without_named_noise(traces, rows)
+        most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
+        pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
+
+        def clean(piece: slice) -> list[Heart]:
+            raw = np.array([row[piece] for row in rows])
+            return _vouched_hearts(np.array([row[piece] for row in calmed]), raw, fs) if calmed else hearts_in(raw, fs)
+
+        for start in range(0, len(pieces), batch := 4 * thread_count()):
+            found += in_threads(clean, pieces[start : start + batch])
+            progress.report("Cleaning the ECG", len(found) / len(pieces))
+        hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
+        return [_finished(*each, fs) for each in zip(traces, calmed or rows, spikes, hearts, strict=True)]
+
+
+def _without_named_noise(traces: Sequence[Trace], rows: Sequence[Array]) -> list[Array]:
+    """Noise that the user has described goes first, from the atrial band too. Empty where they have not."""
+    named = traces[0].named_noise
+    if named not in ("white", "coloured") and (named or traces[0].noise is None):
+        return []
+    given = [replace(trace, samples=row) for trace, row in zip(traces, rows, strict=True)]
+    return [estimate.samples for estimate in Auto().run(given)]
+
+
+def _vouched_hearts(calmed: Array, raw: Array, fs: float) -> list[Heart]:
+    """What is left of denoised noise may repeat like beats. So they must keep time, or show in the `raw` rows too."""
+    hearts = hearts_in(calmed, fs)
+    if all(heart.plain for heart in hearts):
+        return hearts
+    return [
+        heart if heart.plain or (len(heart.beats) and len(other.beats)) else other
+        for heart, other in zip(hearts, hearts_in(raw, fs), strict=True)
+    ]
+
+
+def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
+    borders = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), pieces[-1].stop]
+    beats, doubtful = [], []
+    for piece, heart, (start, stop) in zip(pieces, hearts, pairwise(borders), strict=True):
+        places = heart.beats + piece.start
+        beats.append(places[(start <= places) & (places < stop)])
+        doubtful.append(heart.doubtful[start - piece.start : stop - piece.start])
+    samples = join(pieces, [heart.samples for heart in hearts])
+    return Heart(samples, np.concatenate(beats), np.concatenate(doubtful), max(heart.leads for heart in hearts))
+
+
+def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float) -> Estimate:
+    """`row` is the trace without its `spikes`, and `heart` what was made of it."""
+    if not len(heart.beats):
+        note = Note(
+            "No heartbeats were recognised, so nothing was changed. If this is an ECG, check ",
+            Option("fs"),
+            "; if not, leave out ",
+            Option("kind"),
+            ".",
+        )
+        return Estimate(trace.samples, {"beats": 0}, (note,), False, {"doubtful": runs(heart.doubtful)})
+    cleaned, foreign = (
+        _without_wander(heart.samples.astype(float), row, fs, trace.drift),
+        spikes.foreign(heart.beats, fs),
+    )
+    cleaned[spikes.places[~foreign]] += spikes.heights[~foreign]
+    doubtful = heart.doubtful if trace.missing is None else heart.doubtful & ~trace.missing
+    doubtful = long_runs(doubtful, round(_SHORTEST_DOUBT * fs))
+    events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * fs)}
+    settings = {"beats": len(heart.beats), "leads": heart.leads, "drift": trace.drift}
+    notes = [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
+    notes.append(f"Found {len(heart.beats):,} beats, and kept the waves between them. This is no tool for diagnosis.")
+    if seconds := np.diff(events["doubtful"]).sum() / fs:
+        notes.append(f'{seconds:,.1f} s cannot be read with confidence, and are listed as "doubtful" in the events.')
+    if trace.spikes:
+        events["spike"] = _stretches(spikes.places[foreign, None] + (0, 1), 1)
+        settings["spikes"] = count = len(events["spike"])
+        if count:
+            repaired = f"Repaired {count:,} spike{'s' * (count > 1)} that no pacemaker explains; "
+            notes.append(Note(repaired, Option("spikes", False), " keeps them."))
+    return Estimate(cleaned, settings, tuple(notes), events={text: at for text, at in events.items() if len(at)})
+
+
+def _without_wander(cleaned: Array, row: Array, fs: float, cutoff: float | None) -> Array:
+    """The beats say nothing of the slowest band, so it is as in `row`, down to the cut-off that was asked for."""
+    if (cutoff or 0) < _WANDER_HERTZ:
+        cleaned += drift_wave(row - cleaned, fs, _WANDER_HERTZ)
+    return cleaned - drift_wave(cleaned, fs, cutoff) if cutoff else cleaned
+
+
+def _stretches(spans: Array, calm: float) -> Array:
+    """Rows of (start, stop), with those that lie less than `calm` apart made one."""
+    apart = spans[1:, 0] - spans[:-1, 1] >= calm
+    return np.column_stack(
+        [spans[np.append(True, apart)[: len(spans)], 0], spans[np.append(apart, True)[: len(spans)], 1]]
+    )

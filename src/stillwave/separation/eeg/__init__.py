@@ -1,1 +1,0 @@
-"""Blinks and other artefacts out of raw EEG."""

@@ -1,1 +1,0 @@
-"""The mother's and the foetus's ECG out of abdominal leads."""
