@@ -88,10 +88,10 @@ def test_no_pulse_is_made_up():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"fs": None}, "needs the sampling rate"),
-        ({"fs": 5}, "8 or more"),
+        ({"fs": None}, "sampling rate is not known"),
+        ({"fs": 5}, "at least 8 Hz"),
         ({"fs": 1000}, "longer record"),
-        ({"kind": "ecg"}, "no kind 'ecg'"),
+        ({"kind": "ecg"}, "kind is 'ecg'; for cancel"),
         ({"method": "rls"}, "leave out method"),
         ({"taps": 8}, "leave out taps"),
         ({"x": 1j * PULSE}, "complex"),

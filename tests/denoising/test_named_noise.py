@@ -83,7 +83,7 @@ def test_counts_keep_their_gaps_and_lose_a_cosmic_ray():
 def test_a_map_of_counted_spectra_gains_from_its_neighbours():
     rates = np.outer(np.linspace(0.5, 1.5, 24), 1 + 12 * PEAKS[:700])
     noisy = counted(rates)
-    result = sw.denoise(noisy)
+    result = sw.denoise(noisy, together=True)
     assert {each["gain"] for each in result.settings["channels"].values()} == {1}
     assert snr(rates[3], result.signal[3]) > snr(rates[3], sw.denoise(noisy[3]).signal) + 2
 

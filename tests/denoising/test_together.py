@@ -1,5 +1,7 @@
 """Channels help one another, and keep what is their own."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ N = 3000
 ECG = signals.ecg(N / 250, 250)
 ECG = (ECG - ECG.mean()) / ECG.std()
 GAINS = np.random.default_rng(0).uniform(0.5, 1.5, (8, 1))
+together = partial(sw.denoise, together=True)
 
 
 def noisy(clean, deviation=1.0, seed=1):
@@ -18,7 +21,7 @@ def noisy(clean, deviation=1.0, seed=1):
 
 
 def gain(clean, x):
-    return snr(clean, sw.denoise(x).signal) - snr(clean, sw.denoise(x, together=False).signal)
+    return snr(clean, together(x).signal) - snr(clean, sw.denoise(x).signal)
 
 
 def share(output, part):
@@ -26,7 +29,7 @@ def share(output, part):
 
 
 def test_eight_sensors_gain_most_of_their_nine_decibels():
-    result = sw.denoise(noisy(GAINS * ECG))
+    result = together(noisy(GAINS * ECG))
     assert any("share 1 component;" in note for note in result.notes)
     assert gain(GAINS * ECG, noisy(GAINS * ECG)) > 5.5
 
@@ -34,24 +37,24 @@ def test_eight_sensors_gain_most_of_their_nine_decibels():
 def test_units_offsets_and_noise_levels_may_differ():
     x = noisy(GAINS * ECG, np.geomspace(0.3, 3, 8)[:, None])
     units, offsets = np.geomspace(1e-9, 1e6, 8)[:, None], np.arange(8)[:, None]
-    plain = sw.denoise(x).signal
-    assert snr(plain, sw.denoise((x + offsets) * units).signal / units - offsets) > 35
+    plain = together(x).signal
+    assert snr(plain, together((x + offsets) * units).signal / units - offsets) > 35
     assert snr(GAINS[-1] * ECG, plain[-1]) > 18
 
 
 def test_delays_are_found_and_kept():
     delays = [0, 17, 5, 40, 23, 9]
     clean = np.array([ECG[40 - delay :][: N - 40] for delay in delays])
-    result = sw.denoise(noisy(clean))
+    result = together(noisy(clean))
     assert [channel["delay"] for channel in result.settings["channels"].values()] == delays
     assert gain(clean, noisy(clean)) > 4
 
 
 def test_gaps_in_some_rows_stay_gaps_and_spoil_no_other():
     x = noisy(GAINS * ECG)
-    whole = sw.denoise(x).signal
+    whole = together(x).signal
     x[0, 500:1200] = x[1, 1000:1500] = x[:, 2000:2010] = np.nan
-    cleaned = sw.denoise(x).signal
+    cleaned = together(x).signal
     assert np.array_equal(np.isnan(cleaned), np.isnan(x))
     assert snr(GAINS * ECG, cleaned) > snr(GAINS * ECG, whole) - 1.2
 
@@ -65,7 +68,7 @@ def test_gaps_in_all_rows_at_once_leave_the_gain():
 def test_unrelated_channels_get_what_they_would_alone():
     clean = np.array([row / row.std() for row in (ECG, signals.doppler(N), signals.blocks(N), signals.heavisine(N))])
     x = noisy(clean, 0.5)
-    np.testing.assert_array_equal(sw.denoise(x).signal, sw.denoise(x, together=False).signal)
+    np.testing.assert_array_equal(together(x).signal, sw.denoise(x).signal)
 
 
 @pytest.mark.parametrize("sources", [1, 8])
@@ -75,7 +78,7 @@ def test_what_one_channel_has_stays_there(sources, shape):
     mixed = rng.normal(size=(8, sources)) * 0.4 ** np.arange(sources)
     x = noisy(3 * mixed @ [np.roll(ECG, 37 * k * k) for k in range(sources)])
     own = 5 * np.exp(-0.5 * ((at - 1400) / 6) ** 2) if shape == "bump" else 0.35 * np.sin(2.1 * at)
-    change = sw.denoise(x + np.outer(np.arange(8) == 3, own)).signal - sw.denoise(x).signal
+    change = together(x + np.outer(np.arange(8) == 3, own)).signal - together(x).signal
     assert share(change[3], own) > 0.75
     assert max(abs(share(row, own)) for row in np.delete(change, 3, 0)) < 0.1
 
@@ -83,7 +86,7 @@ def test_what_one_channel_has_stays_there(sources, shape):
 def test_trials_keep_their_size_and_latency():
     rng = np.random.default_rng(3)
     sizes, latencies, at = rng.normal(10, 2, 40), rng.normal(100, 3, 40), np.arange(300)
-    cleaned = sw.denoise(noisy(sizes[:, None] * np.exp(-(((at - latencies[:, None]) / 15) ** 2)))).signal
+    cleaned = together(noisy(sizes[:, None] * np.exp(-(((at - latencies[:, None]) / 15) ** 2)))).signal
     assert np.polyfit(sizes, cleaned.max(axis=1), 1)[0] == pytest.approx(1, abs=0.1)
     centroids = cleaned[:, 60:140] @ at[60:140] / cleaned[:, 60:140].sum(axis=1)
     assert np.polyfit(latencies, centroids, 1)[0] == pytest.approx(1, abs=0.15)
@@ -93,8 +96,8 @@ def test_more_spectra_than_points_need_the_axis():
     rng, at = np.random.default_rng(4), np.arange(200)
     clean = rng.uniform(0, 6, (300, 2)) @ [1 / (1 + ((at - centre) / 5) ** 2) for centre in (60, 130)]
     with pytest.raises(sw.InputError, match="axis=-1"):
-        sw.denoise(noisy(clean))
-    assert np.std(sw.denoise(noisy(clean).T, axis=0).signal.T - clean) < 0.17
+        together(noisy(clean))
+    assert np.std(together(noisy(clean).T, axis=0).signal.T - clean) < 0.17
 
 
 def test_noise_that_the_channels_share_goes_too():
@@ -105,14 +108,14 @@ def test_noise_that_the_channels_share_goes_too():
 
 
 def test_clean_channels_and_noise_alone_come_back():
-    assert snr(GAINS * ECG, sw.denoise(GAINS * ECG).signal) > 50
-    assert not sw.denoise(noisy(np.zeros((6, N)))).ok
+    assert snr(GAINS * ECG, together(GAINS * ECG).signal) > 50
+    assert not together(noisy(np.zeros((6, N)))).ok
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(2, 3)], ids=["all", "one"])
 def test_a_flat_stretch_stays_as_it_is(rows):
     x = noisy(GAINS * ECG)
     x[rows, 1000:1200] = 3
-    result = sw.denoise(x)
+    result = together(x)
     assert any("share" in note for note in result.notes)
     np.testing.assert_allclose(result.signal[rows, 1000:1200], 3, atol=1e-5)

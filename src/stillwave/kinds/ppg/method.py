@@ -12,6 +12,8 @@ from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import CancelMethod, Problem, Solution
 from stillwave.core import progress
 from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.core.parallel import in_threads
 from stillwave.dsp.scaling import Scale, bridge, runs
 from stillwave.kinds.ppg.model import SLOWEST, Windows
@@ -32,8 +34,10 @@ class PPG(CancelMethod):
 
     def estimate(self, problem: Problem) -> Solution:
         measured, delay = problem.measured, problem.delay or 0
-        fs = problem.fs
+        fs = measured.fs
         assert fs  # the kind has checked it
+        if measured.x.dtype.kind == "c":
+            raise InputError("x is complex, which no pulse wave is; leave out ", Option("kind"))
         every = max(round(fs / _WORKING_RATE), 1)
         rate, samples = fs / every, len(measured.x)
         x, unit = _lowered(measured.x, every, rate)
