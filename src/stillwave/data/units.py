@@ -1,5 +1,6 @@
 """Units as headers spell them."""
 
+import math
 import re
 
 _SECONDS = {
@@ -15,7 +16,7 @@ _SECONDS = {
 _SYMBOL = (
     r"(?:[pnuµμmcdhkMG]?(?:V|A|W|J|N|T|S|F|K|m|g|s|l|L|Pa|Hz|eV|Ω|Ohms?|bar|mol|rad|Nm|AU|Sa|G|ε)"
     r"|(?i:(?:milli|micro|kilo)?(?:volts?|amps?|amperes?|watts?|newtons?|met(?:er|re)s?|gauss|strain)"
-    r"|deg(?:rees?)? ?[CF]?|counts?|cps|adu|adc|lsb|raw|bpm|rpm|dps|psi|ppm|ppb|lux|lbf?|mmHg|cmH2O|dB[a-z]{0,3}"
+    r"|deg(?:rees?)?[ _]?[CFT]?|radians?|counts?|cps|adu|adc|lsb|raw|bpm|rpm|dps|psi|ppm|ppb|lux|lbf?|mmHg|cmH2O|dB[a-z]{0,3}"
     rf"|a\.? ?u\.?|arb\.?(?: units?)?|nu|sequence|samples?|celsius|percent|{'|'.join(_SECONDS.values())})"
     r"|[°º][CF]?|%|Å)(?:\^?-?\d|[⁻¹²³]+)?"
 )
@@ -26,6 +27,13 @@ def seconds_in(unit: str) -> float | None:
     """The length of a unit of time. Capitals alone are other units: S is siemens, and mS too."""
     spelled = unit if len(unit) <= 2 and unit != "MS" else unit.casefold()
     return next((seconds for seconds, pattern in _SECONDS.items() if re.fullmatch(pattern, spelled)), None)
+
+
+def angle_period(unit: str) -> float | None:
+    """A full turn, if `unit` is one of angle. "deg C" and "deg/s" are not."""
+    if re.fullmatch(r"(?i)[°º]|deg(rees?)?([ _]?(t|true|north|east))?", unit):
+        return 360.0
+    return math.tau if re.fullmatch(r"(?i)rad(ians?)?", unit) else None
 
 
 def is_unit(text: str) -> bool:

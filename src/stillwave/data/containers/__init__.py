@@ -8,9 +8,10 @@ from stillwave.core.errors import check_positive
 from stillwave.data.containers.arrays import as_samples, from_array
 from stillwave.data.containers.recordings import from_mne, from_recording
 from stillwave.data.containers.signals import Signals
+from stillwave.data.declared import Declared, Names, NaValues
 from stillwave.data.recording import Recording
 
-__all__ = ["Signals", "as_samples", "unpack"]
+__all__ = ["NaValues", "Names", "Signals", "as_samples", "unpack"]
 
 
 def unpack(
@@ -19,12 +20,17 @@ def unpack(
     axis: int | str | None = None,
     name: str = "x",
     series: Mapping[str, Array] | None = None,
+    *,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Signals:
     """Check `x` and split it into channels. `name` is what error messages call it.
 
     With no `axis`, time is the last, and an array with more channels than samples is refused as a likely slip.
     A long table is split into the `series` of another's `Signals`, where they are given.
     """
+    Declared.of(time, by, na_values)
     if fs is not None:
         fs = check_positive("fs", fs)
     if isinstance(x, Recording):

@@ -9,7 +9,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.containers.arrays import checked
 from stillwave.data.containers.signals import Signals
-from stillwave.data.recording import Recording
+from stillwave.data.recording import Annotation, Recording
 
 MNE_UNITS = {107: "V", 112: "T", 201: "T/m"}  # by their numbers in the FIF format
 _MNE_NO_SIGNALS = {"stim": "a stimulus", "syst": "a status", "ias": "a status", "exci": "a status", "chpi": "a status"}
@@ -23,6 +23,7 @@ def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
         raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
     rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
     axes = [channel.details.get("axis", x.axis) for channel in x.channels]
+    types = [channel.details.get("mne type", "") for channel in x.channels]
     return Signals(
         rows,
         [fs or channel.fs for channel in x.channels],
@@ -30,6 +31,9 @@ def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
         [channel.unit for channel in x.channels],
         [axis if axis and len(axis.values) == len(row) else None for axis, row in zip(axes, rows, strict=True)],
         partial(_with_channels, x),
+        schema=x.details.get("schema", {}),
+        types=types if any(types) else (),
+        annotations=x.annotations,
         _originals=[channel.samples for channel in x.channels],
         _aside={i: channel.details["aside"] for i, channel in enumerate(x.channels) if "aside" in channel.details},
     )
@@ -53,9 +57,18 @@ def from_mne(x: Any, fs: float | None, name: str) -> Signals:
         [None] * len(rows),
         partial(_with_data, x, data.shape),
         trials=len(data) if data.ndim == 3 else 1,
+        types=x.info.get_channel_types(),
+        annotations=_annotations(x) if hasattr(x, "first_time") else (),
         _originals=rows,
         _aside=mne_aside(x.info),
     )
+
+
+def _annotations(raw: Any) -> list[Annotation]:
+    return [
+        Annotation(float(each["onset"] - raw.first_time), str(each["description"]), float(each["duration"]) or None)
+        for each in raw.annotations
+    ]
 
 
 def mne_aside(info: Any) -> dict[int, str]:

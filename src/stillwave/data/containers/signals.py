@@ -12,7 +12,7 @@ from stillwave.core.notes import listing
 from stillwave.data.codes import find_codes
 from stillwave.data.defects import find_signals
 from stillwave.data.events import ChannelEvents, Spans
-from stillwave.data.recording import Axis, Channel, Recording
+from stillwave.data.recording import Annotation, Axis, Channel, Recording
 from stillwave.dsp.scaling import runs
 
 AXIS = "an axis"
@@ -45,6 +45,12 @@ class Signals:
     """The rows of a long table that make up each of its series."""
     codes: Mapping[int, Codes] = field(default_factory=dict)
     """Of the rows in which they have been made gaps."""
+    schema: Mapping[str, str] = field(default_factory=dict)
+    """Of a table, what each column was taken for."""
+    types: Sequence[str] = ()
+    """Each row's type as MNE names it, such as "eeg", "mag" or "eog". Empty where the container has none."""
+    annotations: Sequence[Annotation] = ()
+    """In seconds from the first sample."""
     _originals: Sequence[Array] = ()
     """The rows in their own types, where some may be no signals."""
     _aside: Mapping[int, str] = field(default_factory=dict)
@@ -102,6 +108,9 @@ class Signals:
             self.trials,
             self.series,
             {new: self.codes[old] for new, old in enumerate(kept) if old in self.codes},
+            self.schema,
+            self.types and [self.types[i] for i in kept],
+            self.annotations,
             _passed={**self._passed, **passed},
         )
 

@@ -1,0 +1,55 @@
+"""What the user says of a table, in place of what would be inferred."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self, TypeAlias
+
+from stillwave.core.errors import InputError
+
+Names: TypeAlias = Iterable[str] | str | None
+NaValues: TypeAlias = Iterable[float | str] | float | str | None
+
+
+@dataclass(frozen=True)
+class Declared:
+    """None leaves a matter to be inferred, and an empty value says that the table has no such thing."""
+
+    time: str | None = None
+    by: tuple[str, ...] | None = None
+    na_values: tuple[float | str, ...] | None = None
+
+    @classmethod
+    def of(cls, time: str | None = None, by: Names = None, na_values: NaValues = None) -> Self:
+        """From the keywords of a verb, where one name or code may stand for a list."""
+        return cls(
+            None if time is None else "" if time is False else str(time),  # type: ignore[comparison-overlap]
+            None if by is None else tuple(map(str, _listed(by))),
+            None if na_values is None else tuple(map(_code, _listed(na_values))),
+        )
+
+    @classmethod
+    def from_flags(cls, time: str | None, by: str | None, na_values: str | None) -> Self:
+        """From the command line, where commas part the items."""
+        names, codes = (None if text is None else list(filter(None, text.split(","))) for text in (by, na_values))
+        return cls.of(time, names, codes)
+
+    @property
+    def numbers(self) -> list[float]:
+        """The codes that are numbers."""
+        return [code for code in self.na_values or () if isinstance(code, float)]
+
+
+def _listed(given: Any) -> list[Any]:
+    if isinstance(given, Iterable) and not isinstance(given, str | dict):
+        return list(given)
+    return [] if given is False or given == "" else [given]
+
+
+def _code(given: object) -> float | str:
+    if isinstance(given, bool) or not isinstance(given, Real | str):
+        raise InputError(f"na_values holds {given!r}; give numbers or words, as in [-9999, 'MM']")
+    try:
+        return float(given)
+    except ValueError:
+        return str(given).strip()
