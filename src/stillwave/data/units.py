@@ -16,7 +16,8 @@ _SECONDS = {
 _SYMBOL = (
     r"(?:[pnuµμmcdhkMG]?(?:V|A|W|J|N|T|S|F|K|m|g|s|l|L|Pa|Hz|eV|Ω|Ohms?|bar|mol|rad|Nm|AU|Sa|G|ε)"
     r"|(?i:(?:milli|micro|kilo)?(?:volts?|amps?|amperes?|watts?|newtons?|met(?:er|re)s?|gauss|strain)"
-    r"|deg(?:rees?)?[ _]?[CFT]?|radians?|counts?|cps|adu|adc|lsb|raw|bpm|rpm|dps|psi|ppm|ppb|lux|lbf?|mmHg|cmH2O|dB[a-z]{0,3}"
+    r"|deg(?:rees?)?[ _]?[CFT]?|radians?"
+    r"|counts?|cps|adu|adc|lsb|raw|bpm|rpm|dps|psi|ppm|ppb|lux|lbf?|mmHg|cmH2O|dB[a-z]{0,3}"
     rf"|a\.? ?u\.?|arb\.?(?: units?)?|nu|sequence|samples?|celsius|percent|{'|'.join(_SECONDS.values())})"
     r"|[°º][CF]?|%|Å)(?:\^?-?\d|[⁻¹²³]+)?"
 )

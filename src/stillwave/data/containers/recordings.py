@@ -83,4 +83,16 @@ def _with_data(x: Any, shape: tuple[int, ...], new: dict[int, Array]) -> Any:
             data[..., i, :] = row.reshape(*shape[:-2], -1)
         return data
 
-    return x.copy().apply_function(replaced, picks=np.arange(shape[-2]), channel_wise=False, verbose=False)
+    every = np.arange(shape[-2])
+    return with_true_projectors(x.copy().apply_function(replaced, picks=every, channel_wise=False, verbose=False))
+
+
+def with_true_projectors(x: Any) -> Any:
+    """Marks as inactive each projector, such as an average reference, that MNE's samples no longer satisfy."""
+    for projector in x.info["projs"]:
+        names, vectors = projector["data"]["col_names"], projector["data"]["data"]
+        used = [i for i, name in enumerate(names) if name in x.ch_names and name not in x.info["bads"]]
+        if projector["active"] and used:
+            rows = x.get_data(picks=[names[i] for i in used])
+            projector["active"] = bool(np.abs(vectors[:, used] @ rows).max() <= 1e-5 * np.abs(rows).max())
+    return x
