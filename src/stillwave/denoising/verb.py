@@ -10,7 +10,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Option
-from stillwave.data.containers import Signals, unpack
+from stillwave.data.containers import Names, NaValues, Signals, unpack
 from stillwave.data.results import Cleaned, Removal, merge
 from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.kind import ANY, noise_named
@@ -37,6 +37,9 @@ def denoise(
     together: bool | None = None,
     channels: Iterable[str | int] | None = None,
     axis: int | str | None = None,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Cleaned:
     """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
 
@@ -69,6 +72,12 @@ def denoise(
         The channels to clean. The others pass unchanged. By default, all that measure something.
     axis : int or str, optional
         The axis of an array along which time runs: the last, by default. Give it for more channels than samples.
+    time : str, optional
+        The column of a table that tells the time, or "" for none. By default it is inferred; `inspect` shows how.
+    by : str or list of str, optional
+        The columns of a long table that say which series a row belongs to, or [] for one series.
+    na_values : list of float, optional
+        Further codes for "no reading". They are treated as gaps and left in place. [] says that there are none at all.
 
     Returns
     -------
@@ -82,7 +91,7 @@ def denoise(
     >>> result.ok, sw.metrics.snr(clean, result.signal) > 15
     (True, True)
     """
-    signals = unpack(x, fs, axis).chosen(channels)
+    signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
