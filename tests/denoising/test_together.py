@@ -4,9 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import stillwave as sw
 from stillwave import signals
+from stillwave.denoising.together import share_a_signal
 from stillwave.metrics import snr
 
 N = 3000
@@ -69,6 +71,7 @@ def test_unrelated_channels_get_what_they_would_alone():
     clean = np.array([row / row.std() for row in (ECG, signals.doppler(N), signals.blocks(N), signals.heavisine(N))])
     x = noisy(clean, 0.5)
     np.testing.assert_array_equal(together(x).signal, sw.denoise(x).signal)
+    assert any("Cleaned alone in spite of together" in note for note in together(x).notes)
 
 
 @pytest.mark.parametrize("sources", [1, 8])
@@ -119,3 +122,13 @@ def test_a_flat_stretch_stays_as_it_is(rows):
     result = together(x)
     assert any("share" in note for note in result.notes)
     np.testing.assert_allclose(result.signal[rows, 1000:1200], 3, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, N), (1000, 200), (30, 50_000)])
+def test_a_glance_tells_whether_rows_share_a_signal(shape):
+    own = lfilter([1], [1, -0.5], np.random.default_rng(6).standard_normal(shape))
+    shared = 1e-20 * noisy(np.broadcast_to(np.resize(ECG, shape[1]), shape), 0.5)
+    shared[0, 20:30] = np.nan
+    assert share_a_signal(list(shared))
+    assert not share_a_signal(list(noisy(own, 0.5)))
+    assert not share_a_signal(list(np.ones(shape)))

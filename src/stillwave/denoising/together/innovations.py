@@ -5,6 +5,7 @@ import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.dsp.robust import robust_deviation
 
 _WIDTHS = (1, 4, 16, 64, 256)  # samples over which an event's energy is gathered
 _SURE = 6  # deviations. Weaker events are left to the channel's remainder, and leak too little to matter.
@@ -87,7 +88,7 @@ def _outliers(scores: Array, correlation: Array) -> list[tuple[int, int]]:
 
 
 def _deviations(rows: Array) -> Array:
-    return np.median(np.abs(rows[:, :: rows.shape[1] // 2048 + 1]), axis=1, keepdims=True) / 0.6745 + 1e-12
+    return robust_deviation(rows[:, :: rows.shape[1] // 2048 + 1], axis=1, keepdims=True) + 1e-12
 
 
 def fading(lone: Array) -> Array:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
 from stillwave.dsp.stft import STFT, hann, power
 
 LOOKED_AT, _EXCERPTS = 2**15, 4  # samples, and from how many places
@@ -26,6 +25,7 @@ _FEWEST_SAVED = 40  # noise variances over the whole record: two short, slow row
 _CROWD = 8  # rows for each component
 _MOST_ROUNDS = 4
 _MANY_FRAMES = 60
+_TILE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,12 @@ class Sharing:
     """The error that is saved, in noise variances, summed over the rows."""
 
 
-def excerpts(rows: Sequence[Array], usable: Array) -> Array:
+def excerpts(rows: Sequence[Array], usable: Array, most: int = LOOKED_AT, dtype: type = np.float32) -> Array:
     """As much of the rows, at the `usable` samples, as it takes to judge what they share."""
-    at, each = np.flatnonzero(usable), LOOKED_AT // _EXCERPTS
-    if len(at) > LOOKED_AT:
+    at, each = np.flatnonzero(usable), most // _EXCERPTS
+    if len(at) > most:
         at = at[(np.linspace(0, len(at) - each, _EXCERPTS).astype(int)[:, None] + np.arange(each)).ravel()]
-    return np.array([row[at] for row in rows], np.float32)
+    return np.array([row[at] for row in rows], dtype)
 
 
 def find_sharing(x: Array, clear_gain: float = _CLEAR_GAIN) -> Sharing | None:
@@ -157,20 +157,9 @@ def _smoothed(values: Array) -> Array:
     return (padded[:-2] + padded[1:-1] + padded[2:]) / 3
 
 
-@kernel
 def _wiener_risk(cells: Array) -> Array:
     """For each row, the mean of S / (S + 1), where S + 1 is the power in tiles of three by three cells."""
-    risks = np.zeros(len(cells), np.float32)
-    times, bins = cells.shape[1] // 3, cells.shape[2] // 3
-    for row in range(len(cells)):
-        total = 0.0
-        for t in range(times):
-            for f in range(bins):
-                local = 0.0
-                for dt in range(3):
-                    for df in range(3):
-                        cell = cells[row, 3 * t + dt, 3 * f + df]
-                        local += cell.real * cell.real + cell.imag * cell.imag
-                total += (local - 9) / max(local, 9)
-        risks[row] = total / max(times * bins, 1) - _NOISE_RISK
-    return risks
+    tiles = power(cells)
+    for _ in range(2):
+        tiles = (tiles[:, :-2:_TILE] + tiles[:, 1:-1:_TILE] + tiles[:, 2::_TILE]).swapaxes(1, 2) / _TILE
+    return ((tiles - 1) / np.maximum(tiles, 1)).mean(axis=(1, 2)) - _NOISE_RISK
