@@ -79,3 +79,9 @@ def test_the_default_filter_leaves_a_slow_signal_alone(taps):
     cleaned = live.whole(clean + lfilter([0.3, 0.8, -0.4], 1, motion), motion)
     assert snr(clean[5000:], cleaned[5000:]) > 12
     assert default_filter(taps, 48_000) == ("rls" if taps == 32 else "echo")
+
+
+@pytest.mark.parametrize(("fs", "place"), [(5e8, "50 MHz."), (None, "0.1 cycles a sample.")])
+def test_the_summary_has_the_units_of_denoise(fs, place):
+    tone = np.sin(0.2 * np.pi * np.arange(8000))
+    assert sw.cancel(tone + 0.1 * sw.signals.noise(8000), tone, fs).summary.endswith(place)

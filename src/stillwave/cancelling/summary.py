@@ -7,6 +7,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.containers import Signals
 from stillwave.data.results import Removal
+from stillwave.data.units import hertz_unit
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
 
@@ -40,10 +41,11 @@ def summarise(signals: Signals, removals: Sequence[Removal]) -> str:
 
 
 def _band(removed: Array, fs: float | None) -> str:
-    if not fs or removed.dtype.kind == "c":
+    if removed.dtype.kind == "c":
         return ""
     scaled, size = np.nan_to_num(Scale.of(removed).apply(removed)), min(len(removed), _FRAME)
     spectrum = periodograms(scaled, hann(size), min(2 * len(removed) // size, _MOST_FRAMES)).sum(0).cumsum()
-    edges = np.searchsorted(spectrum, np.multiply(_BULK, spectrum[-1])) * fs / size
+    unit, name = hertz_unit(fs / 2) if fs else (1, "cycles a sample")
+    edges = np.searchsorted(spectrum, np.multiply(_BULK, spectrum[-1])) * (fs or 1) / size / unit
     low, high = (np.format_float_positional(edge, 2, fractional=False, trim="-") for edge in edges)
-    return f"; what went lies mostly {f'near {low}' if low == high else f'between {low} and {high}'} Hz"
+    return f"; what went lies mostly {f'near {low}' if low == high else f'between {low} and {high}'} {name}"

@@ -19,7 +19,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.kinds import Kind
 from stillwave.core.notes import Option
-from stillwave.data.containers import Signals, unpack
+from stillwave.data.containers import Names, NaValues, Signals, unpack
 from stillwave.data.recording import Recording
 from stillwave.data.results import Cleaned, Removal, merge
 
@@ -53,6 +53,9 @@ def cancel(
     delay: int | None = None,
     channels: Iterable[str | int] | None = None,
     axis: int | str | None = None,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Cancelled:
     """Take out of each channel of `x` what reached it from the channels of `reference`.
 
@@ -74,6 +77,8 @@ def cancel(
         The channels of `x` to clean. The others pass unchanged. By default, all that measure something.
     axis : int or str
         The axis of an array along which time runs.
+    time, by, na_values : optional
+        How a table is read, as in `denoise`.
 
     Returns
     -------
@@ -88,10 +93,9 @@ def cancel(
     >>> result.ok, sw.metrics.snr(clean, result.signal) > 20
     (True, True)
     """
-    signals = unpack(x, fs, axis).chosen(channels)
-    heard = unpack(
-        reference, None if isinstance(reference, Recording) else fs, _time_axis(reference, axis), "reference"
-    ).readings("the reference")
+    signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
+    own_rate, own_axis = None if isinstance(reference, Recording) else fs, _time_axis(reference, axis)
+    heard = unpack(reference, own_rate, own_axis, "reference", na_values=na_values).readings("the reference")
     check_count("the number of references", len(heard.rows), 1, MOST_REFERENCES)
     shortest = min(len(row) for row in signals.rows)
     if shortest < _FEWEST_SAMPLES:
