@@ -154,7 +154,8 @@ def _treat(job: Job) -> tuple[Treated, list[Path]]:
     from stillwave.io import read
     from stillwave.io.limits import check_memory
 
-    recording = read(job.source, fs=job.hints.fs, decimal=job.hints.decimal, encoding=job.hints.encoding)
+    hints = job.hints
+    recording = read(job.source, fs=hints.fs, decimal=hints.decimal, encoding=hints.encoding, **vars(hints.declared))
     check_memory(_BYTES_PER_SAMPLE * sum(len(channel.samples) for channel in recording.channels), str(job.source))
     treated = job.task.apply(recording, job)
     return treated, [*recording.details["sources"], *treated.sources, *job.task.files()]

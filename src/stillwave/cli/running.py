@@ -13,6 +13,7 @@ from stillwave.cli.job import FileOutcome, Job, Task, run, suffix_of
 from stillwave.cli.planning import default_name, is_folder, is_many
 from stillwave.core.atomic import sweep
 from stillwave.core.errors import InputError, check_count, check_positive
+from stillwave.data.declared import Declared
 from stillwave.data.units import in_hertz
 from stillwave.io.formats import Hints, header_for, writable
 
@@ -26,6 +27,9 @@ class Request:
     fs: float | None
     decimal: str | None
     encoding: str | None
+    time: str | None
+    by: str | None
+    na_values: str | None
     report: str | None
     events: str | None
     json: bool
@@ -46,7 +50,12 @@ def start(task: Task, context: typer.Context) -> int:
         task,
         Path(),
         Path(),
-        Hints(request.fs, request.decimal, request.encoding),
+        Hints(
+            request.fs,
+            request.decimal,
+            request.encoding,
+            Declared.from_flags(request.time, request.by, request.na_values),
+        ),
         request.force,
         page=_path("--report", request.report, [".html", ".htm"]),
         events=_path("--events", request.events, list(SEPARATORS)),

@@ -14,7 +14,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.containers import unpack
-from stillwave.data.containers.recordings import MNE_UNITS, mne_aside
+from stillwave.data.containers.recordings import MNE_UNITS, mne_aside, with_true_projectors
 from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.io import steps
 from stillwave.io.description import known_rates, left_out, library_notes, quoted
@@ -126,7 +126,7 @@ def write(path: Path, recording: Recording) -> list[str]:
         names = [[name for name in about.get(each, ()) if name in raw.ch_names] for each in listed]
         onsets, durations = [each.onset for each in listed], [each.duration or 0 for each in listed]
         raw.set_annotations(mne.Annotations(onsets, durations, [each.text for each in listed], ch_names=names))
-        raw.save(path, fmt="single" if single else "double")
+        with_true_projectors(raw).save(path, fmt="single" if single else "double")
     return notes + [note for note in warned if not _ONLY_FOR_MNE.search(note)]
 
 

@@ -11,7 +11,9 @@ import numpy as np
 from stillwave.core.atomic import Draft
 from stillwave.core.errors import InputError, check_positive
 from stillwave.core.notes import Option
+from stillwave.data.blanking import blank_codes, restore_codes
 from stillwave.data.containers import as_samples
+from stillwave.data.declared import Declared, Names, NaValues
 from stillwave.data.recording import Recording
 from stillwave.io.description import at_rate
 from stillwave.io.foreign import check_content, check_textual
@@ -20,7 +22,14 @@ from stillwave.io.limits import check_memory
 
 
 def read(
-    path: str | os.PathLike[str], *, fs: float | None = None, decimal: str | None = None, encoding: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    fs: float | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Recording:
     """Open a recording.
 
@@ -34,6 +43,8 @@ def read(
         Settles a text file that leaves it in doubt.
     encoding : str, optional
         Likewise.
+    time, by, na_values : optional
+        As in `denoise`. Codes, which may be words too, become NaN and are written back as they were.
 
     Returns
     -------
@@ -56,13 +67,17 @@ def read(
         raise InputError(f"{source} may not be read; check its permissions")
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is {decimal!r}; give '.' or ','")
-    hints = Hints(None if fs is None else check_positive("fs", fs), decimal, encoding)
+    hints = Hints(None if fs is None else check_positive("fs", fs), decimal, encoding, Declared.of(time, by, na_values))
     form = FORMATS.get(source.suffix.lower(), TEXT)
     check_content(source, form)
     module = form.load()
     try:
         check_memory(4 * source.stat().st_size, "reading it")
-        recording = module.read(source, hints)
+        recording = blank_codes(module.read(source, hints), hints.declared)
+        if (time or by) and "schema" not in recording.details:
+            raise InputError(
+                "it is no table, so it has no columns to name; leave out ", Option("time" if time else "by")
+            )
         if not any(len(channel.samples) for channel in recording.channels):
             raise InputError("it holds no samples; export the recording again")
         if hints.fs:
@@ -128,6 +143,7 @@ def draft_recording(draft: Draft, path: Path, recording: Recording) -> tuple[str
             f"there is no recording to write in this {type(recording).__name__}; "
             "give stillwave.Recording([stillwave.Channel(name, samples, fs)])"
         )
+    recording = restore_codes(recording)
     recording = recording.with_samples([as_samples(c.samples, f"channel {c.name!r}") for c in recording.channels])
     for channel in recording.channels:
         if not len(channel.samples):

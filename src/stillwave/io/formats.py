@@ -1,11 +1,12 @@
 """The table of file formats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Declared
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Hints:
     fs: float | None = None
     decimal: str | None = None
     encoding: str | None = None
+    declared: Declared = field(default_factory=Declared)
 
 
 @dataclass(frozen=True)
