@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
+from stillwave.denoising.audit import lost_signal
 from stillwave.denoising.fault_lines import with_fault_lines
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.onsets import with_sharp_onsets
@@ -33,6 +34,8 @@ class WhiteNoiseMethod(DenoiseMethod):
     """Measures the floor, whitens the record section by section, and leaves the rest to `filter`."""
 
     takes_noise_sample = True
+    audited: ClassVar[bool] = False
+    """Whether signal that is found in what it removed goes back."""
 
     @abstractmethod
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
@@ -65,6 +68,8 @@ class WhiteNoiseMethod(DenoiseMethod):
             x = fill_gaps(x, dead) + 0.8 * dead * made_up
         y = floor.whiten(x)
         signal, settings = self.filter(y)
+        if self.audited:
+            signal = signal + lost_signal((y - signal) * ~dead)
         signal = with_fault_lines(y, signal) if trace.kind.fault_lines else with_sharp_onsets(y, signal)
         noise = floor.restore(y - signal).astype(np.float32, copy=False)
         noise[dead] = 0

@@ -18,7 +18,6 @@ from stillwave.noise.white import plateau, white_part, white_under_a_walk
 SHORTEST = 16
 SHORTEST_SAMPLE = 64
 _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow up the signal in it.
-_NONE = 1e-6  # of the signal's power
 _MOSTLY_FLOOR = 0.65  # of the variance. A coloured floor that is more of the record may be the signal itself.
 _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the floor
 _MOSTLY = 0.85  # of the record
@@ -78,8 +77,7 @@ class Floor:
         no_room = without_room(x, floor._step_deviation(len(x))) if in_parts else None
         if no_room is not None and no_room.mean() < _MOSTLY:
             return replace(floor, no_room=no_room)
-        share = floor.share_in(x) ** 2
-        return replace(floor, power=floor.power * (share if share * total > _NONE * variance else 0))
+        return replace(floor, power=floor.power * floor.share_in(x) ** 2)
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
