@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import stillwave as sw
-from stillwave.cli import helper, terminal
+from stillwave.cli import terminal, workers
 from stillwave.core.atomic import atomic_write, sweep
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -75,12 +75,13 @@ def start(tmp_path, monkeypatch, tone):
     monkeypatch.chdir(tmp_path)
     Path("copying.py").write_text(PROGRAM)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(helper, "_idle", [])  # the others cannot import this task
+    monkeypatch.setattr(workers, "_idle", [])  # the others cannot import this task
     Path("in").mkdir()
     for i in range(4):
         np.save(f"in/{i}.npy", tone)
     yield __import__("copying").start
-    helper.stop_idle()
+    for pool in workers._idle:
+        pool.shutdown()
 
 
 def start_apart(**keywords):
@@ -133,10 +134,10 @@ def test_a_rerun_after_a_kill_finishes_the_job(whom, before_the_kill, start):
     with start_apart() as process:
         wait_for(lambda: not Path("in/1.mishap").exists())
         process.send_signal(signal.SIGSTOP)
-        helpers = psutil.Process(process.pid).children()
-        for each in [*helpers * (whom == "all"), process]:
+        children = psutil.Process(process.pid).children()
+        for each in [*children * (whom == "all"), process]:
             each.kill()
-    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in helpers))
+    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
     assert any(name.startswith(".stillwave-") for name in outputs()) == (whom == "all")
     assert (start(), outputs()) == (0, NAMES)
 
@@ -176,9 +177,9 @@ def test_ctrl_c_leaves_whole_files_only_and_a_rerun_goes_on(stillwave):
     assert (stillwave(line).status, len(outputs())) == (0, 200)
 
 
-def test_what_helpers_say_is_printed_once(start, capsys):
+def test_what_processes_say_is_printed_once(start, capfd):
     for i in range(4):
         Path(f"in/{i}.mishap").write_text("import logging; logging.getLogger('stillwave').info('Compiling, say.')")
     with terminal.attached(), terminal.attached():  # as when the demo runs a command
         start(jobs=2)
-    assert capsys.readouterr().err.count("Compiling, say.") == 1
+    assert capfd.readouterr().err.count("Compiling, say.") == 1

@@ -195,17 +195,6 @@ def _page(job: Job, treated: Treated, outcome: FileOutcome) -> str:
     )
 
 
-def attempt(job: Job, threads: int | None = None) -> FileOutcome:
-    """`run` as one file of many: a failure is its outcome, and stops no other."""
-    from stillwave.core.parallel import limit_threads, thread_count
-
-    try:
-        with limit_threads(threads or thread_count()), progress.listening(lambda task, done: None):
-            return run(job)
-    except Exception as error:
-        return failure(job.source, terminal.explain(error).removeprefix(f"{job.source}: "))
-
-
 def failure(source: Path, message: str) -> FileOutcome:
     return FileOutcome(str(source), "failed", error=message)
 

@@ -102,7 +102,7 @@ _MESSAGES = _Messages()  # only one, so that a command run by another says each 
 
 
 @contextmanager
-def attached() -> Iterator[None]:
+def attached(level: int = logging.INFO) -> Iterator[None]:
     """Show the library's messages, and let a request to terminate clean up as Ctrl-C does."""
     logger = logging.getLogger("stillwave")
     with ExitStack() as undo:
@@ -112,7 +112,7 @@ def attached() -> Iterator[None]:
             undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         undo.callback(logger.setLevel, logger.level)
         undo.callback(logger.removeHandler, _MESSAGES)
-        logger.setLevel(logging.INFO)
+        logger.setLevel(level)
         logger.addHandler(_MESSAGES)
         yield
 

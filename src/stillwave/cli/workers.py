@@ -1,58 +1,92 @@
-"""Runs jobs in local processes or on a Dask cluster, and gives each outcome as it comes."""
+"""Runs jobs in local processes or on a Dask cluster, and gives each outcome as it comes.
+
+A pool is lost whole when one of its processes dies. So each has one process, and a crash takes one file only.
+"""
 
 import logging
-import queue
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, suppress
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from pathlib import Path
 
-from stillwave.cli.helper import Died, Helper, borrowed
-from stillwave.cli.job import FileOutcome, Job, attempt, failure
+from stillwave.cli import terminal
+from stillwave.cli.job import FileOutcome, Job, failure, run
 from stillwave.core.errors import InputError
-from stillwave.core.parallel import thread_count
+from stillwave.core.parallel import limit_threads, thread_count
 
 Finished = Generator[tuple[Job, FileOutcome], None, None]
 
 _DIED = "the process that worked on it died twice; the file is damaged, or needs more memory than there is"
 _CONNECT_SECONDS = 10
 
+_idle: list[ProcessPoolExecutor] = []
+"""Kept for the next job, as starting a process takes longer than a short job."""
+
 
 def in_processes(jobs: Sequence[Job], count: int) -> Finished:
     if not (count := min(count, len(jobs))):
         return
-    free, unfinished = queue.SimpleQueue[Helper](), []
-
-    def prepare(helper: Helper) -> None:
-        with suppress(Died):
-            helper.call(jobs[0].task.check)
-        free.put(helper)
-
-    def work(job: Job) -> FileOutcome | None:
-        helper = free.get()
+    with ThreadPoolExecutor(count) as threads:
         try:
-            return _in_helper(helper, job, max(thread_count() // count, 1))
-        finally:
-            free.put(helper)
+            sent = {
+                threads.submit(_isolated, job, max(thread_count() // count, 1), job is jobs[0]): job for job in jobs
+            }
+            yield from ((sent[future], outcome) for future in as_completed(sent) if (outcome := future.result()))
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            _idle.clear()
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
+    for job in (
+        job for future, job in sent.items() if not future.result()
+    ):  # with the memory to itself, it may succeed
+        yield job, _isolated(job, thread_count()) or failure(job.source, _DIED)
 
-    with ThreadPoolExecutor(count) as pool, ExitStack() as stack:  # on an error the helpers stop, and then the pool
-        helpers = [stack.enter_context(borrowed()) for _ in range(count)]
-        list(pool.map(prepare, helpers))
-        sent = {pool.submit(work, job): job for job in jobs}
-        for future in as_completed(sent):
-            if outcome := future.result():
-                yield sent[future], outcome
-            else:
-                unfinished.append(sent[future])
-        for job in unfinished:  # with the memory to itself, it may succeed
-            yield job, _in_helper(helpers[0], job, thread_count()) or failure(job.source, _DIED)
 
-
-def _in_helper(helper: Helper, job: Job, threads: int) -> FileOutcome | None:
+def _isolated(job: Job, threads: int, speaks: bool = False) -> FileOutcome | None:
+    """The outcome from another process, or None if that died."""
     try:
-        return helper.call(attempt, job, threads)
-    except Died:
+        pool = _idle.pop()
+    except IndexError:
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
+    try:
+        outcome = pool.submit(_attempt, job, Path.cwd(), threads, speaks).result()
+    except BrokenExecutor:
         return None
+    _idle.append(pool)
+    return outcome
+
+
+def _set_up_process() -> None:
+    """The parent answers Ctrl-C, and then terminates this process. If it is killed instead, this one ends too."""
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+    terminal.spare_the_collector()
+
+
+def _attempt(job: Job, folder: Path, threads: int, speaks: bool) -> FileOutcome:
+    """A bad option stops the batch. Any other failure is this file's outcome. One job `speaks` for all that compile."""
+    os.chdir(folder)
+    try:
+        with terminal.attached(logging.INFO if speaks else logging.WARNING), limit_threads(threads):
+            job.task.check()
+            try:
+                return run(job)
+            except Exception as error:
+                return failure(job.source, terminal.explain(error).removeprefix(f"{job.source}: "))
+    except KeyboardInterrupt:  # terminated, and what was half written is cleared away
+        os._exit(1)
 
 
 def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
@@ -75,6 +109,8 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
             job = sent[future]
             try:
                 outcome = replace(future.result(), input=str(job.source))
+            except InputError:
+                raise
             except Exception as error:
                 outcome = failure(job.source, f"the cluster lost it ({error!r}); run it again")
             yield job, outcome
@@ -87,5 +123,5 @@ def _portable(job: Job) -> Job:
 
 
 def _on_worker(job: Job) -> FileOutcome:
-    with borrowed() as helper:  # a worker runs one job on each of its threads
-        return _in_helper(helper, job, 1) or _in_helper(helper, job, 1) or failure(job.source, _DIED)
+    multiprocessing.current_process().daemon = False  # Dask's workers are daemons, which may start no process
+    return _isolated(job, 1) or _isolated(job, 1) or failure(job.source, _DIED)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import IO, Any
 from stillwave.core.errors import InputError
 
 _SCRATCH, _IN_USE = ".stillwave-", ".in-use"
+_LOCKED_BYTE = 2**30  # past any content, since Windows bars others from reading what is locked
+_SCRATCH_MODE = 0o777 if sys.platform == "win32" else 0o700  # there, files would stay private when they are moved out
 
 
 class Draft(ExitStack):
@@ -75,13 +76,17 @@ def _inherit_access(old: Path, new: Path) -> None:
 
 
 def lock(file: IO[Any], wait: bool = True) -> bool:
-    """Hold `file` against other processes until it is closed or this one dies. False if that was not possible."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
+    """Hold `file`, opened for appending, against other processes until it is closed. False if that was not possible."""
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        if sys.platform == "win32":
+            import msvcrt
+
+            os.lseek(file.fileno(), _LOCKED_BYTE, os.SEEK_SET)
+            msvcrt.locking(file.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except OSError:
         return False
     return True
@@ -91,7 +96,7 @@ def lock(file: IO[Any], wait: bool = True) -> bool:
 def _scratch_folder(parent: Path) -> Iterator[Path]:
     while True:  # until its lock is held, `sweep` may take a new folder for an abandoned one
         with ExitStack() as stack:
-            folder = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent))
+            (folder := parent / f"{_SCRATCH}{os.urandom(8).hex()}").mkdir(_SCRATCH_MODE)
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             with suppress(FileNotFoundError):
                 lock(stack.enter_context((folder / _IN_USE).open("a")))
@@ -103,6 +108,9 @@ def _scratch_folder(parent: Path) -> Iterator[Path]:
 def sweep(folder: Path) -> None:
     """Remove the scratch folders of processes that were killed."""
     for scratch in folder.glob(f"{_SCRATCH}*"):
-        with suppress(OSError), (scratch / _IN_USE).open("a") as marker:
-            if lock(marker, wait=False):
-                shutil.rmtree(scratch)
+        with suppress(OSError):
+            with (scratch / _IN_USE).open("a") as marker:
+                if not lock(marker, wait=False):
+                    continue
+                shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(scratch)  # Windows could not remove the marker while it was open
