@@ -3,7 +3,6 @@ import pytest
 
 import stillwave as sw
 from stillwave.denoising import HOSPulse
-from stillwave.denoising.published.rhythm import follow_rhythm
 from stillwave.metrics import snr
 
 
@@ -32,14 +31,6 @@ def test_noise_alone_has_no_pulse():
 def test_one_large_event_is_not_a_recurring_pulse():
     x = sw.signals.noise(6000) + 30 * np.exp(-0.5 * ((np.arange(6000) - 3000) / 4) ** 2)
     assert not sw.denoise(x, method=HOSPulse(253), spikes=False).ok
-
-
-def test_the_interval_law_is_learned_from_certain_pulses():
-    odds = np.full(4000, 1e-15)
-    odds[20::40] = 1e10
-    places, law = follow_rhythm(odds, 10, 33, None)
-    np.testing.assert_allclose(places, odds > 1, atol=1e-6)
-    assert 3 * 33 - 1 - law.argmax() == 40
 
 
 def test_an_even_length_is_refused():

@@ -14,14 +14,16 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
-from stillwave.denoising.published.rhythm import follow_rhythm
 from stillwave.dsp.stft import STFT
+from stillwave.dsp.viterbi import train_chances
 
 _ROUNDS = 10
 _LEAST_EVIDENCE = 2.0
 _SHORTEST, _LONGEST = 17, 16385
 _FEWEST_PULSES = 6
 _SEARCHED_PULSES = 400  # the cumulant filter gains little from more
+_STEPS = 32  # in a pulse's length, on which its rhythm is followed
+_ANY_INTERVAL = 0.05  # the share of the law that stays flat
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,7 @@ def _rebuild(d: Array, y: Array, length: int, rhythm: bool) -> tuple[Array, floa
         energy = np.interp(np.arange(len(d)) / stft.hop, np.arange(len(noise)), (1 / noise) @ by_bin / len(power))
         odds = _correlate(stft.inverse(spectra / noise, len(d)), pulse) - energy / 2
         if rhythm and done >= 2:
-            p, law = follow_rhythm(_tempered(odds, apart), apart, length, law)
+            p, law = _in_rhythm(odds, apart, length, law)
         else:
             p = _activations(odds, apart, p.mean())
         progress.report("rebuilding pulses", (done + 1) / _ROUNDS)
@@ -178,6 +180,18 @@ def _activations(odds: Array, apart: int, share: float) -> Array:
     """Step 7: a normalised RBF layer, in which places within `apart` samples compete."""
     weight = share * _tempered(odds, apart)
     return weight / (1 + ndimage.correlate1d(weight, np.ones(2 * apart + 1), mode="constant"))
+
+
+def _in_rhythm(odds: Array, apart: int, length: int, law: Array | None) -> tuple[Array, Array]:
+    """Step 7 for a renewal process: the chance of a pulse at each sample, and the next `law` of the intervals."""
+    step = max(length // _STEPS, 1)
+    weight = np.pad(_tempered(odds, apart), (0, -len(odds) % step)).reshape(-1, step)
+    intervals, total = np.arange(apart // step, 3 * length // step), weight.sum(axis=1)
+    flat = np.full(len(intervals), 1 / len(intervals))
+    chances = train_chances(np.log(total / step), intervals, np.log(flat if law is None else law))
+    counts = ndimage.gaussian_filter1d(chances.sum(axis=0), length / step / 50)
+    p = (weight * (chances.sum(axis=1) / total)[:, None]).ravel()[: len(odds)]
+    return p, (1 - _ANY_INTERVAL) * counts / counts.sum() + _ANY_INTERVAL * flat
 
 
 def _tempered(odds: Array, apart: int) -> Array:

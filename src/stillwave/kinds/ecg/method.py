@@ -41,6 +41,7 @@ class ECG(DenoiseMethod):
     handles_spikes = True  # only the beats tell which are a pacemaker's
     needs_its_signal = True
     takes_noise_sample = True
+    pools_channels = True
 
     def estimate(self, trace: Trace) -> Estimate:
         return self.run([trace])[0]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from stillwave.core.arrays import Array
+from stillwave.dsp.robust import robust_deviation
 from stillwave.kinds.foetal.beamformer import FINE, HERTZ, RATE, Beamformer
 from stillwave.kinds.foetal.rhythm import follow, total_by_chance
 from stillwave.separation.filtering import band_passed
@@ -131,14 +132,9 @@ def _scores(beamformer: Beamformer, shape: Array, maternal: Array) -> tuple[Arra
     deviation = np.sqrt(variance)
     score = output / deviation
     live = deviation > 0.3 * np.quantile(deviation, 0.9)
-    score /= _deviation(score[live]) + 1e-20
+    score /= robust_deviation(score[live]) + 1e-20
     excess = _maternal_excess(score, maternal)
     return score / excess, deviation / excess
-
-
-def _deviation(values: Array) -> Array:
-    """Along the first axis, as the median shows it if they are Gaussian."""
-    return np.median(np.abs(values), axis=0) / 0.6745
 
 
 def _maternal_excess(score: Array, maternal: Array) -> Array:
@@ -146,6 +142,6 @@ def _maternal_excess(score: Array, maternal: Array) -> Array:
     excess = np.ones(len(score))
     if len(maternal):
         around = np.clip(maternal[:, None] + np.arange(-_MATERNAL_REACH, _MATERNAL_REACH + 1), 0, len(score) - 1)
-        scatter = ndimage.uniform_filter1d(_deviation(score[around]), 5)
+        scatter = ndimage.uniform_filter1d(robust_deviation(score[around], axis=0), 5)
         np.maximum.at(excess, around.ravel(), np.tile(scatter, len(around)))
     return excess
