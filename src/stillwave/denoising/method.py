@@ -32,6 +32,8 @@ class Trace:
     spikes: bool = False
     """Whether spikes are to go, and were left for the method to judge."""
     kind: DenoiseKind = ANY
+    has_events: bool = False
+    """Whether spikes were lifted off, to be put back. They are a signal, though the rest be noise alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,8 @@ class DenoiseMethod(ChannelMethod[Trace, Estimate]):
     handles_drift: ClassVar[bool] = False
     """Whether the method removes what lies below `Trace.drift` itself."""
     takes_noise_sample: ClassVar[bool] = False
+    pools_channels: ClassVar[bool] = False
+    """Whether the channels help one another under `Trace.together`."""
     needs_its_signal: ClassVar[bool] = False
     """Whether hum, drift and spikes stay too where the method finds no signal, as the record is of another kind."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Option
-from stillwave.data.containers import unpack
+from stillwave.data.containers import Names, NaValues, unpack
 from stillwave.data.defects import clipped_samples
 from stillwave.dsp.scaling import Scale, bridge, runs
 from stillwave.noise.bursts import burst_levels
@@ -63,13 +63,23 @@ class ChannelFindings:
 class Inspection:
     channels: tuple[ChannelFindings, ...]
     notes: tuple[str, ...] = ()
+    schema: Mapping[str, str] = field(default_factory=dict)
+    """Of a table, what each column was taken for."""
 
     def __str__(self) -> str:
-        return "\n".join([*map(_line, self.channels), *self.notes])
+        columns = ", ".join(f"{title} ({role})" for title, role in self.schema.items())
+        return "\n".join([*[f"Columns: {columns}."] * bool(columns), *map(_line, self.channels), *self.notes])
 
 
 def inspect(
-    x: Any, fs: float | None = None, *, channels: Iterable[str | int] | None = None, axis: int | str | None = None
+    x: Any,
+    fs: float | None = None,
+    *,
+    channels: Iterable[str | int] | None = None,
+    axis: int | str | None = None,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Inspection:
     """Measure the noise and name its sort, and find hum, drift, spikes, gaps and clipping of each channel of `x`.
 
@@ -77,7 +87,7 @@ def inspect(
 
     Parameters
     ----------
-    x, fs, channels, axis
+    x, fs, channels, axis, time, by, na_values
         As in `denoise`. Hum and drift are measured only where the rate is known.
 
     Returns
@@ -90,13 +100,13 @@ def inspect(
     >>> sw.inspect(sw.signals.add_noise(sw.signals.ecg(), 5), 360).channels[0].colour
     'white'
     """
-    signals, found = unpack(x, fs, axis).chosen(channels), []
+    signals, found = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels), []
     for i, (name, row, rate) in enumerate(zip(signals.names, signals.rows, signals.rates, strict=True)):
         parts = {f"{name} (real)": row.real, f"{name} (imaginary)": row.imag} if np.iscomplexobj(row) else {name: row}
         codes = len(signals.codes[i].values) if i in signals.codes else 0
         found += [replace(_findings(label, part, rate), codes=codes) for label, part in parts.items()]
         progress.report("Inspecting", (i + 1) / len(signals.rows))
-    return Inspection(tuple(found), tuple(signals.notes))
+    return Inspection(tuple(found), tuple(signals.notes), signals.schema)
 
 
 def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
