@@ -15,7 +15,7 @@ from stillwave.metrics import snr
 CLEAN = signals.ecg(8, 250, ectopic=0)
 NOISY = signals.add_noise(CLEAN, 3)
 
-# In dB, about one below what each method reaches from 3 dB. The two predictors need a smooth rhythm.
+# In dB, about one below what each method reaches on `pair_for` it, and above what doing nothing does.
 LEAST_SNR = {
     "auto": 14.5,
     "ecg": 12.5,
@@ -25,16 +25,20 @@ LEAST_SNR = {
     "tv": 9.5,
     "smooth": 8.5,
     "rbf-nlms": 5.4,
-    "hos-rbf": 2.5,
+    "hos-rbf": 3.7,
     "hos-pulse": 9.5,
     "fir-mlp": 8.5,
     "pcnn": 8,
     "pcnn-steps": 7.5,
-    "pcnn-spikes": 2.5,
+    "pcnn-spikes": 19,
 }
 
 
 def pair_for(method):
+    """The two predictors need a smooth rhythm, and the spike variant needs spikes."""
+    if method == "pcnn-spikes":
+        spikes = (np.arange(len(CLEAN)) % 40 == 7) * np.random.default_rng(0).choice([-8, 8], len(CLEAN))
+        return CLEAN, signals.add_noise(CLEAN, 25) + spikes * CLEAN.std()
     clean = np.exp(2 * np.sin(np.arange(6000) / 6)) if method in ("rbf-nlms", "hos-rbf") else CLEAN
     return clean, signals.add_noise(clean, 3)
 
@@ -49,7 +53,7 @@ def test_result(method):
     assert result.method == method
     np.testing.assert_allclose(result.signal + result.removed, x, atol=1e-12)
     assert json.loads(json.dumps(result.settings, allow_nan=False))["strength"] == 1
-    assert snr(clean, result.signal) > LEAST_SNR[method]
+    assert snr(clean, result.signal) > LEAST_SNR[method] > snr(clean, x) + 0.5
     assert METHODS.summary(method).endswith(".")
     with pytest.raises(FrozenInstanceError):
         result.ok = False
