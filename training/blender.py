@@ -7,7 +7,7 @@ from stillwave.nets.blender import FRAMES, LEVELS, PATCH, Blender
 from training.blender_examples import example
 from training.torch_loop import InitialWeights, InTorch, train
 
-GUESSES = len(SHAPES) + 1
+CANDIDATES = len(SHAPES) + 1
 LEAST_ERROR = 0.0015  # of the noise's power. Without it, the easiest examples would draw all the effort.
 CELL_WIDTH = 32
 LEVEL_WIDTHS = (32, 64, 96, 96)
@@ -31,11 +31,11 @@ class TrainedBlender(InTorch, Blender):
     def initial_weights(seed):
         weights = InitialWeights(seed)
         for frame in FRAMES:
-            weights.dense(f"frame{frame}.in", PATCH * (3 + 2 * GUESSES), CELL_WIDTH)
+            weights.dense(f"frame{frame}.in", PATCH * (3 + 2 * CANDIDATES), CELL_WIDTH)
             for i in range(3):
                 weights.block(f"frame{frame}.{i}", CELL_WIDTH)
-            weights.dense(f"frame{frame}.out", CELL_WIDTH, PATCH * (2 + GUESSES), 0.05, -2.0)
-        for level, (below, width) in enumerate(zip((4 + GUESSES, *LEVEL_WIDTHS), LEVEL_WIDTHS, strict=False)):
+            weights.dense(f"frame{frame}.out", CELL_WIDTH, PATCH * (2 + CANDIDATES), 0.05, -2.0)
+        for level, (below, width) in enumerate(zip((4 + CANDIDATES, *LEVEL_WIDTHS), LEVEL_WIDTHS, strict=False)):
             weights.dense(f"fold{level}", PATCH * below, width)
             weights.block(f"down{level}", width)
             if level < LEVELS - 1:
@@ -43,7 +43,7 @@ class TrainedBlender(InTorch, Blender):
                 weights.block(f"up{level}", width)
                 weights.block(f"last{level}", width)
         weights.block("bottom", LEVEL_WIDTHS[-1])
-        weights.dense("out", LEVEL_WIDTHS[0], PATCH * (1 + GUESSES), 0.02)
+        weights.dense("out", LEVEL_WIDTHS[0], PATCH * (1 + CANDIDATES), 0.02)
         return weights
 
     def loss(self, rows):

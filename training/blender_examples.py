@@ -1,11 +1,11 @@
-"""Examples for the blender: generated signals under nearly white unit noise, with `auto`'s guesses at it."""
+"""Examples for the blender: generated signals under nearly white unit noise, with `auto`'s estimates of it."""
 
 import numpy as np
 from scipy import ndimage, stats
 
 from stillwave.core.parallel import serial_blas
 from stillwave.denoising.auto.candidates import blender_input
-from stillwave.denoising.auto.layers import SHAPES, Layer
+from stillwave.denoising.auto.layers import SHAPES, learn_layers
 from training.draws import log_uniform, shaped, unit, wobble
 from training.families import SHARES, clean_signal
 from training.more_families import MORE_SHARES
@@ -72,7 +72,7 @@ def record_rows(rng, n):
     """A record that the layers were learned from, or the first part of it."""
     clean, noise = noisy_pair(rng, n)
     y = (clean + noise).astype(np.float32)
-    shown = blender_input(y[:30_000], [Layer.fit(y, shape) for shape in SHAPES], n)
+    shown = blender_input(y[None, :30_000], learn_layers(y[None], SHAPES), n)[0]
     return np.vstack([shown, noise[:30_000], error_weights(clean[:30_000])])
 
 
@@ -80,12 +80,12 @@ def stream_rows(rng):
     """Windows that the layers have not seen: later ones of the same signal, or now and then of another."""
     learned, count = int(log_uniform(rng, 1000, 30_000)), 2
     clean, noise = noisy_pair(rng, learned + count * STREAM_WINDOW)
-    layers = [Layer.fit((clean + noise)[:learned].astype(np.float32), shape) for shape in SHAPES]
+    layers = learn_layers((clean + noise)[None, :learned], SHAPES)
     if rng.random() < 0.2:
         clean, noise = noisy_pair(rng, len(clean))
     y, truth = (clean + noise).astype(np.float32), np.vstack([noise, error_weights(clean)])
     windows = [slice(at, at + STREAM_WINDOW) for at in range(learned, len(y), STREAM_WINDOW)]
-    return [np.vstack([blender_input(y[window], layers, learned), truth[:, window]]) for window in windows]
+    return [np.vstack([blender_input(y[None, window], layers, learned)[0], truth[:, window]]) for window in windows]
 
 
 def example(key):

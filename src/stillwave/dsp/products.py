@@ -13,7 +13,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
+from stillwave.core.compiled import kernel, subroutine
 
 Count = Any  # a kernel passes `numpy.intp(1)` and not `1`, for which Numba would compile its callee again
 
@@ -45,7 +45,7 @@ def gathered_product(values: Array, starts: Array, step: Count, right: Array) ->
     return out if columns == width else _of_width(out, columns)
 
 
-@kernel
+@subroutine
 def row_starts(count: int, length: Count) -> Array:
     """For use in kernels, where `numpy.arange` is slow to compile."""
     starts = np.empty(count, np.intp)
@@ -54,7 +54,7 @@ def row_starts(count: int, length: Count) -> Array:
     return starts
 
 
-@kernel
+@subroutine
 def _of_width(matrix: Array, columns: Count) -> Array:
     out = np.empty((len(matrix), columns), np.float32)
     for i in range(len(matrix)):

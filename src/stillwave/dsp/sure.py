@@ -10,10 +10,10 @@ from stillwave.core.parallel import in_threads
 _NUDGE = 0.3  # large enough to step over the small jumps of a method that learns
 
 
-def divergence(method: Callable[[Array], Array], y: Array, output: Array, probes: int = 1) -> float:
-    """The degrees of freedom of `method`, which gave `output` for `y`: how far it follows random nudges."""
-    nudges = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (probes, len(y)))
-    return max(float(np.mean([(method(y + _NUDGE * nudge) - output) @ nudge for nudge in nudges])) / _NUDGE, 0)
+def divergence(method: Callable[[Array], Array], y: Array, output: Array) -> Array:
+    """The degrees of freedom of `method`, which gave `output` for each row of `y`: how far it follows a nudge."""
+    nudge = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), y.shape[-1])
+    return np.maximum(np.vecdot(method(y + _NUDGE * nudge) - output, nudge) / _NUDGE, 0)
 
 
 def sure_blend(y: Array, methods: Sequence[Callable[[Array], Array]]) -> tuple[Array, Array]:

@@ -8,31 +8,45 @@ from functools import cache
 
 import numpy as np
 
+from stillwave.core.arrays import Array
 from stillwave.nets.pretrained import Pretrained, Tensor
 
 FRAMES = (2048, 512)
 PATCH = 4  # neighbouring bins, or samples, that share one position
 LEVELS = 4
-MULTIPLE = FRAMES[0] // 2  # of which the length must be a multiple
-STEP = PATCH**LEVELS  # likewise, after the long spectrogram
+STEP = PATCH**LEVELS  # the shortest input, which needs no long spectrogram
+MULTIPLE = FRAMES[0] // 2  # of which any other length must be a multiple
 LOUDEST_CELL = 4.0  # unit noise exceeds this in one cell of ten million
 LOUDEST_SAMPLE = 6.0
+
+
+def blended_noise(shown: Array, wanted: int | None = None) -> Array:
+    """The noise in each row, given its `blender_input`.
+
+    Where only the last `wanted` samples are, it leaves out some of those before.
+    """
+    n = shown.shape[2]
+    padded = np.zeros((*shown.shape[:2], STEP if n <= STEP else n + -n % MULTIPLE), np.float32)
+    padded[..., :n] = shown
+    start = max(n - (wanted or n), 0) // STEP * STEP
+    return Blender.shipped().noise(padded[:, :1], padded[:, 1:-1], padded[:, -1:], start)[:, 0, : n - start]
 
 
 class Blender(Pretrained):
     name = "blender"
 
-    def noise(self, record: Tensor, guesses: Tensor, context: Tensor, start: int = 0) -> Tensor:
-        """The noise in `record` (one channel), given `guesses` at it and one channel of `context`.
+    def noise(self, record: Tensor, candidates: Tensor, context: Tensor, start: int = 0) -> Tensor:
+        """The noise in `record` (one channel), given `candidates` for it and one channel of `context`.
 
-        `context` is 0 outside the record, and inside tells how much data the guesses were learned from.
+        `context` is 0 outside the record, and inside tells how much data the candidates were learned from.
         The samples before `start`, a multiple of `STEP`, serve only the long spectrogram, and are not returned.
         """
-        guesses = self.xp.clip(guesses, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
-        noise = guesses.mean(axis=1, keepdims=True)
-        given, inside = self.xp.concatenate([record, guesses], axis=1), self.xp.sign(context)
+        candidates = self.xp.clip(candidates, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
+        noise = candidates.mean(axis=1, keepdims=True)
+        given, inside = self.xp.concatenate([record, candidates], axis=1), self.xp.sign(context)
         long, short = FRAMES
-        noise = self._blend_cells(long, given, noise) * inside
+        if record.shape[2] > STEP:
+            noise = self._blend_cells(long, given, noise) * inside
         given, noise, inside, context = (part[..., start:] for part in (given, noise, inside, context))
         noise = self._blend_cells(short, given, noise) * inside
         return self._blend_samples(given[:, :1], given[:, 1:], noise, context)
@@ -40,8 +54,8 @@ class Blender(Pretrained):
     def _blend_cells(self, frame: int, given: Tensor, noise: Tensor) -> Tensor:
         xp, name = self.xp, f"frame{frame}"
         current, spectra = self._spectra(noise, frame), self._spectra(given, frame)
-        whole, guessed = spectra[:, :1], spectra[:, 1:]
-        size, others = xp.abs(whole), guessed - current
+        whole, proposed = spectra[:, :1], spectra[:, 1:]
+        size, others = xp.abs(whole), proposed - current
         features = xp.concatenate(
             [
                 xp.log(size + 0.1),
@@ -58,14 +72,14 @@ class Blender(Pretrained):
         for i, (across, along) in enumerate(((1, 1), (3, 2), (9, 4))):
             hidden = self.block(f"{name}.{i}", hidden, across, along * row)
         shares = xp.exp(xp.clip(self.dense(f"{name}.out", hidden), -15, 15)).reshape(batch, -1, PATCH, places)
-        # A cell holds no noise, or nothing else, or what one of the guesses says. The current estimate has share 1.
+        # A cell holds no noise, or nothing else, or what one of the candidates says. The current estimate has share 1.
         all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / xp.clip(size, LOUDEST_CELL, None))
-        blended = current + all_noise + (shares[:, 2:] * guessed).sum(axis=1, keepdims=True)
+        blended = current + all_noise + (shares[:, 2:] * proposed).sum(axis=1, keepdims=True)
         return self._waveform(blended * (1 / (1 + shares.sum(axis=1, keepdims=True))), frame)
 
-    def _blend_samples(self, record: Tensor, guesses: Tensor, noise: Tensor, context: Tensor) -> Tensor:
+    def _blend_samples(self, record: Tensor, candidates: Tensor, noise: Tensor, context: Tensor) -> Tensor:
         xp = self.xp
-        signal, others = record - noise, guesses - noise
+        signal, others = record - noise, candidates - noise
         slope = self._shifted(signal, 1) - self._shifted(signal, -1)
         features = xp.concatenate([noise, xp.arcsinh(signal), xp.arcsinh(2 * slope), 3 * others, context], axis=1)
         hidden, skipped = features, []

@@ -17,7 +17,7 @@ from stillwave.core.state import State
 from stillwave.dsp.products import TILE_COLUMNS, gathered_product, row_starts
 
 Tensor = Any
-_NOTHING = np.empty((0, 0, 0), np.float32)
+_NOTHING = np.empty((0, 0), np.float32)
 _STRETCH = 352  # places that are worked on at once: few enough for the cache, and no power of two
 
 
@@ -35,19 +35,25 @@ class Pretrained:
 
     def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
         """Two layers of FIR connections, each of three taps that lie a gap apart. Their output is added to `x`."""
-        x = np.ascontiguousarray(x, np.float32)
-        return _block(x, *self._layer(f"{name}.a"), first_gap, *self._layer(f"{name}.b"), second_gap)
+        given, batch = _interleaved(x), len(x)
+        hidden = _connect(given, *self._layer(f"{name}.a"), first_gap * batch, 0.0, _NOTHING)
+        return _apart(_connect(hidden, *self._layer(f"{name}.b"), second_gap * batch, -np.inf, given), batch)
 
     def dense(self, name: str, x: Tensor) -> Tensor:
-        return _connect(np.ascontiguousarray(x, np.float32), *self._layer(name), 0, -np.inf, _NOTHING)
+        return _apart(_connect(_interleaved(x), *self._layer(name), 0, -np.inf, _NOTHING), len(x))
 
     def _layer(self, name: str) -> tuple[Array, Array]:
         return self.weights[name].ravel(), self.weights[f"{name}.bias"]
 
 
-@kernel
-def _block(x: Array, a: Array, a_bias: Array, a_gap: int, b: Array, b_bias: Array, b_gap: int) -> Array:
-    return _connect(_connect(x, a, a_bias, a_gap, 0.0, x[:0]), b, b_bias, b_gap, -np.inf, x)
+def _interleaved(x: Array) -> Array:
+    """A row for each channel, in which the batch's items take turns. Short items then fill a tile together."""
+    return np.ascontiguousarray(x.transpose(1, 2, 0), np.float32).reshape(x.shape[1], -1)
+
+
+def _apart(rows: Array, batch: int) -> Array:
+    """A view, so that the next layer need not copy it."""
+    return rows.reshape(len(rows), -1, batch).transpose(2, 0, 1)
 
 
 @kernel
@@ -56,35 +62,34 @@ def _connect(x: Array, weights: Array, bias: Array, gap: int, least: float, adde
 
     Outputs are held above `least`, unless there is something `added` to them.
     """
-    batch, channels, n = x.shape
+    channels, n = x.shape
     depth = len(weights) // len(bias)
     rows, lowest = row_starts(len(bias), depth), np.float32(least)
-    out = np.empty((batch, len(bias), n), np.float32)
-    for item in range(batch):
-        for start in range(0, n, _STRETCH):
-            length = min(_STRETCH, n - start)
-            width = max(length, TILE_COLUMNS)
-            taps = np.empty((depth, width), np.float32)
-            for tap in range(depth // channels):
-                first = start + (tap - 1) * gap
-                low, high = min(max(-first, 0), length), min(max(n - first, 0), length)
-                into, given = np.uintp(low), np.uintp(max(first + low, 0))  # unsigned, so that Numba wraps no index
-                for channel in range(channels):
-                    row = tap * channels + channel
-                    if high - low < width:
-                        for i in range(width):
-                            taps[row, i] = 0
-                    for i in range(high - low):
-                        taps[row, into + np.uintp(i)] = x[item, channel, given + np.uintp(i)]
-            sums, at = gathered_product(weights, rows, np.intp(1), taps), np.uintp(start)
-            for output in range(len(bias)):
-                offset = bias[output, 0]
-                if len(added):
-                    for i in range(np.uintp(length)):
-                        out[item, output, at + i] = sums[output, i] + offset + added[item, output, at + i]
-                else:
-                    for i in range(np.uintp(length)):
-                        out[item, output, at + i] = max(sums[output, i] + offset, lowest)
+    out = np.empty((len(bias), n), np.float32)
+    for start in range(0, n, _STRETCH):
+        length = min(_STRETCH, n - start)
+        width = max(length, TILE_COLUMNS)
+        taps = np.empty((depth, width), np.float32)
+        for tap in range(depth // channels):
+            first = start + (tap - 1) * gap
+            low, high = min(max(-first, 0), length), min(max(n - first, 0), length)
+            into, given = np.uintp(low), np.uintp(max(first + low, 0))  # unsigned, so that Numba wraps no index
+            for channel in range(channels):
+                row = tap * channels + channel
+                if high - low < width:
+                    for i in range(width):
+                        taps[row, i] = 0
+                for i in range(high - low):
+                    taps[row, into + np.uintp(i)] = x[channel, given + np.uintp(i)]
+        sums, at = gathered_product(weights, rows, np.intp(1), taps), np.uintp(start)
+        for output in range(len(bias)):
+            offset = bias[output, 0]
+            if len(added):
+                for i in range(np.uintp(length)):
+                    out[output, at + i] = sums[output, i] + offset + added[output, at + i]
+            else:
+                for i in range(np.uintp(length)):
+                    out[output, at + i] = max(sums[output, i] + offset, lowest)
     return out
 
 

@@ -1,10 +1,12 @@
 """The RBF network that is learned from the noisy record itself: one layer of units for each window length."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.parallel import in_threads
 from stillwave.denoising.auto.units import Units
 from stillwave.denoising.auto.windows import WindowSpace, window_starts
 
@@ -25,6 +27,10 @@ class Shape:
     training_stride: int
     training_windows: int
 
+    def window_in(self, n: int) -> int:
+        """The window shrinks where `n` samples hold fewer than four."""
+        return min(self.window, max(n // 4, 2))
+
 
 SHAPES = (
     Shape(32, 12, 14, 32, 3, 3, 7_000),
@@ -34,12 +40,6 @@ SHAPES = (
 )
 # For long records and streams: a third fewer windows to filter, at a cost of 0.04 dB.
 SPARSE_SHAPES = tuple(replace(shape, stride=stride) for shape, stride in zip(SHAPES, (5, 17, 29, 79), strict=True))
-LONGER_SHAPES = (  # between those and above them, which suits breathing and pulse waves
-    Shape(54, 12, 14, 53, 5, 3, 7_000),
-    Shape(163, 32, 14, 96, 19, 3, 12_000),
-    Shape(489, 48, 12, 80, 31, 3, 16_000),
-    Shape(1468, 32, 12, 96, 89, 7, 8_000),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +52,24 @@ class Layer:
 
     @classmethod
     def fit(cls, y: Array, shape: Shape) -> "Layer":
-        """Learn from `y`, in float32. The window shrinks where `y` holds fewer than four."""
-        y = np.ascontiguousarray(y, np.float32)
-        length = min(shape.window, max(len(y) // 4, 2))
-        space = WindowSpace.fit(y, length, shape.dimensions)
-        starts = window_starts(len(y), length, max(shape.training_stride * length // shape.window, 1))
+        """Learn from `y`, in float32."""
+        return cls.for_each(np.ascontiguousarray(y, np.float32)[None], shape)[0]
+
+    @classmethod
+    def for_each(cls, rows: Array, shape: Shape) -> list["Layer"]:
+        """A layer for each of the `rows`, learned from that row alone."""
+        n = rows.shape[1]
+        length = shape.window_in(n)
+        starts = window_starts(n, length, max(shape.training_stride * length // shape.window, 1))
         if len(starts) > shape.training_windows:
-            edges = np.linspace(0, len(y) - length + 1, shape.training_windows + 1).astype(int)
+            edges = np.linspace(0, n - length + 1, shape.training_windows + 1).astype(int)
             starts = np.random.default_rng(0).integers(edges[:-1], edges[1:])
         count = min(max(len(starts) // _WINDOWS_PER_UNIT, 1), shape.units)
-        windows = space.coordinates(y, starts)
-        return cls(space, Units.fit(windows, count, shape.rank, _ROUNDS), max(shape.stride * length // shape.window, 1))
+        stride = max(shape.stride * length // shape.window, 1)
+        return [
+            cls(space, Units.fit(space.coordinates(y, starts), count, shape.rank, _ROUNDS), stride)
+            for y, space in zip(rows, WindowSpace.for_each(rows, length, shape.dimensions), strict=True)
+        ]
 
     @property
     def window(self) -> int:
@@ -77,3 +84,11 @@ class Layer:
             block = starts[at : at + count]
             self.space.add_back(self.units.filter(self.space.coordinates(y, block)), y, block, sums)
         return sums[0] / sums[1]
+
+
+def learn_layers(rows: Array, shapes: Sequence[Shape]) -> list[list[Layer]]:
+    """For each whitened row, a layer of each shape. Shapes whose windows shrink to one length share a layer."""
+    rows, n = np.ascontiguousarray(rows, np.float32), rows.shape[1]
+    distinct = {shape.window_in(n): shape for shape in reversed(shapes)}  # the slowest start first
+    fitted = dict(zip(distinct, in_threads(lambda shape: Layer.for_each(rows, shape), distinct.values()), strict=True))
+    return [[fitted[shape.window_in(n)][i] for shape in shapes] for i in range(len(rows))]

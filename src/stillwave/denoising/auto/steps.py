@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
+from stillwave.core.compiled import kernel, subroutine
 from stillwave.denoising.classical.tv import total_variation
 from stillwave.dsp.sure import divergence
 
@@ -20,36 +20,53 @@ _LEAST_SHARE = 0.3  # less is within the risk's own error
 _LEVEL_ERROR = 0.04  # by which the noise's variance may exceed 1
 
 
-def with_steps(y: Array, signal: Array, method: Callable[[Array], Array]) -> tuple[Array, float]:
-    """`signal`, which is `method(y)`, moved towards a fit of steps as far as Stein's risk advises, and that share."""
+def with_steps(rows: Array, signals: Array, method: Callable[[Array], Array]) -> list[float]:
+    """Move `signals`, which are `method(rows)`, towards fits of steps by the shares that Stein's risk advises."""
+    shares = [0.0] * len(rows)
+    if moves := {i: move for i in range(len(rows)) if (move := _promising_move(rows[i], signals[i]))}:
+        freedoms = divergence(method, rows[[*moves]], signals[[*moves]])
+        for (i, move), freedom in zip(moves.items(), freedoms, strict=True):
+            shares[i] = move.share(freedom)
+            signals[i] += shares[i] * move.change
+    return shares
+
+
+@dataclass(frozen=True, eq=False)
+class _Move:
+    """From a method's output to a fit of `count` levels."""
+
+    change: Array
+    removed: Array
+    count: int
+
+    def share(self, freedom: float) -> float:
+        """The best part of the way, given the method's degrees of freedom."""
+        gain = self.removed @ self.change + freedom - _FREEDOM * self.count - np.sqrt(self.count)
+        share = min(float(gain / (self.change @ self.change + 1e-9)), 1)
+        return share if share > _LEAST_SHARE else 0.0
+
+
+def _promising_move(y: Array, signal: Array) -> _Move | None:
     middle = slice(max(len(y) - 2**15, 0) // 2, (len(y) + 2**15) // 2)
     steps = Steps.fit(y[middle])
     if not steps.plausible:
-        return signal, 0.0
+        return None
     levels, residual = steps.samples(), y[middle] - signal[middle]
     if _is_as_likely_smooth(y[middle], levels, steps.count) or _has_heavy_tails(residual):
-        return signal, 0.0
+        return None
     change = levels - signal[middle]
     # A staircase on a smooth signal only takes noise back in, which shows as agreement with what `method` removed.
     by_chance = np.clip(_AGREEMENT_BY_CHANCE / np.sqrt(steps.count), *_AGREEMENT_RANGE)
     takes_noise_back = residual @ change > by_chance * steps.count
     if takes_noise_back and change @ change < _STAIRCASE_ERROR * steps.count:
-        return signal, 0.0
+        return None
     if len(change) < len(y):
         steps = Steps.fit(y)
         change = steps.samples() - signal
-    removed = y - signal
-
-    def best_share(freedom: float) -> float:
-        gain = removed @ change + freedom - _FREEDOM * steps.count - np.sqrt(steps.count)
-        return float(np.clip(gain / (change @ change + 1e-9), 0, 1))
-
+    move = _Move(change, y - signal, steps.count)
     # A good method's freedom is about the noise that it left, which spares running it again in a hopeless case.
-    most_freedom = (1 + _LEVEL_ERROR) * len(y) + np.sqrt(2 * len(y)) - removed @ removed
-    if best_share(most_freedom) <= _LEAST_SHARE:
-        return signal, 0.0
-    share = best_share(divergence(method, y, signal, probes=int(np.clip(2500 // len(y), 1, 4))))
-    return (signal + share * change, share) if share > _LEAST_SHARE else (signal, 0.0)
+    most_freedom = (1 + _LEVEL_ERROR) * len(y) + np.sqrt(2 * len(y)) - move.removed @ move.removed
+    return move if move.share(most_freedom) else None
 
 
 def _is_as_likely_smooth(y: Array, levels: Array, count: int) -> bool:
@@ -75,8 +92,8 @@ class Steps:
     def fit(cls, y: Array) -> "Steps":
         """Total variation proposes the steps. Those that the data support are kept, and moved to their best place."""
         precise = y.astype(float)
-        sums = np.r_[0, np.cumsum(precise)]
-        edges = np.r_[0, np.flatnonzero(np.diff(total_variation(precise, 2.5))) + 1, len(y)]
+        sums = np.cumulative_sum(precise, include_initial=True)
+        edges = np.flatnonzero(np.diff(total_variation(precise, 2.5), prepend=np.nan, append=np.nan))
         for price in (4.0, 8.0):
             edges = _pruned(sums, edges, price)
         for _ in range(3):
@@ -100,7 +117,7 @@ class Steps:
         return _softened(self.sums, self.edges)
 
 
-@kernel
+@subroutine
 def _gain(sums: Array, start: int, at: int, stop: int) -> float:
     """How much a step at `at` lowers the squared error of one level from `start` to `stop`."""
     jump = (sums[stop] - sums[at]) / (stop - at) - (sums[at] - sums[start]) / (at - start)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
-from stillwave.dsp.products import TILE_COLUMNS, gathered_product, product, row_starts
+from stillwave.core.compiled import kernel, subroutine
+from stillwave.dsp.products import gathered_product, product, row_starts
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
@@ -38,11 +38,23 @@ class Units:
         """Start by k-means, then alternate between giving each window to its likeliest unit and fitting each unit."""
         size = windows.shape[1]
         seeds = windows[(np.arange(1, count + 1) * _GOLDEN % 1 * len(windows)).astype(int)]
-        fields = seeds, np.vecdot(seeds, seeds) / -2, np.empty(0, np.intp)
+        units = cls(seeds, np.vecdot(seeds, seeds) / -2, np.empty(0, np.intp))
         directions = np.eye(min(rank, size), size, dtype=np.float32)[None].repeat(count, axis=0)
         few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
-        fields = _refitted(few, *fields, directions, _K_MEANS_ROUNDS, rounds - 1)
-        return cls(*_refitted(windows, *fields, directions, 0, 1))
+        k_means = [np.empty((count, 0, size), np.float32)] * (_K_MEANS_ROUNDS if count > 1 else 0)
+        return units._refitted(few, k_means + [directions] * (rounds - 1))._refitted(windows, [directions])
+
+    def _refitted(self, windows: Array, rounds: list[Array]) -> "Units":
+        """Each round is given the units' directions, and turns them further. With none, it is a round of k-means."""
+        units, labels = self, np.zeros(len(windows), np.int16)
+        starts = range(0, len(windows), _BLOCK) if len(rounds[0]) > 1 else ()
+        blocks = {at: windows[at : at + _BLOCK].T.copy() for at in starts}
+        for directions in rounds:
+            for at, block in blocks.items():
+                best = np.empty(block.shape[1], np.float32)
+                _score(product(units.vectors, block), units.offsets, units.owners, best, labels[at:])
+            units = Units(*_unit_vectors(*_principal_components(windows, labels, directions), directions))
+        return units
 
     def filter(self, windows: Array) -> Array:
         """The outputs of the units, weighted by their tempered posteriors."""
@@ -51,39 +63,6 @@ class Units:
         _score(along, self.offsets, self.owners, best, labels)
         _weigh(along, self.owners, best, np.zeros_like(best))
         return product(along.T, self.vectors)
-
-
-@kernel
-def _refitted(
-    windows: Array, vectors: Array, offsets: Array, owners: Array, directions: Array, k_means_rounds: int, rounds: int
-) -> tuple[Array, Array, Array]:
-    """The fields of `Units` after so many more rounds, which turn `directions` too."""
-    count, _, size = directions.shape
-    blocks = _in_columns(windows)
-    width = blocks.shape[2]
-    best, labels = np.empty(width, np.float32), np.empty(len(blocks) * width, np.int16)
-    for done in range(-k_means_rounds, rounds):
-        for i in range(len(blocks)):
-            along = gathered_product(vectors.ravel(), row_starts(len(vectors), size), np.intp(1), blocks[i])
-            _score(along, offsets, owners, best, labels[i * width :])
-        axes = directions if done >= 0 else np.empty((count, 0, size), np.float32)
-        sizes, centres, variances = _principal_components(windows, labels[: len(windows)], axes)
-        vectors, offsets, owners = _unit_vectors(sizes, centres, variances, axes)
-    return vectors, offsets, owners
-
-
-@kernel
-def _in_columns(windows: Array) -> Array:
-    """Blocks of equal width, with a window in each column. The last window fills what is left over."""
-    count = -(-len(windows) // _BLOCK)
-    width = -(-len(windows) // (count * TILE_COLUMNS)) * TILE_COLUMNS
-    blocks = np.empty((count, windows.shape[1], width), np.float32)
-    for block in range(count):
-        for i in range(width):
-            window = windows[min(block * width + i, len(windows) - 1)]
-            for j in range(len(window)):
-                blocks[block, j, i] = window[j]
-    return blocks
 
 
 @kernel
@@ -118,7 +97,7 @@ def _principal_components(windows: Array, labels: Array, directions: Array) -> t
     return sizes, centres, variances
 
 
-@kernel
+@subroutine
 def _turn(directions: Array, stretched: Array, scale: np.float32) -> None:
     """One step of orthogonal iteration, given the directions times the covariance. The rounds supply the others."""
     rank, size = directions.shape
@@ -139,7 +118,7 @@ def _turn(directions: Array, stretched: Array, scale: np.float32) -> None:
             directions[r, j] *= shrink
 
 
-@kernel
+@subroutine
 def _dot(a: Array, row_of_a: int, b: Array, row_of_b: int) -> np.float32:
     total = np.float32(0)
     for j in range(a.shape[1]):

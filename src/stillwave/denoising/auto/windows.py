@@ -9,8 +9,7 @@ from scipy import fft
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.dsp.products import gathered_product, product
-
-_SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
+from stillwave.dsp.smoothing import triangular
 
 
 @lru_cache(maxsize=10)
@@ -32,17 +31,18 @@ class WindowSpace:
     columns: Array
 
     @classmethod
-    def fit(cls, y: Array, length: int, most: int) -> "WindowSpace":
+    def for_each(cls, records: Array, length: int, most: int) -> list["WindowSpace"]:
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        last = len(y) - length
+        last = records.shape[1] - length
         starts = np.arange(0, last + 1, max(length // 4 + 1, last // 300) | 1)
-        windows = y[starts[:, None] + np.arange(length)]
-        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)[:, 1:]).sum(axis=0) / len(starts)
-        power = np.convolve(np.concatenate([power[[0, 0]], power, power[[-1, -1]]]), _SMOOTHING, "valid")
-        strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5)
-        slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong + 4))  # settles ties among noise
-        rows = _cosines(length)[np.argsort(-slow_first)[: min(most, 8 * (strong // 6 + 2))]]
-        return cls(rows, rows.T.copy())
+        windows = records.take(starts[:, None] + np.arange(length), axis=1)
+        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)[..., 1:]).sum(axis=1) / len(starts)
+        power = triangular(power, 3)
+        strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5, axis=1)
+        slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong[:, None] + 4))  # settles ties among noise
+        orders, counts = np.argsort(-slow_first), np.minimum(most, 8 * (strong // 6 + 2))
+        chosen = (_cosines(length)[order[:count]] for order, count in zip(orders, counts, strict=True))
+        return [cls(rows, rows.T.copy()) for rows in chosen]
 
     @property
     def length(self) -> int:

@@ -11,6 +11,7 @@ from stillwave.core.errors import check_count
 from stillwave.core.parallel import serial_blas
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.pcnn import difference_sigma
+from stillwave.dsp.robust import robust_deviation
 from stillwave.nets.fir import Network
 from stillwave.nets.training import fit
 
@@ -62,7 +63,7 @@ class FIRMLP(DenoiseMethod):
             with progress.part(0, 2):
                 first = self._predict(x, x)
             miss = np.abs(x - first)
-            outliers = miss > 3 * 1.4826 * np.median(miss)
+            outliers = miss > 3 * robust_deviation(miss)
             with progress.part(1, 2):
                 return Estimate(self._predict(np.where(outliers, first, x), x), {"outliers": int(outliers.sum())})
 

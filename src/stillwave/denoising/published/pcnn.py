@@ -20,6 +20,7 @@ from stillwave.data.containers import as_samples
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.neurons import Neurons
 from stillwave.dsp.median import replace_flagged, running_median
+from stillwave.dsp.robust import robust_deviation
 from stillwave.dsp.scaling import Scale, bridge
 
 Pass = Callable[[Array], Array]
@@ -184,7 +185,7 @@ class PCNNSpikes(DenoiseMethod):
 
 def difference_sigma(x: Array) -> float:
     """The deviation of white noise, from the median step between samples; where that is zero, of the whole record."""
-    return float((np.median(np.abs(np.diff(x))) / 0.954 if len(x) > 1 else 0) or x.std() or 1)
+    return float((robust_deviation(np.diff(x)) / np.sqrt(2) if len(x) > 1 else 0) or x.std() or 1)
 
 
 def _between_one_and_two(low: float, high: float) -> Scale:

@@ -8,10 +8,10 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.defects import dead_samples
 from stillwave.denoising.auto.candidates import blender_input
-from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer
-from stillwave.denoising.auto.method import blended_noise, learn_layers
+from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
+from stillwave.nets.blender import blended_noise
 from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
@@ -23,7 +23,7 @@ _FRAME, _BANDS = hann(256), 8
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
 _GONE = 0.15
-_UNEXPLAINED = 1.3  # if every guess removes more, the signal is new or the noise has grown
+_UNEXPLAINED = 1.3  # if every layer removes more, the signal is new or the noise has grown
 _TOO_MUCH = 1.5  # if the blend removes more, signal is among it
 
 
@@ -56,7 +56,7 @@ class StreamModel:
         if not floor.deviation:
             return cls(scale, floor, [], len(x), np.ones(1))
         y = floor.whiten(x)
-        return cls(scale, floor, learn_layers(y, SPARSE_SHAPES), len(x), np.clip(_room(floor, x, y), 1e-9, 1))
+        return cls(scale, floor, learn_layers(y[None], SPARSE_SHAPES)[0], len(x), np.clip(_room(floor, x, y), 1e-9, 1))
 
     def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
         """The last `CHECKED` or more of `samples`: cleaned, or as they came where that might remove signal."""
@@ -74,12 +74,12 @@ class StreamModel:
             room = self._room_at_end(floor, x[live], y) if floor.deviation else 0
         if room < _TOO_LITTLE:
             return samples, Suitability.WRONG if room < _GONE else Suitability.STALE
-        shown = blender_input(y, self.layers, self.length)
-        noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)
+        shown = blender_input(y[None], [self.layers], self.length)
+        noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)[0]
         if np.square(noise[-CHECKED:]).mean() > _TOO_MUCH:
             return samples, Suitability.STALE
         x[live[-len(noise) :]] -= floor.restore(noise)
-        unexplained = np.square(shown[1:-2]).mean(axis=1).min() > _UNEXPLAINED
+        unexplained = np.square(shown[0, 1:-2]).mean(axis=1).min() > _UNEXPLAINED
         return self.scale.undo(x), Suitability.STALE if unexplained or (
             measured_anew and self.floor.steady
         ) else Suitability.GOOD
