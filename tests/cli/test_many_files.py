@@ -119,3 +119,35 @@ def test_the_events_of_many_files_make_one_table_also_on_a_rerun(stillwave, tone
         assert list(zip(table["input"], table["onset"], strict=True)) == [("'=a.npy", 5), ("b.npy", 7)]
     Path("found.tsv").write_text("edited")
     assert "--force" in stillwave("denoise *.npy --method smooth --events found.tsv").err
+
+
+def test_a_file_that_is_named_has_a_row_and_one_that_was_replaced_is_an_input(stillwave, noisy):
+    noisy("in/a.csv")
+    noisy("in/b.csv")
+    stillwave("denoise in -o out --strength 0")
+    noisy("out/b_clean.csv", seed=3)
+    assert statuses(stillwave("denoise out -o found --strength 0 --json")) == {"b_clean.csv": "done"}
+    found = statuses(stillwave("denoise out/a_clean.csv in/b.csv -o named --strength 0 --json"))
+    assert found == {"a_clean.csv": "done", "b.csv": "done"}
+    found = statuses(stillwave("denoise out/a_clean.csv in/a.csv -o both --strength 0 --json"))
+    assert found == {"a_clean.csv": "skipped", "a.csv": "done"}
+
+
+@pytest.mark.parametrize(("moved", "again"), [("old", "new/in -o new/out"), ("old/out", "old/in -o new")])
+def test_a_batch_goes_on_in_a_folder_that_was_moved(moved, again, stillwave, noisy):
+    noisy("old/in/a.csv")
+    stillwave("denoise old/in -o old/out --strength 0")
+    Path(moved).rename("new")
+    assert statuses(stillwave(f"denoise {again} --strength 0 --json")) == {"a.csv": "skipped"}
+    assert statuses(stillwave(f"denoise {again} {QUICK} --json")) == {"a.csv": "done"}
+
+
+def test_no_damage_to_the_ledger_crashes_a_batch(stillwave, noisy):
+    noisy("in/a.csv")
+    stillwave("denoise in -o out --strength 0")
+    entry = json.loads((ledger := Path("out/.stillwave.jsonl")).read_text())
+    for key in entry:
+        for damaged in ({k: v for k, v in entry.items() if k != key}, entry | {key: 7}):
+            ledger.write_text(json.dumps(damaged))
+            [outcome] = json.loads(stillwave("denoise in -o out --strength 0 --json").out)
+            assert outcome["status"] != "failed" or "--force" in outcome["error"]

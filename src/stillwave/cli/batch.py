@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ def run_many(template: Job, request: "Request") -> int:
         raise InputError(f"-o is {request.output}, a file, but the input is several; give a folder, ending in /")
     folder, ledger = Path(request.output) if request.output else None, Ledger()
     sources, root = find_inputs(request.inputs, folder)
-    placed, outcomes = place_outputs(sources, root, folder, ledger, template.task)
+    placed, outcomes = place_outputs(sources, set(map(Path, request.inputs)), root, folder, ledger, template.task)
     jobs = _jobs(template, placed, [*placed, *outcomes], ledger)
     _check_overviews(template, [*placed, *outcomes, *template.task.files()], jobs)
     outcomes |= {job.source: outcome for job in jobs if (outcome := _already_done(job, ledger))}
@@ -70,10 +70,12 @@ def _jobs(template: Job, placed: dict[Path, Path], inputs: Iterable[Path], ledge
 
 
 def _already_done(job: Job, ledger: Ledger) -> FileOutcome | None:
-    entry = job.claim and not job.overwrite and ledger.current(job.claim, job.settings, job.outputs)
-    if not entry or (job.page and entry["index"] != str(job.index)):
+    facts = job.claim and not job.overwrite and ledger.current(job.claim, job.settings, job.outputs)
+    if not facts or (job.page and facts.get("index") != str(job.index)):
         return None
-    return outcome_of(job, "skipped", reason="its output is up to date", **entry.get("said", {}))
+    with suppress(KeyError, TypeError):  # the ledger's line may be damaged
+        return outcome_of(job, "skipped", reason="its output is up to date", **facts["said"])
+    return None
 
 
 def _check_overviews(template: Job, inputs: list[Path], jobs: Sequence[Job]) -> None:
@@ -94,7 +96,7 @@ def _write_overviews(template: Job, outcomes: Sequence[FileOutcome]) -> None:
     if template.page:
         from stillwave.report.page import save_index
 
-        save_index(template.page, template.command, [(o.input, o.status, _told(o), o.report) for o in outcomes])
+        save_index(template.page, template.command, [(o.input, o.status, _result(o), o.report) for o in outcomes])
     if table := template.events:
         table.parent.mkdir(parents=True, exist_ok=True)
         with Draft() as draft:
@@ -102,7 +104,7 @@ def _write_overviews(template: Job, outcomes: Sequence[FileOutcome]) -> None:
             Claim(table, "events", "").publish(draft, {})
 
 
-def _told(outcome: FileOutcome) -> str:
+def _result(outcome: FileOutcome) -> str:
     """Why a file failed or was skipped, what was achieved, and where it is."""
     reason = outcome.reason and f"{outcome.reason[0].upper()}{outcome.reason[1:]}."
     return outcome.error or " ".join(filter(None, [reason, outcome.summary, outcome.output and f"-> {outcome.output}"]))
@@ -113,7 +115,7 @@ def _conclude(outcomes: Sequence[FileOutcome], as_json: bool) -> int:
     if as_json:
         terminal.print_json([asdict(outcome) for outcome in outcomes])
     else:
-        terminal.print_table(("input", "status", "result"), [(o.input, o.status, _told(o)) for o in outcomes])
+        terminal.print_table(("input", "status", "result"), [(o.input, o.status, _result(o)) for o in outcomes])
         notes = Counter(note for outcome in outcomes for note in dict.fromkeys(outcome.notes))
         for note, count in notes.most_common(_MOST_NOTES):
             print(f"note ({count} of {len(outcomes)}): {terminal.printable(note)}")

@@ -165,7 +165,7 @@ def _outcome(job: Job, treated: Treated, sources: list[Path]) -> FileOutcome:
     result = treated.result
     return outcome_of(
         job,
-        "done" if result.ok or job.task.verb == "separate" else "unchanged",
+        "done" if result.ok else "unchanged",
         ok=bool(result.ok),
         summary=terminal.in_flags(result.summary),
         method=result.method,

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -71,22 +71,29 @@ def _lines_after_first(header: Path) -> list[str]:
 
 
 def place_outputs(
-    sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger, task: Task
+    sources: Sequence[Path], named: Collection[Path], root: Path, folder: Path | None, ledger: Ledger, task: Task
 ) -> tuple[dict[Path, Path], dict[Path, FileOutcome]]:
     """The output of each input that can have one, and the outcome of those that cannot.
 
-    Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs.
+    Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs. A file that
+    is `named` outright always has an outcome, and is treated again unless its source is in the batch too.
     """
     options = {path.resolve() for path in task.files()}
     at_hand = {str(source.resolve()) for source in sources}
-    inputs = [s for s in sources if not ledger.is_product(s, task.verb, at_hand) and s.resolve() not in options]
+    inputs, outcomes = [], {}
+    for source in sources:
+        verbs = ["events"] if source in named else ["events", task.verb]
+        if source.resolve() not in options and not ledger.is_product(source, verbs, at_hand):
+            inputs.append(source)
+        elif source in named:
+            reason = "an option names it" if source.resolve() in options else "an earlier run made it"
+            outcomes[source] = FileOutcome(str(source), "skipped", reason=reason)
     if not inputs:
         raise InputError("all these files are outputs of an earlier run, or named in options; give the recordings")
     protected = options | {source.resolve() for source in inputs}
     originals = {source.with_name(default_name(source, suffix)): source for source in inputs for suffix in _SUFFIXES}
     placed: dict[Path, Path] = {}
     taken: dict[Path, Path] = {}
-    outcomes = {}
     for source in inputs:
         within = Path(os.path.relpath(source.absolute().parent, root))
         target = (folder / within if folder else source.parent) / default_name(source, suffix_of(task))

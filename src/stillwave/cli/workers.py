@@ -38,7 +38,7 @@ def in_processes(jobs: Sequence[Job], count: int) -> Finished:
             yield from ((sent[future], outcome) for future in as_completed(sent) if (outcome := future.result()))
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
-            _idle.clear()
+            _end_idle()
             for process in multiprocessing.active_children():
                 process.terminate()
             raise
@@ -60,6 +60,10 @@ def _isolated(job: Job, threads: int, speaks: bool = False) -> FileOutcome | Non
         return None
     _idle.append(pool)
     return outcome
+
+
+def _end_idle() -> None:
+    _idle.clear()  # a pool that is dropped ends its process
 
 
 def _set_up_process() -> None:
@@ -114,6 +118,7 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
             except Exception as error:
                 outcome = failure(job.source, f"the cluster lost it ({error!r}); run it again")
             yield job, outcome
+        client.run(_end_idle, on_error="ignore")  # a worker could not exit before they do
 
 
 def _portable(job: Job) -> Job:
