@@ -175,3 +175,24 @@ def test_a_struct_goes_into_npz_as_plain_arrays(tmp_path):
     assert "'place'" in sw.write(tmp_path / "out.npz", sw.read(tmp_path / "in.mat"))[0]
     [channel] = sw.read(tmp_path / "out.npz").channels
     assert (channel.name, channel.fs, channel.samples.tolist()) == ("run.x", 250, X.tolist())
+
+
+@pytest.mark.parametrize("kind", [16, 17], ids=["function", "object"])
+def test_an_object_beside_the_signal_in_a_struct_survives(kind, tmp_path):
+    when = element(
+        14,
+        element(6, struct.pack("<II", kind, 0))
+        + element(1, b"")
+        + element(1, b"MCOS")
+        + element(1, b"datetime")
+        + matrix(b"", 13, (1, 1), element(6, b"\0\0\0\xdd")),
+    )
+    names = element(5, struct.pack("<i", 8)), element(1, b"when".ljust(8, b"\0") + b"x".ljust(8, b"\0"))
+    scipy.io.savemat(source := tmp_path / "in.mat", {})
+    source.write_bytes(
+        source.read_bytes()
+        + matrix(b"run", 2, (1, 1), *names, when, matrix(b"", 6, (1, 1000), element(9, X.tobytes())))
+    )
+    sw.write(tmp_path / "out.mat", sw.read(source).with_samples([Y]))
+    assert when in (tmp_path / "out.mat").read_bytes()
+    np.testing.assert_array_equal(sw.read(tmp_path / "out.mat")["run.x"].samples, Y)

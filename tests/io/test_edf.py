@@ -13,6 +13,18 @@ RNG = np.random.default_rng(0)
 X, Y = RNG.uniform(-0.5, 0.5, (2, 1000))
 
 
+@pytest.mark.parametrize(("suffix", "first"), [(".edf", 0), (".bdf", 0), (".edf", 60_000)])
+def test_whole_numbers_are_exact_and_the_header_is_ascii(suffix, first, tmp_path):
+    codes = first + np.resize([0.0, 1, 2, 3, 4, 5, 200], 1000)
+    sw.write(
+        path := tmp_path / f"x{suffix}",
+        sw.Recording([sw.Channel("Code", codes, 100), sw.Channel("Höhe", X, 100, "µV/°")]),
+    )
+    status, height = (edfio.read_bdf if suffix == ".bdf" else edfio.read_edf)(path).signals
+    np.testing.assert_array_equal(status.data if first else status.digital, codes)
+    assert (height.label, height.physical_dimension, path.read_bytes()[1:768].isascii()) == ("Hohe", "uV/deg", True)
+
+
 @pytest.fixture
 def edf(tmp_path):
     signals = [

@@ -110,7 +110,7 @@ def test_epochs_are_named(tmp_path):
 
 def test_without_mne_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mne", None)
-    with pytest.raises(sw.InputError, match=r"BrainVision needs MNE.*\[eeg\]"):
+    with pytest.raises(sw.InputError, match=r"needs mne.*\[eeg\]"):
         sw.read(brainvision(tmp_path)[0])
 
 
@@ -119,3 +119,23 @@ def test_the_command_passes_bad_and_stimulus_channels_and_falls_back_to_fif(fif,
     assert [figures["name"] for figures in json.loads(capsys.readouterr().out)["figures"]] == ["Fz", "MEG"]
     assert main(["denoise", str(brainvision(tmp_path)[0]), "--strength", "0"]) == 0
     np.testing.assert_allclose(sw.read(tmp_path / "in_clean.fif")["Cz"].samples, Y, atol=1e-6)
+
+
+def test_brainvision_keeps_units_that_are_no_volts(tmp_path):
+    header, _ = brainvision(tmp_path)
+    header.write_text(header.read_text().replace("Fz,,1", "Fz,,1,µS").replace(",uV", ",mg"), encoding="utf-8")
+    found = sw.read(header)
+    sw.write(tmp_path / "out_raw.fif", found)
+    for skin in (found["Fz"], sw.read(tmp_path / "out_raw.fif")["Fz"]):
+        assert (skin.unit, found["Cz"].unit) == ("µS", "mg")
+        np.testing.assert_allclose(skin.samples, X, atol=1e-6)
+
+
+def test_a_maxshield_fif_keeps_its_mark_and_equal_annotations_of_several_channels(tmp_path):
+    raw = mne.io.RawArray([X, Y], mne.create_info(["a", "b"], 100, "mag"), verbose=False)
+    with raw.info._unlock():
+        raw.info["maxshield"] = True
+    raw.set_annotations(mne.Annotations([3, 3], 0.2, "pop", ch_names=[["a"], ["b"]])).save(tmp_path / "in_raw.fif")
+    sw.write(tmp_path / "out_raw.fif", sw.read(tmp_path / "in_raw.fif"))
+    after = mne.io.read_raw_fif(tmp_path / "out_raw.fif", allow_maxshield="yes")
+    assert (after.info["maxshield"], sorted(after.annotations.ch_names)) == (True, [("a",), ("b",)])

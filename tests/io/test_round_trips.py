@@ -17,7 +17,7 @@ quick = settings(
 
 # The error that each format may add, as a share of the largest value.
 ERRORS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".parquet", ".npz", ".mat"], 0),
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".parquet", ".npz", ".mat", ".nc", ".csv.gz"], 0),
     ".xlsx": 1e-15,
     ".wav": 1e-7,
     ".aiff": 1e-7,
@@ -48,15 +48,13 @@ def recordings(draw, suffix):
     fs, length = draw(st.sampled_from([1, 100, 128.5, 360, 44100])), draw(st.integers(30, 200))
     rng, size = np.random.default_rng(draw(st.integers(0, 99))), draw(st.sampled_from([1e-19, 0.1, 1e6]))
     sound = suffix in (".wav", ".aiff", ".flac")
-    channels = []
+    channels, units = [], ["", "mV", "degC" if suffix in (".edf", ".bdf") else "°C", "m/s^2", "pints"]
     for name in names:
         factor = 1 if sound else draw(st.sampled_from([1, 1, 2]))
         samples = size * (rng.normal(size=length * factor) + draw(st.sampled_from([0, 50])))
         if suffix != ".flac":
             samples[draw(st.lists(st.integers(0, length - 1), max_size=3))] = np.nan
-        channels.append(
-            sw.Channel(name, samples, fs * factor, draw(st.sampled_from(["", "mV", "°C", "m/s^2", "pints"])))
-        )
+        channels.append(sw.Channel(name, samples, fs * factor, draw(st.sampled_from(units))))
     annotation = st.builds(
         Annotation,
         st.sampled_from([0.0, 5 / fs, 10.25 / fs]),

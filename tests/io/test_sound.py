@@ -154,3 +154,13 @@ def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, t
         samples = sw.read(path)[0].samples
         assert least <= len(samples) < least + 10_000
         assert np.abs(samples[-10_000:-5000]).max() == pytest.approx(0.01, rel=0.2)
+
+
+def test_an_aiff_keeps_its_fractional_rate(tmp_path):
+    soundfile.write(tmp_path / "in.aiff", X, 22_254)
+    rate = bytes.fromhex("400daddd1745d1745800")  # the Macintosh's 22,254.5454 Hz
+    (tmp_path / "in.aiff").write_bytes(
+        (tmp_path / "in.aiff").read_bytes().replace(b"\x40\x0d\xad\xdc" + bytes(6), rate)
+    )
+    sw.write(tmp_path / "out.aiff", found := sw.read(tmp_path / "in.aiff"))
+    assert (found[0].fs, rate in (tmp_path / "out.aiff").read_bytes()) == (pytest.approx(22_254.54545), True)

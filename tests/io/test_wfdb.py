@@ -113,3 +113,13 @@ def test_a_cut_annotation_file_is_named(tmp_path):
     source = record(tmp_path / "in.hea")
     source.with_suffix(".atr").write_bytes(b"\x08\x04\x08")
     assert "in.atr is no whole annotation file" in sw.read(source).notes[0]
+
+
+@pytest.mark.parametrize("replacing", [False, True])
+def test_a_namesake_that_is_no_part_of_the_record_survives(replacing, tmp_path):
+    (tmp_path / "holter.ecg").write_bytes(b"ISHNE1.0" + bytes(514) + b"\7\1" * 99 + bytes(2))
+    if not replacing:
+        wfdb.wrann("holter", "atr", np.array([36]), ["N"], write_dir=str(tmp_path))
+    for _ in range(1 + replacing):
+        sw.write(tmp_path / "holter.hea", sw.Recording([sw.Channel("II", X, 200)]))
+    assert [(tmp_path / name).exists() for name in ("holter.ecg", "holter.atr")] == [True, not replacing]

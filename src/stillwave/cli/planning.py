@@ -9,13 +9,13 @@ from pathlib import Path
 from stillwave.cli.job import FileOutcome, Task, failure, suffix_of
 from stillwave.cli.ledger import Ledger
 from stillwave.core.errors import InputError
-from stillwave.io.formats import FORMATS, header_for, output_suffix
+from stillwave.io.formats import FORMATS, format_suffix, header_for, output_suffix, plain_name
 
 _SUFFIXES = ("clean", "sources")
 
 
 def default_name(source: Path, suffix: str) -> str:
-    return f"{source.stem}_{suffix}{output_suffix(source)}"
+    return f"{plain_name(source).stem}_{suffix}{output_suffix(source)}"
 
 
 def is_folder(output: str) -> bool:
@@ -54,7 +54,7 @@ def _files_in(folder: Path, output: Path | None) -> Iterator[Path]:
         own = output and output.resolve()
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() != own)
         visible = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
-        yield from (file for file in visible if file.suffix.lower() in FORMATS)
+        yield from (file for file in visible if format_suffix(file).lower() in FORMATS)
 
 
 def _wfdb_parts(folder: Path) -> set[str]:

@@ -17,6 +17,7 @@ from stillwave.cli import terminal
 from stillwave.cli.job import FileOutcome, Job, failure, run
 from stillwave.core.errors import InputError
 from stillwave.core.parallel import limit_threads, thread_count
+from stillwave.io.formats import optional
 
 Finished = Generator[tuple[Job, FileOutcome], None, None]
 
@@ -96,10 +97,7 @@ def _attempt(job: Job, folder: Path, threads: int, speaks: bool) -> FileOutcome:
 def on_cluster(jobs: Sequence[Job], address: str) -> Finished:
     if not jobs:
         return
-    try:
-        import distributed
-    except ImportError:
-        raise InputError("--scheduler needs Dask; in a clone of Stillwave, run pip install '.[cluster]'") from None
+    distributed = optional("distributed", "cluster")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,14 +1,34 @@
 """A recording: named channels with their units and rates, and what the file said about them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_positive
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """Samples that are made each time `np.asarray` asks, so that a command can hold a long file as it is stored."""
+
+    length: int
+    load: Callable[[], Array]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.load(), dtype)
+
+
+def deferred(length: int, load: Callable[..., Array], *arguments: Any) -> Any:
+    """Stands for the array `load(*arguments)`. None reaches the user: `read` gives a `loaded` recording."""
+    return Deferred(length, partial(load, *arguments))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +61,10 @@ class Channel:
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "samples", np.asarray(self.samples))
-        if self.samples.ndim != 1:
-            raise InputError(f"channel {self.name!r} has shape {self.samples.shape}; give one row of samples")
+        if not isinstance(self.samples, Deferred):
+            object.__setattr__(self, "samples", np.asarray(self.samples))
+            if self.samples.ndim != 1:
+                raise InputError(f"channel {self.name!r} has shape {self.samples.shape}; give one row of samples")
         if self.fs is not None:
             check_positive(f"the rate of channel {self.name!r}", self.fs)
 
@@ -68,6 +89,8 @@ class Axis:
     """For time stamps, the file's own unit in seconds: `values / tick` are the numbers that the file holds."""
     tick_unit: str = ""
     """That unit as the file spells it, such as "min". Empty where it names none, and for dates and clock times."""
+    start: datetime | None = None
+    """Where the stamps are dates, that of the first sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,3 +157,8 @@ class Recording:
     def with_samples(self, rows: Sequence[Array]) -> "Recording":
         """The same recording with new samples in each channel."""
         return replace(self, channels=[replace(c, samples=row) for c, row in zip(self.channels, rows, strict=True)])
+
+
+def loaded(recording: Recording) -> Recording:
+    """The same recording with an array in each channel."""
+    return recording.with_samples([np.asarray(channel.samples) for channel in recording.channels])

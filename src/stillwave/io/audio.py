@@ -59,7 +59,10 @@ def read(path: Path, hints: Hints) -> Recording:
     source = _Source(
         container, subtype, {key: text for key, text in tags.items() if text}, tags == stored, len(samples), kept
     )
-    channels = [Channel(f"ch{i}", np.ascontiguousarray(row), float(rate)) for i, row in enumerate(samples.T)]
+    channels = [
+        Channel(f"ch{i}", np.ascontiguousarray(row), (kept and kept.rate) or float(rate))
+        for i, row in enumerate(samples.T)
+    ]
     details = {"sound": source, "extras": (".aiff" if container == "AIFF" else ".wav", _named(kept))}
     recording = Recording(channels, notes=notes, details=details)
     return restore(recording, description) if is_description(description) else recording
@@ -91,6 +94,8 @@ def write(path: Path, recording: Recording) -> list[str]:
         )
     source: _Source = recording.details.get("sound", _Source())
     tags, notes = _tags(recording, source, fs)
+    if fs != round(fs) and container != "AIFF":
+        notes.append(f"Other programs will read the rate of {fs:g} Hz as {round(fs)} Hz.")
     before = source.subtype
     subtype = _subtype(samples, container, before)
     if subtype is None:
@@ -105,11 +110,11 @@ def write(path: Path, recording: Recording) -> list[str]:
     if subtype in _BITS:
         bits = _BITS[subtype]
         samples = steps.to_counts(samples, 2.0 ** (1 - bits), 0, 0) << (32 - bits)
-    notes += _store(path, samples, round(fs), subtype, tags, source)
+    notes += _store(path, samples, fs, subtype, tags, source)
     return notes + left_out(recording, path.suffix)
 
 
-def _store(path: Path, samples: Array, rate: int, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
+def _store(path: Path, samples: Array, fs: float, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
     """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
     container = _CONTAINERS[path.suffix.lower()]
     alike = source.container in {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",)}.get(container, ())
@@ -120,10 +125,12 @@ def _store(path: Path, samples: Array, rate: int, subtype: str, tags: dict[str, 
     kept = None if kept and kept.magic == b"RIFX" and order != "BIG" else kept
     copy_tags = bool(kept) and source.tags_are_stored and tags == source.tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    with soundfile.SoundFile(buffer, "w", rate, len(samples), subtype, order, variant) as file:
+    with soundfile.SoundFile(buffer, "w", round(fs), len(samples), subtype, order, variant) as file:
         for key, value in ({} if copy_tags else tags).items():
             setattr(file, key, value)
         file.write(samples.T)
+    if container == "AIFF":
+        chunks.state_rate(buffer, fs)
     with path.open("wb") as output:
         output.writelines(chunks.with_kept(buffer, kept, copy_tags) if kept else [buffer.getbuffer()])
     lost = "" if kept else _named(source.kept)
@@ -171,6 +178,4 @@ def _tags(recording: Recording, source: _Source, fs: float) -> tuple[dict[str, s
         notes.append("A sound file has no room for these names and units; .edf keeps them.")
     else:
         tags["comment"] = description
-    if fs != round(fs):
-        notes.append(f"Other programs will read the rate of {fs:g} Hz as {round(fs)} Hz.")
     return tags, notes

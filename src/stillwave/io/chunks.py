@@ -1,6 +1,7 @@
 """The chunks of WAV and AIFF files. libsndfile drops those that it does not know, and trusts a wrong size."""
 
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ _REMADE = (b"fmt ", b"fact", b"PEAK", b"levl", b"MD5 ", b"ds64", b"JUNK", b"PAD 
 _TAGS = re.compile(rb"LIST....INFO|NAME|AUTH|ANNO|\(c\) |APPL....m3ga", re.DOTALL)
 _NAME = re.compile(rb"[\w(][ -~]{3}")
 _EXTENSIBLE = b"\xfe\xff"
+_RATE, _BIAS = ">HQ", 16382  # AIFF's rate is a float of 80 bits
 
 
 class Chunk(NamedTuple):
@@ -38,6 +40,8 @@ class Kept:
     after: Sequence[bytes]
     layout: bytes
     """The "fmt " chunk of a WAV file, which may say where each channel's loudspeaker stands."""
+    rate: float | None
+    """That of an AIFF file, whose fraction libsndfile cuts off."""
 
     @property
     def names(self) -> list[str]:
@@ -83,6 +87,8 @@ def survey(file: IO[bytes], length: int, notes: list[str]) -> tuple[Kept | None,
             whole = _read(file, chunk.start - 8, chunk.size + 8) + bytes(chunk.size % 2)
             (before if chunk.start < data.start else after).append(whole)
     layout = next((_read(file, chunk.start, chunk.size) for chunk in chunks if chunk.name == b"fmt "), b"")
+    common = next((chunk for chunk in chunks if chunk.name == b"COMM" and magic == b"FORM"), None)
+    exponent, mantissa = struct.unpack(_RATE, _read(file, common.start + 8, 10)) if common else (0, 0)
     mended = None
     if chunks[-1] == data and _samples_follow(file, data, length):
         notes.append("Its header states too few samples, as when a recorder is cut off; all are read.")
@@ -91,7 +97,7 @@ def survey(file: IO[bytes], length: int, notes: list[str]) -> tuple[Kept | None,
         if magic == b"RF64" and chunk.size % 2:  # there libsndfile forgets the byte of padding
             mended = mended or bytearray(_read(file, 0, length))
             struct.pack_into("<I", mended, chunk.start - 4, chunk.size + 1)
-    return Kept(magic, before, after, layout), mended
+    return Kept(magic, before, after, layout, math.ldexp(mantissa, exponent - _BIAS - 64) or None), mended
 
 
 def _samples_follow(file: IO[bytes], data: Chunk, length: int) -> bool:
@@ -120,6 +126,13 @@ def _state_length(head: bytearray, length: int) -> None:
         struct.pack_into("<Q", head, 20, length - 8)
     else:
         struct.pack_into(f"{_ORDERS[bytes(head[:4])]}I", head, 4, length - 8)
+
+
+def state_rate(file: io.BytesIO, fs: float) -> None:
+    """Give a new AIFF file its exact rate."""
+    common = next(chunk for chunk in _walk(file, len(file.getbuffer())) if chunk.name == b"COMM")
+    fraction, exponent = math.frexp(fs)
+    struct.pack_into(_RATE, file.getbuffer(), common.start + 8, exponent + _BIAS, int(math.ldexp(fraction, 64)))
 
 
 def with_kept(file: io.BytesIO, kept: Kept, tags: bool) -> list[bytes | bytearray | memoryview]:

@@ -25,6 +25,8 @@ def describe(recording: Recording, annotations: bool = True) -> str:
         "start": recording.start and recording.start.isoformat(),
         "axis": recording.axis and [recording.axis.name, recording.axis.unit],
     }
+    if own := {i: [axis.name, axis.unit] for i, c in enumerate(recording.channels) if (axis := c.details.get("axis"))}:
+        described["axes"] = own
     if annotations:
         described["annotations"] = [(a.onset, a.text, a.duration) for a in recording.annotations]
     return json.dumps(described, default=float)
@@ -43,9 +45,14 @@ def restore(recording: Recording, text: str) -> Recording:
     for channel, (name, unit, fs, length) in zip(recording.channels, described["channels"], strict=True):
         if len(channel.samples) < length or (channel.fs and fs and abs(channel.fs - fs) > 1):
             return recording
-        if not np.isnan(channel.samples[length:]).all():
-            return recording
-        channels.append(replace(channel, name=name, unit=unit, fs=fs, samples=channel.samples[:length]))
+        if len(samples := channel.samples) > length:
+            samples, padding = np.split(np.asarray(samples), [length])
+            if not np.isnan(padding).all():
+                return recording
+        if own := channel.details.get("axis"):
+            title, its_unit = described["axes"][str(len(channels))]
+            channel = replace(channel, details={"axis": replace(own, name=title, unit=its_unit)})
+        channels.append(replace(channel, name=name, unit=unit, fs=fs, samples=samples))
     listed, axis = described.get("annotations"), recording.axis
     return replace(
         recording,
@@ -104,6 +111,14 @@ def left_out(recording: Recording, suffix: str, axis_kept: bool = False) -> list
     if recording.axis and not axis_kept and not recording.details.get("even"):
         lost.insert(0, recording.axis.name)
     return [f"{suffix} has no place for the columns {quoted(lost)}; a table format keeps them."] if lost else []
+
+
+def decoded(text: bytes) -> str:
+    """Whatever their formats ask for, files hold UTF-8 or Latin-1."""
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text.decode("latin-1")
 
 
 def quoted(names: Iterable[str]) -> str:

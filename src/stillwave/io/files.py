@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from stillwave.core.notes import Option
 from stillwave.data.blanking import blank_codes, restore_codes
 from stillwave.data.containers import as_samples
 from stillwave.data.declared import Declared, Names, NaValues
-from stillwave.data.recording import Recording
+from stillwave.data.recording import Channel, Deferred, Recording, loaded
 from stillwave.io.description import at_rate
-from stillwave.io.foreign import check_content, check_textual
-from stillwave.io.formats import FORMATS, TEXT, Hints, header_for, writable
+from stillwave.io.foreign import check_textual, format_of
+from stillwave.io.formats import FORMATS, Format, Hints, header_for, plain_name, writable
 from stillwave.io.limits import check_memory
 
 
@@ -58,33 +59,20 @@ def read(
     >>> sw.read("ecg.npz")["II"].fs
     360.0
     """
-    source = header_for(Path(path))
+    rate = None if fs is None else check_positive("fs", fs)
+    return loaded(open_recording(Path(path), Hints(rate, decimal, encoding, Declared.of(time, by, na_values))))
+
+
+def open_recording(path: Path, hints: Hints) -> Recording:
+    """`read`, but the samples may be `Deferred`."""
+    source = header_for(path)
     if not source.is_file():
         raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}; check the path")
-    if not source.stat().st_size:
-        raise InputError(f"{source} is empty; export the recording again")
-    if not os.access(source, os.R_OK):
-        raise InputError(f"{source} may not be read; check its permissions")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {decimal!r}; give '.' or ','")
-    hints = Hints(None if fs is None else check_positive("fs", fs), decimal, encoding, Declared.of(time, by, na_values))
-    form = FORMATS.get(source.suffix.lower(), TEXT)
-    check_content(source, form)
-    module = form.load()
+    if hints.decimal not in (None, ".", ","):
+        raise InputError(f"decimal is {hints.decimal!r}; give '.' or ','")
     try:
-        check_memory(4 * source.stat().st_size, "reading it")
-        recording = blank_codes(module.read(source, hints), hints.declared)
-        if (time or by) and "schema" not in recording.details:
-            raise InputError(
-                "it is no table, so it has no columns to name; leave out ", Option("time" if time else "by")
-            )
-        if not any(len(channel.samples) for channel in recording.channels):
-            raise InputError("it holds no samples; export the recording again")
-        if hints.fs:
-            recording = _at_rate(recording, hints.fs)
+        recording = _unpacked(source, hints) if source.suffix.lower() in (".gz", ".zip") else _parsed(source, hints)
     except InputError as error:
-        if source.suffix.lower() not in FORMATS:
-            check_textual(source)
         raise InputError(f"{source}: ", error.message) from None
     except MemoryError:
         raise InputError(f"{source} needs more memory than there is; split it, or check its header") from None
@@ -97,6 +85,35 @@ def read(
         ) from error
     sources = [source.resolve(), *recording.details.get("sources", ())]
     return replace(recording, details={**recording.details, "sources": sources})
+
+
+def _unpacked(archive: Path, hints: Hints) -> Recording:
+    from stillwave.io.packed import Unpacked
+
+    unpacked = Unpacked(archive)
+    recording = _parsed(unpacked.path, unpacked.hints(hints))
+    return replace(recording, details={**recording.details, "unpacked": unpacked, "sources": unpacked.sidecars})
+
+
+def _parsed(source: Path, hints: Hints) -> Recording:
+    if not source.stat().st_size:
+        raise InputError("it is empty; export the recording again")
+    form, declared = format_of(source), hints.declared
+    check_memory((2 if form.by_channel else 4) * source.stat().st_size, "reading it")
+    try:
+        recording = form.load().read(source, hints)
+    except InputError:
+        if source.suffix.lower() not in FORMATS:
+            check_textual(source)
+        raise
+    if not any(len(channel.samples) for channel in recording.channels):
+        raise InputError("it holds no samples; export the recording again")
+    if (declared.time or declared.by) and "schema" not in recording.details:
+        option = Option("time" if declared.time else "by")
+        raise InputError("it is no table, so it has no columns to name; leave out ", option)
+    if declared.na_values is not None:
+        recording = blank_codes(loaded(recording), declared)
+    return _at_rate(recording, hints.fs) if hints.fs else recording
 
 
 def write(path: str | os.PathLike[str], recording: Recording) -> tuple[str, ...]:
@@ -143,22 +160,32 @@ def draft_recording(draft: Draft, path: Path, recording: Recording) -> tuple[str
             f"there is no recording to write in this {type(recording).__name__}; "
             "give stillwave.Recording([stillwave.Channel(name, samples, fs)])"
         )
-    recording = restore_codes(recording)
-    recording = recording.with_samples([as_samples(c.samples, f"channel {c.name!r}") for c in recording.channels])
-    for channel in recording.channels:
-        if not len(channel.samples):
-            raise InputError(f"channel {channel.name!r} has no samples; leave it out")
-        if np.iscomplexobj(channel.samples) and not form.holds_complex:
-            raise InputError(f"{path.suffix} cannot hold the complex channel {channel.name!r}; write .npz or .mat")
-    module = form.load()
-    notes = module.write(draft.path_for(path), recording)
-    keeper, extras = recording.details.get("extras", (path.suffix, ""))
-    if extras and writable(path.with_suffix(keeper)) is not form:
-        notes.append(f"{path.suffix} has no place for {extras}, which {keeper} keeps.")
+    recording = restore_codes(recording if form.by_channel else loaded(recording))
+    recording = recording.with_samples([_checked(channel, form, path) for channel in recording.channels])
+    module, scratch = form.load(), draft.path_for(path)
+    notes = module.write(plain := plain_name(scratch), recording)
+    if plain != scratch:
+        from stillwave.io.packed import pack
+
+        pack(plain, scratch, recording)
+    keeper, extras = recording.details.get("extras", (plain.suffix, ""))
+    if extras and FORMATS[keeper].module != form.module:
+        notes.append(f"{plain.suffix} has no place for {extras}, which {keeper} keeps.")
     if hasattr(module, "companions"):
         draft.obsolete += (stale := sorted(set(module.companions(path)) - set(draft.written())))
         notes += [f"{file.name} belonged to the record that was replaced, and is removed." for file in stale]
     return tuple(notes)
+
+
+def _checked(channel: Channel, form: Format, path: Path) -> Any:
+    if isinstance(channel.samples, Deferred):  # a reader or a verb made them
+        return channel.samples
+    samples = as_samples(channel.samples, f"channel {channel.name!r}")
+    if not len(samples):
+        raise InputError(f"channel {channel.name!r} has no samples; leave it out")
+    if np.iscomplexobj(samples) and not form.holds_complex:
+        raise InputError(f"{path.suffix} cannot hold the complex channel {channel.name!r}; write .npz or .mat")
+    return samples
 
 
 def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:

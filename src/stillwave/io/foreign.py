@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 
 from stillwave.core.errors import InputError
-from stillwave.io.formats import FORMATS, Format
+from stillwave.io.formats import FORMATS, TEXT, Format
 
 _EXPORT = "export the recording as CSV, EDF, WAV or MAT"
-_UNPACK = "unpack it first"
 
 # How a file begins, what it is, and either the suffixes under which it is read or the remedy.
 _SIGNATURES: list[tuple[bytes, str, tuple[str, ...] | str]] = [
@@ -23,22 +22,31 @@ _SIGNATURES: list[tuple[bytes, str, tuple[str, ...] | str]] = [
     (rb"\x00\x00\x00d\x00\x00\x00\x1f", "a FIF file", (".fif",)),
     (rb"(\xef\xbb\xbf)?Brain ?Vision [ -~]*Header File", "a BrainVision header", (".vhdr",)),
     (rb"(\xef\xbb\xbf)?Brain ?Vision [ -~]*Marker File", "a list of BrainVision markers", "give the .vhdr file"),
-    (rb"\x89HDF\r\n", "an HDF5 file", _EXPORT),
-    (rb"CDF[\x01\x02\x05]", "a netCDF file", _EXPORT),
-    (rb"XDF:", "an XDF file", _EXPORT),
+    (rb"\x89HDF\r\n", "an HDF5 file", (".h5",)),
+    (rb"CDF[\x01\x02]", "a NetCDF file", (".nc",)),
+    (rb"CDF\x05", "NetCDF in the form CDF-5", "convert it to NetCDF-4"),
+    (rb"\xcd(\xf2\x60\x02|\xf3\x00\x01)", "a file of NASA's CDF", _EXPORT),
+    (rb"\x0e\x03\x13\x01", "an HDF4 file", "convert it to HDF5"),
+    (rb"\d{6}[DRQM][ \x00].{12}(\x07|.\x07)|MS\x03", "a miniSEED file", _EXPORT),
+    (rb"XDF:", "an XDF file", (".xdf",)),
     (rb"GDF \d", "a GDF file", _EXPORT),
-    (rb"TDS[mh].\x00", "a TDMS file", _EXPORT),
+    (rb"TDSm.\x00", "a TDMS file", (".tdms",)),
+    (rb"TDSh.\x00", "the index of a TDMS file", "give the .tdms file"),
     (rb"ABF[2 ].{0,60}\x00", "an Axon (ABF) file", _EXPORT),
     (rb".{128}DICM", "a DICOM file", _EXPORT),
     (rb"SQLite format 3", "an SQLite database", _EXPORT),
     (rb"ARROW1\x00", "an Arrow (Feather) file", "save it as Parquet"),
     (rb"\x80[\x04\x05]\x95", "a Python pickle, which is unsafe to load", "save plain arrays as NPZ"),
     (rb"\xd0\xcf\x11\xe0\xa1\xb1", "an old or encrypted Office file", "save it as .xlsx, with no password"),
-    (rb"\x00...ftyp", "an MP4 or M4A file", "convert it to WAV"),
+    (rb"\x00...ftyp", "an MP4 or M4A file", (".m4a",)),
     (rb"\x89PNG|\xff\xd8\xff|%PDF-", "a picture or a PDF", "give the recording itself"),
     (rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype html|html))", "XML or HTML", _EXPORT),
-    (rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "a compressed file", _UNPACK),
+    (rb"\x1f\x8b\x08", "a gzip file", (".gz",)),
+    (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "a compressed file", "unpack it first"),
 ]
+_BY_SUFFIX = {".json": "JSON", ".spc": "a GRAMS (SPC) file", ".cnt": "a Neuroscan or ANT (CNT) file"}
+_BY_SUFFIX |= {".sac": "a SAC file", ".mseed": "a miniSEED file"}
+_JCAMP = rb"(?is)(\xef\xbb\xbf)?\s*##(TITLE *=.*##)?JCAMP"
 _ZIPPED = (".npz", ".npy", ".xlsx")
 
 
@@ -47,23 +55,27 @@ def _head(path: Path) -> bytes:
         return file.read(512)
 
 
-def check_content(path: Path, form: Format) -> None:
-    """Refuse a file that is plainly not for the reader of `form`."""
+def format_of(path: Path) -> Format:
+    """The format that the suffix names. The content settles it for text, and refuses a file that is plainly another."""
     head, suffix = _head(path), path.suffix.lower()
+    form = FORMATS.get(suffix, TEXT)
     if head.startswith(b"PK\x03\x04") and suffix not in _ZIPPED:
-        raise InputError(f"{path} is a ZIP archive; {_UNPACK}, or end its name in .xlsx or .npz if it is one of those")
-    if suffix == ".json":
-        raise InputError(f"{path} is JSON, which Stillwave does not read; {_EXPORT}")
+        raise InputError("it is a ZIP archive; end its name in .zip, or in .xlsx or .npz if it is one of those")
+    if form is TEXT and re.match(_JCAMP, head):
+        return FORMATS[".jdx"]
     for signature, name, way in _SIGNATURES:
         if not re.match(signature, head, re.DOTALL):
             continue
         if isinstance(way, str):
-            raise InputError(f"{path} is {name}; Stillwave does not read that, so {way}")
-        if form.module not in (FORMATS[ending].module for ending in way):
-            raise InputError(f"{path} is {name}; end its name in {way[0]}")
+            raise InputError(f"it is {name}; Stillwave does not read that, so {way}")
+        if form.module not in (FORMATS[ending].module for ending in way if ending in FORMATS):
+            raise InputError(f"it is {name}; end its name in {way[0]}")
+    if suffix in _BY_SUFFIX and (suffix == ".json" or b"\0" in head):
+        raise InputError(f"it is {_BY_SUFFIX[suffix]}; Stillwave does not read that, so {_EXPORT}")
+    return form
 
 
 def check_textual(path: Path) -> None:
     """For a file with an unknown suffix that could not be read as a table."""
     if b"\0\0" in _head(path):
-        raise InputError(f"{path} is a binary file of a format that Stillwave does not read; {_EXPORT}") from None
+        raise InputError(f"it is a binary file of a format that Stillwave does not read; {_EXPORT}") from None

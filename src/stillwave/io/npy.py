@@ -27,7 +27,7 @@ def read(path: Path, hints: Hints) -> Recording:
             if "pickle" in str(error):
                 raise InputError("it holds Python objects, which are unsafe to load; save plain arrays") from None
             raise
-    return variables.to_recording(tree, hints.fs)
+    return variables.to_recording(tree, hints)
 
 
 def write(path: Path, recording: Recording) -> list[str]:
@@ -36,7 +36,7 @@ def write(path: Path, recording: Recording) -> list[str]:
             tree, notes = variables.from_recording(recording, path.suffix)
             np.savez(file, allow_pickle=False, **tree)
             return notes
-        if "" in (tree := variables.in_place(recording) or {}):
+        if "" in (tree := variables.in_place(recording)):
             np.save(file, tree[""], allow_pickle=False)
             return []
         rows = [channel.samples for channel in recording.channels]

@@ -23,6 +23,8 @@ def read(path: Path, hints: Hints) -> Recording:
     with path.open("rb") as handle, pq.ParquetFile(handle) as file:
         check_memory(24 * file.metadata.num_rows * file.metadata.num_columns, "reading it")
         table = file.read()
+        if any(column.physical_type == "INT96" for column in file.schema):
+            table = _with_far_dates(table, pq.ParquetFile(handle, coerce_int96_timestamp_unit="us").read())
     if not table.num_rows:
         return Recording([])
     columns, index = [], (table.schema.pandas_metadata or {}).get("index_columns", ())
@@ -36,6 +38,14 @@ def read(path: Path, hints: Hints) -> Recording:
         )
     recording = to_recording(survey(columns, hints.decimal, ""), hints.fs)
     return replace(recording, details={**recording.details, "parquet": table})
+
+
+def _with_far_dates(table: Any, coarse: Any) -> Any:
+    """INT96 dates are read as nanoseconds, which wrap round after the year 2262. Those are taken from `coarse`."""
+    for i, cells in enumerate(coarse.columns):
+        if cells.type != table[i].type and not table[i].cast(cells.type, safe=False).equals(cells):
+            table = table.set_column(i, coarse.field(i), cells)
+    return table
 
 
 def write(path: Path, recording: Recording) -> list[str]:

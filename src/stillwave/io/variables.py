@@ -2,35 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.errors import InputError
-from stillwave.data.axes import Series, Timeline, roles, timeline
 from stillwave.data.recording import Axis, Channel, Recording
 from stillwave.data.units import seconds_in
+from stillwave.io import arrays
 from stillwave.io.description import describe, is_description, left_out, quoted, restore
+from stillwave.io.formats import Hints
 
 _RATE = re.compile(r"fs|sr|srate|sfreq|fsamp(le)?|samp(le|ling)?(rate|freq|frequency)(hz)?|fshz")
-_INTERVAL = re.compile(r"dt|ts|isi|tinterval|samp(le|ling)(interval|period|time)")
+_INTERVAL = re.compile(r"dt|ts|isi|tinterval|samp(le|ling)(interval|period|time)|deltat|x(spacing|inc)")
 _LABELS = re.compile(r"labels?|(ch|chan|channel|signal)(names|labels)")
-_UNITS = re.compile(r"(ch|chan|channel|signal)?units?")
-DESCRIPTION, _AXIS = "stillwave", "axis"
-_MOST_CHANNELS = 10_000
-
-
-@dataclass(frozen=True, eq=False)
-class Variables:
-    """All that a file held, and for each channel its variable and its row there."""
-
-    tree: dict[str, Any]
-    homes: list[tuple[str, int]]
-    line: Timeline
-    outline: list[tuple[str, str, int]]
+_UNITS = re.compile(r"(ch|chan|channel|signal|y)?units?")
+DESCRIPTION, AXIS = "stillwave", "axis"
 
 
 def mapped(node: Any, change: Callable[[str, Array], Array], kinds: str = "iufc", path: str = "") -> Any:
@@ -60,86 +49,32 @@ def mapped(node: Any, change: Callable[[str, Array], Array], kinds: str = "iufc"
 
 def _key(path: str) -> str:
     """The last name in a path, as the patterns above spell it."""
-    return re.sub(r"(\.\d+)+$", "", path).rpartition(".")[2].replace("_", "").casefold()
+    return re.sub("[_ ]", "", re.sub(r"(\.\d+)+$", "", path).rpartition(".")[2]).casefold()
 
 
-def _texts(tree: dict[str, Any]) -> dict[str, list[str]]:
+def _texts(tree: Mapping[str, Any]) -> dict[str, list[str]]:
     """The strings under each key: the rows of a matrix of characters, or the cells of a list."""
-    arrays: dict[str, Array] = {}
-    mapped(tree, arrays.setdefault, "U")
+    found: dict[str, Array] = {}
+    mapped(tree, found.setdefault, "U")
     texts: dict[str, list[str]] = defaultdict(list)
-    for path, array in arrays.items():
+    for path, array in found.items():
         texts[_key(path)] += [text.strip() for text in array.ravel().tolist()] or [""]
     return dict(texts)
 
 
-def _one_each(texts: dict[str, list[str]], pattern: re.Pattern[str], count: int) -> list[str]:
-    return next((found for key, found in texts.items() if pattern.fullmatch(key) and len(found) == count), [""] * count)
+def labelled(variable: arrays.Variable, tree: Mapping[str, Any]) -> arrays.Variable:
+    """A list of names or of units in `tree` labels the variable, if it has a text for each row. One unit serves all."""
+    listed = {key: t * len(variable) if len(t) == 1 and _UNITS.fullmatch(key) else t for key, t in _texts(tree).items()}
+    fitting = {key: texts for key, texts in listed.items() if len(texts) == len(variable)}
+    labels, units = (next((fitting[k] for k in fitting if each.fullmatch(k)), ()) for each in (_LABELS, _UNITS))
+    return replace(variable, labels=labels, units=variable.units if any(variable.units) else units)
 
 
-def _rows(array: Array) -> Array:
-    """One row a channel. Time runs along the longest axis."""
-    return np.moveaxis(array, int(np.argmax(array.shape)), -1).reshape(-1, max(array.shape))
-
-
-def _floats(row: Array) -> Array:
-    kind = row.dtype.char if row.dtype.char in "fFD" else "d"
-    return np.array(row, kind)
-
-
-def to_recording(tree: dict[str, Any], given: float | None) -> Recording:
-    """The longest arrays are the channels. A number called `fs`, `dt` or the like gives the rate."""
-    arrays: dict[str, Array] = {}
-    mapped(tree, arrays.setdefault)
-    description = "".join(map(str, np.ravel(tree.get(DESCRIPTION, ""))))
-    if is_description(description):
-        return _restored(arrays, description)
-    series = {path: array for path, array in arrays.items() if array.size > 1}
-    if not series:
-        raise InputError("it holds no array of numbers; save the signal as a vector or a matrix")
-    length = max(max(array.shape) for array in series.values())
-    longest = {path: array for path, array in series.items() if max(array.shape) == length}
-    for path, array in longest.items():
-        if array.size // length > _MOST_CHANNELS:
-            raise InputError(f"{path or 'its array'} has shape {array.shape}; give up to {_MOST_CHANNELS:,} channels")
-    texts = _texts(tree)
-    homes, names, columns = _columns(longest, texts)
-    kinds = roles(columns, ordered=not columns[0].name and length > 20)
-    line = timeline(columns, kinds, _stated_rate(arrays, texts), given)
-    chosen = [i for i, kind in enumerate(kinds) if kind == "signal"]
-    channels = [Channel(names[i], line.spread(columns[i].values), line.fs, columns[i].unit) for i in chosen]
-    shorter = [path for path, array in series.items() if max(60, length // 100) <= max(array.shape) < length]
-    notes = line.notes + [f"Only the longest arrays are read, not {quoted(shorter[:10])}."] * bool(shorter)
-    source = Variables(tree, [homes[i] for i in chosen], line, _outline(channels))
-    details = {"variables": source, "even": line.even}
-    return Recording(channels, line.start, (), notes, details, line.axis, line.assumed)
-
-
-def _columns(
-    arrays: dict[str, Array], texts: dict[str, list[str]]
-) -> tuple[list[tuple[str, int]], list[str], list[Series]]:
-    """Each row's home, its name as a channel, and its values. A list with a text for each row of an array labels it."""
-    homes, names, columns = [], [], []
-    for path, array in arrays.items():
-        rows = _rows(array)
-        alone = len(rows) == 1
-        described = len(arrays) == 1 or not alone  # one label beside several vectors could be that of any
-        labels, units = (_one_each(texts if described else {}, pattern, len(rows)) for pattern in (_LABELS, _UNITS))
-        for i, (row, label, unit) in enumerate(zip(rows, labels, units, strict=True)):
-            homes.append((path, i))
-            names.append(label or (f"ch{i}" if not path else path if alone else f"{path}.{i}"))
-            columns.append(Series(label or path.rpartition(".")[2] * alone, _floats(row), unit))
-    return homes, names, columns
-
-
-def _outline(channels: Any) -> list[tuple[str, str, int]]:
-    return [(channel.name, channel.unit, len(channel.samples)) for channel in channels]
-
-
-def _stated_rate(arrays: dict[str, Array], texts: dict[str, list[str]]) -> float | None:
-    numbers = {
-        _key(path): array.item() for path, array in arrays.items() if array.size == 1 and array.dtype.kind != "c"
-    }
+def stated_rate(tree: Mapping[str, Any]) -> float | None:
+    """From a number called `fs`, `dt` or the like."""
+    found: dict[str, Array] = {}
+    mapped(tree, found.setdefault, "iuf")
+    numbers = {_key(path): array.item() for path, array in found.items() if array.size == 1}
     for pattern in (_RATE, _INTERVAL, re.compile("rate")):
         for key, value in numbers.items():
             if not pattern.fullmatch(key) or not 1e-30 < value < 1e30:
@@ -147,70 +82,90 @@ def _stated_rate(arrays: dict[str, Array], texts: dict[str, list[str]]) -> float
             if pattern is not _INTERVAL:
                 return float(value)
             # With no unit, "isi" may as well be the interval between stimuli.
-            if seconds := seconds_in(texts.get(f"{key}units", ["" if key == "isi" else "s"])[0]):
-                return 1 / seconds / value
+            units = _texts(tree).get("xunits" if key[0] == "x" else f"{key}units", ["" if key == "isi" else "s"])
+            if seconds := seconds_in(units[0]):
+                return float(f"{1 / seconds / value:.12g}")
     return None
 
 
-def _variable_names(recording: Recording) -> list[str]:
-    """Names that MATLAB accepts, all different."""
-    names: list[str] = []
+def could_be_signal(length: int, longest: int) -> bool:
+    """Whether an array is too long to be mere settings."""
+    return length >= min(max(60, longest // 100), longest)
+
+
+def note_on_shorter(paths: list[str]) -> list[str]:
+    return [f"Only the longest arrays are read, not {quoted(paths[:10])}."] if paths else []
+
+
+def to_recording(tree: dict[str, Any], hints: Hints) -> Recording:
+    """The longest arrays are the channels."""
+    found: dict[str, Array] = {}
+    mapped(tree, found.setdefault)
+    if is_description(description := "".join(map(str, np.ravel(tree.get(DESCRIPTION, ""))))):
+        return _restored(found, description)
+    lengths = {path: max(array.shape) for path, array in found.items() if array.size > 1}
+    most = max(lengths.values(), default=0)
+    longest = {p: arrays.Variable(p, found[p], found[p].shape.index(most)) for p in lengths if lengths[p] == most}
+    for path, variable in longest.items():
+        if len(longest) == 1 or len(variable) > 1:  # one label beside several vectors could be that of any
+            longest[path] = labelled(variable, tree)
+    recording = arrays.to_recording([(longest, stated_rate(tree))] * bool(longest), hints)
+    shorter = [path for path, length in lengths.items() if length < most and could_be_signal(length, most)]
+    notes = [*recording.notes, *note_on_shorter(shorter)]
+    return replace(recording, notes=notes, details={**recording.details, "variables": tree})
+
+
+def _restored(found: dict[str, Array], description: str) -> Recording:
+    axes = {path: Axis(AXIS, array.ravel()) for path, array in found.items() if path.startswith(AXIS)}
+    channels = []
+    for path in (path for path in found if path != "fs" and path not in axes):
+        own = {"axis": axis} if (axis := axes.get(f"{AXIS}_{path}")) else {}
+        channels.append(Channel(path, arrays.Variable(path, found[path].ravel(), 0).values(0), details=own))
+    return restore(Recording(channels, axis=axes.get(AXIS)), description)
+
+
+def afresh(recording: Recording, suffix: str) -> tuple[dict[str, Any], list[str]]:
+    """A variable for each channel, under a name that MATLAB accepts, with what else is needed to restore them."""
+    tree: dict[str, Any] = {}
     for i, channel in enumerate(recording.channels):
         name = re.sub(r"\W+", "_", channel.name, flags=re.ASCII).strip("_")[:24]
-        while not name[:1].isalpha() or name in (*names, "fs", "file", "allow_pickle", DESCRIPTION, _AXIS):
+        while not re.match(f"(?!{AXIS})[A-Za-z]", name) or name in (*tree, "fs", "file", "allow_pickle", DESCRIPTION):
             name = f"ch{i}_{name}".rstrip("_")
-        names.append(name)
-    return names
+        tree[name] = channel.samples
+    for name, channel in zip(list(tree), recording.channels, strict=True):
+        if axis := channel.details.get("axis"):
+            tree[f"{AXIS}_{name}"] = axis.values
+    if len(rates := {channel.fs for channel in recording.channels}) == 1 and None not in rates:
+        tree["fs"] = rates.pop()
+    if recording.axis:
+        tree[AXIS] = recording.axis.values
+    notes = left_out(recording, suffix, axis_kept=True)
+    if others := sorted(recording.details.get("variables", {}).keys() - holding_channels(recording)):
+        notes.append(f"Only the channels are written, not the variables {quoted(others[:10])}.")
+    return tree | {DESCRIPTION: describe(recording)}, notes
 
 
-def _restored(arrays: dict[str, Array], description: str) -> Recording:
-    rows = {path: array.ravel() for path, array in arrays.items() if path != "fs"}
-    axis = Axis(_AXIS, rows.pop(_AXIS)) if _AXIS in rows else None
-    return restore(Recording([Channel(path, _floats(row)) for path, row in rows.items()], axis=axis), description)
+def holding_channels(recording: Recording) -> set[str]:
+    """The variables at the top of the file that the channels came from."""
+    return {home.path.partition(".")[0] for home in recording.details.get("homes", ())}
 
 
-def in_place(recording: Recording) -> dict[str, Any] | None:
-    """The variables that `recording` was read from, with its present samples. None where it no longer fits them."""
-    source = recording.details.get("variables")
-    if not source or source.outline != _outline(recording.channels) or recording.annotations:
-        return None
-    if recording.start != source.line.start:
-        return None
-    cleaned: dict[str, dict[int, Array]] = {}
-    for (path, row), channel in zip(source.homes, recording.channels, strict=True):
-        cleaned.setdefault(path, {})[row] = channel.samples
-
-    def change(path: str, array: Array) -> Array:
-        if path not in cleaned:
-            return array
-        before = _rows(array)
-        new = cleaned[path]
-        rows = np.stack([source.line.gather(new[i], row) if i in new else row for i, row in enumerate(before)])
-        if np.array_equal(rows, before):
-            return array
-        time = int(np.argmax(array.shape))
-        return np.moveaxis(rows.reshape(np.moveaxis(array, time, -1).shape), -1, time)
-
-    return mapped(source.tree, change)
+def in_place(recording: Recording) -> dict[str, Any]:
+    """The variables that `recording` was read from, with its present samples. Empty where it no longer fits them."""
+    if "variables" not in recording.details or (changed := arrays.changed_arrays(recording)) is None:
+        return {}
+    return mapped(recording.details["variables"], changed.get)
 
 
 def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], list[str]]:
     """The variables to write, and notes on what they leave out."""
     tree = in_place(recording)
+    plain = all(isinstance(value, np.ndarray) and not value.dtype.hasobject for value in tree.values())
+    if (
+        not tree or "" in tree or not (plain or suffix.lower() == ".mat")
+    ):  # NumPy would have to pickle structs and cells
+        return afresh(recording, suffix)
     rates = {channel.fs for channel in recording.channels}
-    plain = all(isinstance(value, np.ndarray) and not value.dtype.hasobject for value in (tree or {}).values())
-    if tree and "" not in tree and (plain or suffix.lower() == ".mat"):  # NumPy would have to pickle structs and cells
-        if (own := recording.details["variables"].line.fs) is None and len(rates - {None}) == 1:
-            tree.setdefault("fs", recording.channels[0].fs)
-        if own is None or rates == {own}:
-            return tree, []
-    fresh: dict[str, Any] = dict(zip(_variable_names(recording), (c.samples for c in recording.channels), strict=True))
-    if len(rates) == 1 and None not in rates:
-        fresh["fs"] = rates.pop()
-    if recording.axis:
-        fresh[_AXIS] = recording.axis.values
-    fresh[DESCRIPTION] = describe(recording)
-    notes, source = left_out(recording, suffix, axis_kept=True), recording.details.get("variables")
-    if source and (others := sorted(source.tree.keys() - {home.partition(".")[0] for home, _ in source.homes})):
-        notes.append(f"Only the channels are written, not the variables {quoted(others[:10])}.")
-    return fresh, notes
+    if recording.details["homes"][0].line.fs is None and len(rates) == 1 and None not in rates:
+        tree.setdefault("fs", rates.pop())
+    return tree, []

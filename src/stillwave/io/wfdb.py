@@ -21,7 +21,9 @@ from stillwave.io.limits import check_memory
 
 _BYTES = {"8": 1, "80": 1, "16": 2, "61": 2, "160": 2, "24": 3, "32": 4, "212": 1.5, "310": 4 / 3, "311": 4 / 3}
 
-companions = wfdb_annotations.files_of
+
+def companions(path: Path) -> list[Path]:
+    return wfdb_annotations.files_of(path) if path.exists() else []
 
 
 def read(path: Path, hints: Hints) -> Recording:

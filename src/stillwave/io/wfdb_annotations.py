@@ -13,22 +13,7 @@ from stillwave.data.recording import Annotation, Recording
 from stillwave.io.description import annotation_at, at_rate, label_at, quoted
 from stillwave.io.formats import FORMATS
 
-USUAL = (
-    ".atr",
-    ".qrs",
-    ".fqrs",
-    ".qrsc",
-    ".ann",
-    ".ari",
-    ".ecg",
-    ".apn",
-    ".st",
-    ".pu",
-    ".pu0",
-    ".pu1",
-    ".q1c",
-    ".man",
-)
+USUAL = tuple(".atr .qrs .fqrs .qrsc .ann .ari .ecg .apn .st .pu .pu0 .pu1 .q1c .man".split())  # noqa: SIM905
 _COMMENT = '"'  # the symbol of an annotation that is only text
 _NOTE, _LAST_TYPE, _SKIP, _TEXT = 22, 49, 59, 63  # codes in the top six bits of a word
 _RESOLUTION = b"## time resolution: "
@@ -54,7 +39,7 @@ def files_of(header: Path) -> list[Path]:
 
 
 def _holds_annotations(file: Path) -> bool:
-    """Whether it is a chain of annotations that ends with the end mark. Under a usual suffix, padding may follow."""
+    """Whether it is a chain of annotations that ends with the end mark. Under a usual suffix, zeros may follow."""
     with file.open("rb") as handle:
         handle.seek(max(file.stat().st_size - 2, 0))
         if handle.read() != b"\0\0":
@@ -65,7 +50,7 @@ def _holds_annotations(file: Path) -> bool:
         if _LAST_TYPE < code < _SKIP:
             return False
         place += 1 + (2 if code == _SKIP else (length + 1) // 2 if code == _TEXT else 0)
-    return file.suffix in USUAL or 0 < place == len(words) - 1
+    return (file.suffix in USUAL and place < len(words) and not any(words[place:])) or 0 < place == len(words) - 1
 
 
 def read(files: Sequence[Path], fs: float) -> Labelled:

@@ -8,16 +8,9 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.recording import Annotation
+from stillwave.io.description import decoded
 
 _LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14([^\0]*)")
-
-
-def decoded(text: bytes) -> str:
-    """The format asks for UTF-8 in annotations and ASCII elsewhere. Files hold UTF-8 or Latin-1 anywhere."""
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode("latin-1")
 
 
 def parse(signals: Sequence[Iterable[bytes]]) -> tuple[list[str], list[Annotation]]:

@@ -13,8 +13,8 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.recording import Annotation, Channel, Recording
-from stillwave.io.description import library_notes
-from stillwave.io.edf.annotations import decoded, parse
+from stillwave.io.description import decoded, library_notes
+from stillwave.io.edf.annotations import parse
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 

@@ -1,9 +1,10 @@
-"""Writes EDF and BDF, since edfio refuses what real files hold: µV, pauses, inverted and very small ranges.
+"""Writes EDF and BDF, since edfio refuses what real files hold: pauses, inverted and very small ranges.
 
 The format has no missing value and holds whole records only, so annotations mark gaps and padding.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from pathlib import Path
@@ -19,7 +20,8 @@ from stillwave.io.edf.annotations import encode
 from stillwave.io.edf.reading import FULL_LABEL, Source, sample_places
 from stillwave.io.edf.records import Records, continuous, number, with_pauses
 
-_SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
+_IDENTITY_FIELDS, _SIGNAL_FIELDS = (80, 80, 16), (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
+_IN_ASCII = str.maketrans({"\u03bc": "u", "°": "deg", "Ω": "Ohm", "\u2212": "-"})
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -45,8 +47,7 @@ def write(path: Path, recording: Recording) -> list[str]:
         headers.append([f"{kind} Annotations", "", "", -1, 1, -top, top - 1, "", blocks[-1].shape[1] // width, ""])
     reserved = f"{kind}+{'D' if records.discontinuous else 'C'}" if plus else "24BIT" * (kind == "BDF")
     fields = [
-        ("\xffBIOSEMI" if kind == "BDF" else "0", 8),
-        (identity, 176),
+        *zip(identity, _IDENTITY_FIELDS, strict=True),
         (256 * (len(headers) + 1), 8),
         (reserved, 44),
         (len(records.places), 8),
@@ -55,9 +56,10 @@ def write(path: Path, recording: Recording) -> list[str]:
         *((header[i], size) for i, size in enumerate(_SIGNAL_FIELDS) for header in headers),
     ]
     with path.open("wb") as file:
-        file.write("".join(_fitted(str(value), size).ljust(size) for value, size in fields).encode("latin-1"))
+        file.write(b"\xffBIOSEMI" if kind == "BDF" else b"0       ")
+        file.write("".join(_fitted(str(value), size).ljust(size) for value, size in fields).encode())
         file.write(np.hstack(blocks).data)
-    return notes
+    return list(dict.fromkeys(notes))
 
 
 def _stored(
@@ -77,7 +79,9 @@ def _stored(
 
 
 def _fitted(text: str, size: int) -> str:
-    return re.sub(r"[^ -~\xa0-\xff]", "?", text.replace("\u03bc", "µ"))[:size]
+    """The specification allows printable ASCII only, and EDFlib holds a file to that. Letters lose their accents."""
+    letters = unicodedata.normalize("NFKD", text).translate(_IN_ASCII)
+    return re.sub(r"[^ -~]", "?", re.sub("[\u0300-\u036f]", "", letters))[:size]
 
 
 def _calibration(low: float, high: float, least: int, most: int) -> tuple[float, float]:
@@ -95,6 +99,10 @@ def _ranges(channel: Channel, bits: int, notes: list[str]) -> tuple[float, float
         inside = min(before[:2]) - slack <= low and high <= max(before[:2]) + slack
         if inside and -top <= before[2] and before[3] < top and steps.suffices(channel.samples, own_step, origin):
             return before
+    if high - low < 2 * top and steps.on_grid(channel.samples, 1):  # readers take trigger codes as they are stored
+        first = -top if -top <= low and high < top else round(low)
+        if all(float(number(end)) == end for end in (first, first + 2 * top - 1)):
+            return first, first + 2 * top - 1, -top, top - 1
     if low == high:
         high += abs(low) or 1
     ranges = (float(number(low, -1)), float(number(high, 1)), -top, top - 1)
@@ -118,13 +126,13 @@ def _signal_header(channel: Channel, ranges: Sequence[float], count: int, notes:
     return [label, transducer, unit, *map(number, ranges[:2]), *ranges[2:], prefiltering, count, ""]
 
 
-def _identity(recording: Recording, source: Source | None, plus: bool, notes: list[str]) -> tuple[str, float]:
+def _identity(recording: Recording, source: Source | None, plus: bool, notes: list[str]) -> tuple[list[str], float]:
     """The patient, the recording, the date and the time; and the seconds from that time to the first record."""
     start, before = recording.start, source.header if source else ""
-    conforms = before[88:98] == "Startdate "
-    if source and start == source.start and (conforms or not plus):
-        return before[8:184], source.lead
     patient, remarks = before[8:88].strip(), before[88:168].strip()
+    conforms = remarks.startswith("Startdate ")
+    if source and start == source.start and (conforms or not plus):
+        return [patient, remarks, before[168:184]], source.lead
     if conforms:
         remarks = " ".join(remarks.split()[2:])
     else:  # EDF+ fixes the first words of both fields
@@ -133,4 +141,4 @@ def _identity(recording: Recording, source: Source | None, plus: bool, notes: li
     if start and start.tzinfo:
         notes.append(f"EDF has no time zone; the start is in {start.tzname()}.")
     clock = start or datetime.combine(date(1985, 1, 1), recording.details.get("time of day") or time())
-    return f"{patient:80.80}{f'Startdate {day} {remarks}':80.80}{clock:%d.%m.%y%H.%M.%S}", clock.microsecond / 1e6
+    return [patient, f"Startdate {day} {remarks}", f"{clock:%d.%m.%y%H.%M.%S}"], clock.microsecond / 1e6

@@ -26,9 +26,9 @@ def read(path: Path, hints: Hints) -> Recording:
             tree, stored = version5.load(path.read_bytes())
         else:
             tree = scipy.io.loadmat(path)
-    recording = variables.to_recording(tree, hints.fs)
-    if stored and (source := recording.details.get("variables")):
-        stored = stored.without({home.partition(".")[0] for home, _ in source.homes})
+    recording = variables.to_recording(tree, hints)
+    if stored and "variables" in recording.details:
+        stored = stored.without(variables.holding_channels(recording))
         recording = replace(recording, details={**recording.details, "mat": stored})
     return replace(recording, notes=(*recording.notes, *notes))
 

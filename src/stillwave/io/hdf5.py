@@ -1,0 +1,105 @@
+"""HDF5, and NetCDF-4, which is HDF5. The samples are written into a copy of the file, with all else unchanged."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.data.recording import Recording
+from stillwave.io import datasets, variables
+from stillwave.io.datasets import Dataset
+from stillwave.io.description import is_description
+from stillwave.io.formats import Hints
+from stillwave.io.limits import check_memory
+
+_BARE = "This is a netCDF dimension but not a netCDF variable."
+_SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    if not h5py.is_hdf5(path):
+        from stillwave.io import netcdf3
+
+        return netcdf3.read(path, hints)
+    with h5py.File(path, "r") as file:
+        found = dict(_datasets(file, set()))
+        if not is_description(description := found["."].text(variables.DESCRIPTION)):
+            return datasets.remembering(path, datasets.to_recording(found, hints))
+        check_memory(2 * sum(each.values.nbytes for each in found.values()), "reading it")
+        tree = {name: np.asarray(each.values) for name, each in found.items() if name != "."}
+    return variables.to_recording(tree | {variables.DESCRIPTION: description}, hints)
+
+
+def _datasets(node: Any, seen: set[Any]) -> Iterator[tuple[str, Dataset]]:
+    """What the file itself holds, each once. Other files that it points to are left alone."""
+    seen.add(node)
+    path, attributes = node.name[1:] or ".", {key: node.attrs[key] for key in node.attrs if key not in _SCALE_LINKS}
+    if isinstance(node, h5py.Group):
+        yield path, Dataset(attributes=attributes)
+        for name in node:
+            if isinstance(node.get(name, getlink=True), h5py.HardLink) and node[name] not in seen:
+                yield from _datasets(node[name], seen)
+    elif isinstance(node, h5py.Dataset) and node.size and not (node.external or node.is_virtual):
+        scales = [node if node.is_scale else next(iter(axis.values()), None) for axis in node.dims]
+        dimensions = tuple("" if scale is None else scale.name[1:] for scale in scales)
+        if node.dtype.names:  # a table
+            check_memory(2 * node.nbytes, "reading it")
+            table = node[...]
+            yield path, Dataset(attributes=attributes)
+            yield from ((f"{path}/{name}", Dataset(table[name], {}, dimensions)) for name in table.dtype.names)
+        elif not (dataset := Dataset(node, attributes, dimensions)).text("NAME").startswith(_BARE):
+            yield path, dataset
+
+
+def write(path: Path, recording: Recording) -> list[str]:
+    if (changed := datasets.copied(path, recording)) is None:
+        return _write_afresh(path, recording)
+    if not h5py.is_hdf5(path):
+        from stillwave.io import netcdf3
+
+        return netcdf3.change(path, changed)
+    with h5py.File(path, "r+") as file:
+        for name, array in changed.items():
+            holder, _, field = name.rpartition("/")
+            if holder and isinstance(file[holder], h5py.Dataset):
+                new = {field: array}
+                name, array = holder, variables.mapped(file[holder][...], new.get)
+            _store(file[name], array)
+    return []
+
+
+def _store(old: Any, array: Array) -> None:
+    """A dataset cannot change its type, so a new one takes its place, its attributes and its dimensions."""
+    if array.dtype == old.dtype or array.dtype.kind in "iu":
+        old[...] = array.view(old.dtype)
+        return
+    file, name, scales = old.file, old.name, [axis.values() for axis in old.dims]
+    new = file.create_dataset_like(None, old, dtype=array.dtype, data=array, scaleoffset=None, track_order=True)
+    for key in old.attrs:
+        if key not in _SCALE_LINKS:
+            new.attrs.create(key, old.attrs[key], dtype=old.attrs.get_id(key).dtype)
+    new.attrs.update(datasets.in_type(old.attrs, array.dtype))
+    for before, after, own in zip(old.dims, new.dims, scales, strict=True):
+        for scale in own:
+            before.detach_scale(scale)
+            after.attach_scale(scale)
+    del file[name]
+    file[name] = new
+
+
+def _write_afresh(path: Path, recording: Recording) -> list[str]:
+    """Laid out so that readers of NetCDF open it too."""
+    tree, notes = variables.afresh(recording, path.suffix)
+    with h5py.File(path, "w", track_order=True) as file:
+        file.attrs.update({key: tree.pop(key) for key in (variables.DESCRIPTION, "fs") if key in tree})
+        for name, values in tree.items():
+            if (dimension := f"{len(values)}_samples") not in file:
+                file.create_dataset(dimension, (len(values),), "f").make_scale(_BARE)
+            file.create_dataset(name, data=np.asarray(values), track_order=True).dims[0].attach_scale(file[dimension])
+        for name, channel in zip(tree, recording.channels, strict=False):
+            about = {"long_name": channel.name, "units": channel.unit, "sampling_rate": channel.fs}
+            file[name].attrs.update({key: value for key, value in about.items() if value})
+    return notes

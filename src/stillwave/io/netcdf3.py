@@ -1,0 +1,35 @@
+"""NetCDF in its classic forms, through SciPy."""
+
+from pathlib import Path
+
+from scipy.io import netcdf_file
+
+from stillwave.core.arrays import Array
+from stillwave.data.recording import Recording
+from stillwave.io import datasets
+from stillwave.io.datasets import Dataset
+from stillwave.io.formats import Hints
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    with path.open("rb") as handle, netcdf_file(handle, mmap=False) as file:
+        found = {name: Dataset(each.data, each._attributes, each.dimensions) for name, each in file.variables.items()}
+        found["."] = Dataset(attributes=file._attributes)
+    return datasets.remembering(path, datasets.to_recording(found, hints))
+
+
+def change(path: Path, changed: dict[str, Array]) -> list[str]:
+    with netcdf_file(path, "a", mmap=False) as file:
+        for name, array in changed.items():
+            old = file.variables[name]
+            whole = array.dtype.kind in "iu"  # unsigned ones are stored as signed
+            new = file.createVariable(name, old.data.dtype if whole else array.dtype, old.dimensions)
+            new[:] = array
+            for key, value in (
+                old._attributes | ({} if whole else datasets.in_type(old._attributes, array.dtype))
+            ).items():
+                setattr(new, key, value)
+        for variable in file.variables.values():
+            if not variable.shape:  # SciPy sorts by shape, and would write single numbers in among the records
+                vars(variable)["_shape"] = (0,)
+    return []
