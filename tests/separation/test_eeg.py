@@ -7,6 +7,7 @@ import pytest
 
 import stillwave as sw
 from stillwave.cli import main
+from stillwave.data.recording import Annotation
 from stillwave.separation.filtering import band_passed
 
 FS, N = 200, 8000
@@ -79,6 +80,91 @@ def test_other_sensors_and_eog_leads_stay_as_they_are(head):
     assert result.channels == tuple(range(9)) and all(name in result.notes[0] for name in ("Accel X", "X3", "Belt"))
     pairs = zip(given.channels, result.without("eyes").channels, strict=True)
     assert [np.array_equal(before.samples, after.samples) for before, after in pairs] == [False] * 8 + [True] * 4
+
+
+def spikes_and_waves(t, starts, spike):
+    def bell(delay, width):
+        return np.exp(-(((t - starts[:, None] - delay) / width) ** 2) / 2).sum(axis=0)
+
+    return -250 * (spike * bell(0, 0.012) + bell(0.15, 0.055))
+
+
+BROAD, OCULAR = [0.6, 0.6, 1, 1, 0.6, 0.6, 0.2, 0.2], [-1, -0.96, -0.44, -0.4, -0.16, -0.14, -0.04, -0.03]
+
+
+@pytest.mark.parametrize(
+    ("field", "waves", "spike"),
+    [(BROAD, 12, 0.8), (BROAD, 1, 0), (OCULAR, 2, 0.8), (OCULAR, 12, 0)],
+    ids=["all three signs", "its field", "its spike", "its rhythm"],
+)
+def test_a_seizure_is_kept_and_marked_for(head, field, waves, spike):
+    seizure = np.outer(field, spikes_and_waves(head.t, 20.5 + np.arange(waves) / 3, spike))
+    result = sw.separate(head.raw + head.eyes + seizure, FS, kind="eeg")
+    error = result.without("eyes") - head.raw - seizure
+    assert abs(np.vdot(error, seizure)) < 0.01 * np.vdot(seizure, seizure) and "8 blinks" in result.summary
+    assert abs(error[0] @ head.pulses) < 0.1 * head.eyes[0] @ head.pulses
+    assert waves == 1 or any(e.onset < 20.65 < e.onset + e.duration for e in result.events if e.text == "doubtful")
+
+
+def test_a_seizure_alone_is_no_blinks(head):
+    seizure = np.outer(OCULAR, spikes_and_waves(head.t, 20 + np.arange(15) / 3, 0.8))
+    assert not sw.separate(recording(head.raw + seizure), kind="eeg").ok
+
+
+def test_jolts_of_the_whole_cap_are_no_blinks(head):
+    jolts = np.outer([5, 5, 9, 8, 7, 7, 5, 5], 100 * np.roll(head.pulses, 2 * FS))
+    assert not sw.separate(head.raw + jolts, FS, kind="eeg").ok
+    result = sw.separate(head.raw + head.eyes + jolts, FS, kind="eeg")
+    np.testing.assert_allclose([e.onset for e in result.events if e.text == "blink"], BLINKS, atol=0.05)
+
+
+def test_winks_go_from_every_source_that_holds_them(head):
+    lopsided = np.outer([60, -60, 25, -25, 5, -5, 0, 0], head.pulses * np.sign(np.sin(np.pi * (head.t + 0.25) / 4)))
+    result = sw.separate(head.raw + head.eyes + lopsided, FS, kind="eeg")
+    assert result.labels.count("eyes") == 2 and "8 blinks" in result.summary
+    assert abs(np.vdot(result.without("eyes") - head.raw, lopsided)) < 0.2 * np.vdot(lopsided, lopsided)
+
+
+def test_a_movement_and_a_bad_channel_are_named_and_spoil_nothing(head):
+    rng, moving = np.random.default_rng(2), np.abs(head.t - 22.5) < 2
+    x = head.raw + moving * 4000 * band_passed(rng.normal(size=(8, N)), FS, 0.5, 8)
+    x[5] += 500 * rng.normal(size=N)
+    result = sw.separate(given := recording(x + head.eyes), kind="eeg")
+    assert "'C4'" in result.summary and " 20." in result.summary and "8 blinks" in result.summary
+    assert abs((result.without("eyes")["Fp1"].samples - x[0]) @ head.pulses) < 0.1 * head.eyes[0] @ head.pulses
+    assert any(note.startswith("C4: This may be a bad") for note in sw.denoise(given, kind="eeg").notes)
+
+
+def test_what_is_annotated_as_bad_stays_out_of_the_fit():
+    rng = np.random.default_rng(0)
+    sources = rng.uniform(-1, 1, (2, 6000))
+    x = [[1, 0.6], [0.4, 1]] @ sources
+    x[:, :2000] = [[1, -3], [3, 1]] @ rng.laplace(size=(2, 2000))
+    channels = [sw.Channel(name, row, 100) for name, row in zip("ab", x, strict=True)]
+    result = sw.separate(sw.Recording(channels, annotations=[Annotation(0, "BAD_cable", 20)]), method="linear")
+    assert sw.metrics.match(sources[:, 2000:], result.sources[:, 2000:]) > 0.999
+
+
+def test_types_outrank_names(head):
+    mne = pytest.importorskip("mne")
+    x = 1e-6 * np.vstack([head.raw + head.eyes, head.brain[0][::-1] - 300 * head.pulses, head.brain[1][::-1]])
+    info = mne.create_info(["Aux", "EOG", *NAMES[2:], "EXG1", "EXG2"], FS, ["eeg"] * 8 + ["eog", "ecg"])
+    result = sw.separate(mne.io.RawArray(x.copy(), info, verbose=False), kind="eeg")
+    assert (result.without("eyes").get_data() == x).all(axis=1).tolist() == [False] * 8 + [True] * 2
+
+
+def test_joined_runs_are_as_clean_as_each_alone(head):
+    x = head.raw + 3000 * np.arange(1, 9)[:, None] * (head.t >= 19.5)
+    joined = sw.Recording(recording(x + head.eyes).channels, annotations=[Annotation(19.5, "EDGE boundary")])
+    assert np.abs(sw.separate(joined, kind="eeg").without("eyes")["Fp1"].samples - x[0]).max() < 70
+
+
+def test_denoise_leaves_the_bands_alone_unless_the_noise_is_named(head):
+    hiss = 20 * np.random.default_rng(0).normal(size=(2, N))
+    x = head.brain[:2] + hiss
+    alpha = [band_passed(row, FS, 8, 13).var(axis=1) for row in (x, sw.denoise(x, FS, kind="eeg").signal)]
+    np.testing.assert_allclose(*alpha, rtol=0.01)
+    assert sw.denoise(x, FS, kind="eeg", noise="white").removed.std() > 0.7 * hiss.std()
 
 
 def test_epochs_come_back_as_epochs(head):

@@ -1,7 +1,7 @@
 """Fits a method to the channels: screening, whitening, the order of the sources, and the verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,10 @@ class Request:
     method: SeparateMethod
     count: int | None
     held: Held
-    trials: int
+    left_out: Array
+    """True at the samples that are to stay out of the fit."""
+    types: Sequence[str]
+    """Of the channels, where the container tells them apart."""
     axis: Axis | None
     events: Sequence[ChannelEvents]
 
@@ -49,7 +52,8 @@ class Fit(NamedTuple):
 
 
 def fit(request: Request) -> Fit:
-    screened = screen(request.x)
+    screened, marked = screen(request.x), request.left_out[: request.x.shape[1]]
+    screened = replace(screened, usable=screened.usable & ~marked, spikes=screened.spikes[~marked[screened.spikes]])
     _check_samples(request.x, request.held.names, screened)
     first = _fit(request, screened)
     least = first.verdict.reliability.min()
@@ -71,7 +75,7 @@ def _fit(request: Request, screened: Screen) -> Fit:
     found = separator.sources(x)
     pairs = np.ix_(order, order)
     verdict = judge(unmixing.leak[pairs], unmixing.dependence[pairs], unmixing.alike)
-    left_out = _what_was_left_out(held.names, screened, len(found), request.count)
+    left_out = _what_was_left_out(request, screened, len(found))
     result = Separated(
         sources=found,
         reliability=verdict.reliability,
@@ -128,13 +132,14 @@ def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Arra
     return order, np.where(np.where(np.abs(skew) > 1, skew, strongest) < 0, -1.0, 1.0)[order], gains
 
 
-def _what_was_left_out(names: tuple[str, ...], screened: Screen, found: int, asked: int | None) -> list[str]:
-    notes = []
+def _what_was_left_out(request: Request, screened: Screen, found: int) -> list[str]:
+    notes, names = [], request.held.names
     if flat := [name for name, varies in zip(names, screened.varying, strict=True) if not varies]:
         notes.append(f"Constant or empty channels were left out: {', '.join(flat)}.")
-    if asked is None and found < (varying := np.count_nonzero(screened.varying)):
+    if request.count is None and found < (varying := np.count_nonzero(screened.varying)):
         notes.append(f"The {varying} channels hold only {found} different signals; the rest are copies or sums.")
     kinds = {
+        "in bad stretches": np.count_nonzero(request.left_out),
         "in gaps": screened.gaps,
         "in isolated spikes": len(screened.spikes),
         "in silences": screened.silent,

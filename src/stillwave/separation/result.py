@@ -1,6 +1,6 @@
 """What `separate` returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from stillwave.core.notes import Option
 from stillwave.core.parallel import serial_blas
 from stillwave.data.containers import Signals, unpack
 from stillwave.data.results import Result
+from stillwave.separation.kind import levelled
 from stillwave.separation.separator import Separator
 
 
@@ -30,6 +31,8 @@ class Held:
 
     x: Any
     axis: int | str | None
+    reading: Mapping[str, Any]
+    """The options by which a table was read."""
     names: tuple[str, ...]
     positions: list[int]
     """Of the named channels, among all `count`."""
@@ -75,7 +78,8 @@ class Separated(Result):
             (sources, samples).
         """
         with serial_blas:
-            return self._separator.sources(self._same_channels(x, axis)[1])
+            signals, matrix = self._same_channels(x, axis)
+            return self._separator.sources(levelled(matrix, signals) if self._words else matrix)
 
     def without(self, indices: int | str | Iterable[int | str], x: Any = None, *, axis: int | str | None = None) -> Any:
         """The channels less some of the sources.
@@ -97,8 +101,12 @@ class Separated(Result):
         chosen = np.array(self.numbers(indices), int)
         signals, matrix = self._same_channels(*((self._held.x, self._held.axis) if x is None else (x, axis)))
         if len(chosen):
+            before = levelled(matrix, signals) if self._words else matrix
+            after = matrix if before is matrix else before.copy()
             with serial_blas:
-                self._separator.remove(matrix, chosen, fitted=x is None)
+                self._separator.remove(after, chosen, fitted=x is None)
+            if after is not matrix:
+                matrix -= before - after
         return signals.pack(list(matrix))
 
     def numbers(self, indices: int | str | Iterable[int | str]) -> tuple[int, ...]:
@@ -127,7 +135,7 @@ class Separated(Result):
         return tuple(sorted(found))
 
     def _same_channels(self, x: Any, axis: int | str | None) -> tuple[Signals, Array]:
-        signals, known = unpack(x, axis=axis), list(self._held.names)
+        signals, known = unpack(x, axis=axis, **self._held.reading), list(self._held.names)
         signals = signals.chosen(
             self._held.positions if len(signals.rows) == self._held.count else range(len(signals.rows))
         )

@@ -10,9 +10,11 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.parallel import serial_blas
-from stillwave.data.containers import Signals, unpack
+from stillwave.data.annotations import has_types, marked_bad
+from stillwave.data.containers import Names, NaValues, Signals, unpack
 from stillwave.separation.fitting import Request
 from stillwave.separation.interference import fit_despite_interference
+from stillwave.separation.kind import levelled
 from stillwave.separation.method import SeparateMethod
 from stillwave.separation.result import Held, Separated, real_matrix
 from stillwave.separation.table import KINDS, METHODS
@@ -29,6 +31,9 @@ def separate(
     sources: int | None = None,
     channels: Iterable[str | int] | None = None,
     axis: int | str | None = None,
+    time: str | None = None,
+    by: Names = None,
+    na_values: NaValues = None,
 ) -> Separated:
     """Split channels that each hear several sources into those sources.
 
@@ -48,6 +53,8 @@ def separate(
         The names or positions of the channels to use. By default, all that measure something.
     axis
         The axis of an array, or the dimension of an xarray object, along which time runs.
+    time, by, na_values
+        As in `denoise`.
 
     Returns
     -------
@@ -63,20 +70,24 @@ def separate(
     """
     name, chosen = METHODS.resolve(method)
     preset = None if kind is None else KINDS.named(kind)
-    given = unpack(x, fs, axis)
+    reading: dict[str, Any] = {"time": time, "by": by, "na_values": na_values}
+    given = unpack(x, fs, axis, **reading)
     signals = preset.own_channels(given) if preset and channels is None else given.chosen(channels)
     _check_channels(len(signals.rows))
     if sources is not None:
         sources = check_count("sources", sources, 2, len(signals.rows))
     matrix, fs = real_matrix(signals)
     own = _in_kind(matrix, x, signals, axis)
-    held = Held(own, axis, tuple(signals.names), signals.positions, len(given.rows), tuple(signals.notes))
-    request = Request(matrix, fs, name, chosen, sources, held, signals.trials, signals.axis, signals.events())
+    held = Held(own, axis, reading, tuple(signals.names), signals.positions, len(given.rows), tuple(signals.notes))
+    types = signals.types if has_types(given) else ()
+    request = Request(
+        matrix, fs, name, chosen, sources, held, marked_bad(signals), types, signals.axis, signals.events()
+    )
     with serial_blas:
         if not preset:
             return fit_despite_interference(request)
         preset.check(fs, matrix.shape[1])
-        return replace(resolve_name(preset.job)(request), _words=preset.labels)
+        return replace(resolve_name(preset.job)(replace(request, x=levelled(matrix, signals))), _words=preset.labels)
 
 
 def _in_kind(matrix: Array, x: Any, signals: Signals, axis: Any) -> Any:

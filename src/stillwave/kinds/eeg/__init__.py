@@ -5,8 +5,9 @@ from stillwave.separation.kind import SeparateKind
 
 DENOISE = DenoiseKind(
     name="eeg",
-    summary="removes hum, and drift below 0.2 Hz; keeps the coloured background",
+    summary="removes hum, and drift below 0.2 Hz; keeps the power of the brain's bands",
     least_rate=50,
+    job="stillwave.kinds.eeg.method:Eeg",
     hum=True,
     drift=0.2,
     continuum=True,
@@ -19,4 +20,5 @@ SEPARATE = SeparateKind(
     job="stillwave.kinds.eeg.job:run",
     labels=("eyes", "heart", "muscle", "hum"),
     foreign="e[ck]g|meg",
+    types=("eeg", "eog", "seeg", "ecog", "dbs", "csd"),
 )

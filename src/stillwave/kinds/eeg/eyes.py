@@ -1,79 +1,181 @@
-"""What the eyes do in a source: whether it blinks, and the part of it that is theirs."""
+"""Learns the field of the blinks over the channels, and takes out the single events that have it.
+
+ICA is not relied on for this. It spreads blinks over several sources, and puts a seizure into the same ones.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import linalg, ndimage, signal
 
 from stillwave.core.arrays import Array
-from stillwave.dsp.median import running_median
+from stillwave.core.parallel import in_threads
 from stillwave.dsp.scaling import bridge
+from stillwave.kinds.ecg.heart import beats_in
+from stillwave.kinds.eeg.body import HEART_SECONDS
+from stillwave.kinds.eeg.pulses import NARROWEST, TALL, background, find_pulses
 from stillwave.separation.filtering import band_passed
-from stillwave.separation.method import standardised
+from stillwave.separation.method import thinned
 
-_BAND = (0.7, 10)  # hertz
-_BLINK_SECONDS = (0.06, 0.45)  # wide at half its height. Spikes and QRS complexes are narrower.
-_BLINK_HEIGHT = 6  # deviations of the background
-_FEWEST_BLINKS = 3
-_ALIKE = 0.8  # the correlation of a blink with the usual one
-_SLOWEST_PULSE, _STEADY = 1.4, 0.25  # waves so many seconds apart, with so little scatter, are a heart's
-_STARTS, _LASTS = 4.5, 2  # deviations of the background at which an event begins to count, and down to which it lasts
-_MARGIN_SECONDS = 0.15
-_MOST_GROWTH = 2  # of a channel's power, by taking an event out
-
-
-def background(row: Array) -> float:
-    """The deviation of the quieter half of the samples, were they Gaussian. Someone may blink a third of the time."""
-    live = np.abs(row[np.abs(row) > 1e-4 * row.std()])
-    return float(np.quantile(live, 0.4) / 0.524) if live.size else np.inf
+_BAND = (1, 10)  # hertz
+_ALIKE = 0.8  # the cosine between the fields of two events of the eyes
+_FEWEST_BLINKS = 3  # unless the channels' names put them at the forehead
+_ROUNDS = 3  # of finding events, and learning from them and from the calm between
+_MOST_COMPARED = 1000
+_FAR = 0.35  # of a blink's greatest height: it is less at the far side of a cap, where a jolt is not
+_WIDER = 1.2  # than the usual field of a blink, at most
+_CAP = 5  # channels, or more
+_CORE = 0.2  # seconds to either side of a peak, which hold the fast part of a blink
+_REACH = 0.7  # and which hold the slow part, and the undershoot that an amplifier adds
+_STANDS_OUT = 4  # deviations of the background
+_SMALLEST = 0.25  # of the usual blink
+_LEAST_SHARE = 0.005  # of the blinks' power, for a further source to count as the eyes'
 
 
-def find_blinks(source: Array, fs: float) -> Array:
-    """The peaks of smooth pulses that share one sign and shape, and stand far out. Empty if they are too few."""
-    step = max(int(fs / 50), 1)
-    smooth, rate = band_passed(source, fs, 0, 15)[::step], fs / step
-    smooth = smooth - running_median(smooth, int(3 * rate) | 1)
-    least = _BLINK_HEIGHT * background(band_passed(smooth, rate, *_BAND))
-    widths, reach = np.multiply(_BLINK_SECONDS, rate), round(0.2 * rate)
-    upward, downward = (
-        signal.find_peaks(side, least, prominence=least, width=widths, wlen=rate, distance=reach)[0]
-        for side in (smooth, -smooth)
-    )
-    others, peaks = sorted((upward, downward), key=lambda found: np.abs(smooth[found]).sum())
-    if len(peaks) < _FEWEST_BLINKS or np.abs(smooth[others]).sum() > 0.4 * np.abs(smooth[peaks]).sum():
-        return peaks[:0]
-    pulses = smooth[np.clip(peaks[:, None] + np.arange(-reach, reach + 1), 0, len(smooth) - 1)]
-    likeness = standardised(pulses) @ standardised(np.median(pulses, axis=0)[None])[0] / pulses.shape[1]
-    shorter, interval, longer = np.quantile(np.diff(peaks), (0.25, 0.5, 0.75))
-    unbroken = len(peaks) * interval > len(smooth) / 2
-    beating = unbroken and interval < _SLOWEST_PULSE * rate and longer - shorter < _STEADY * interval
-    return peaks * step if np.median(likeness) > _ALIKE and not beating else peaks[:0]
+class EyeEvents(NamedTuple):
+    peaks: Array
+    """Of all that is to go: blinks, and glances up or down, which have the same field."""
+    blinks: Array
+    kept: Array
+    """The peaks of what stands out as they do, but has another field, a spike or a rhythm."""
 
 
-def moving(source: Array, fs: float) -> Array:
-    """True where the source's slow waves stand out from its background."""
-    slow = band_passed(source, fs, *_BAND)
-    size, margin = np.abs(slow) / background(slow), 2 * round(_MARGIN_SECONDS * fs) + 1
-    stretches = ndimage.label(ndimage.maximum_filter1d(size, margin) > _LASTS)[0]
-    near = ndimage.maximum_filter1d(size, 3 * margin) > _STARTS
-    return near & np.isin(stretches, stretches[size > _STARTS])
+@dataclass(frozen=True, eq=False)
+class Eyes:
+    """The eyes' sources are `filters @ channels`. The first has the blinks upward."""
+
+    filters: Array
+    fields: Array
+    """(channels, sources)"""
+    backgrounds: Array
+    """Of the channels."""
+    least: float
+    """The height from which an event of the first source counts."""
+
+    @classmethod
+    def learn(cls, x: Array, fs: float, usable: Array, loud: Array, forehead: Array) -> "Eyes | None":
+        """From the `usable` samples of channels that have no hum. `forehead` marks those known to lie at the eyes."""
+        slow = band_passed(x, fs, *_BAND)
+        backgrounds = np.array([background(row[usable]) for row in slow])
+        peaks = _plain_blinks(x, slow, fs, backgrounds, usable, forehead)
+        if not len(peaks):
+            return None
+        usable = usable & ~loud
+        peaks = peaks[usable[peaks]] if usable[peaks].any() else peaks  # on a headband, blinks in a row are loud
+        blinks = moved = peaks
+        for _ in range(_ROUNDS):
+            eyes = cls._around(blinks, moved, slow, fs, usable)
+            found = eyes.events(x, fs)
+            blinks, moved = np.union1d(peaks, found.blinks[usable[found.blinks]]), np.union1d(peaks, found.peaks)
+        heights = np.abs(eyes.fields[:, 0] / eyes.backgrounds).max() * eyes.filters[0] @ slow[:, peaks]
+        if not len(found.blinks) or np.quantile(heights, 0.75) < TALL + 1:  # the brain's largest waves come near
+            return None
+        first = eyes.filters[0] @ x[:, : round(HEART_SECONDS * fs)]
+        at_a_beat = near(beats_in(first, fs), len(first), 2 * NARROWEST * fs)[found.blinks[found.blinks < len(first)]]
+        return None if 2 * at_a_beat.sum() > len(at_a_beat) else eyes  # ventricular beats have a blink's shape
+
+    @classmethod
+    def _around(cls, blinks: Array, moved: Array, slow: Array, fs: float, usable: Array) -> "Eyes":
+        """The directions that are far stronger in events than between them: the generalised eigenvectors."""
+        length = slow.shape[1]
+        calm = usable & ~near(moved, length, _CORE * 2 * fs)
+        backgrounds = np.array([background(row[calm]) for row in slow])
+        rows = slow / backgrounds[:, None]
+        during, between = (np.cov(rows[:, where]) for where in (near(blinks, length, _CORE * fs), calm))
+        between += 1e-3 * np.eye(len(rows))  # an average reference leaves a direction empty
+        ratios, filters = (part[..., ::-1] for part in linalg.eigh(during, between))
+        fields = between @ filters
+        shares = ratios * np.square(fields).sum(axis=0)
+        chosen = (ratios > TALL * 2) & (shares > _LEAST_SHARE * shares[0])
+        chosen[0] = True
+        signs = np.sign(filters.T @ rows[:, blinks].sum(axis=1))[chosen]
+        filters, fields = filters[:, chosen] * signs, fields[:, chosen] * signs
+        source = filters[:, 0] @ rows
+        least = max(_STANDS_OUT * background(source[calm]), _SMALLEST * np.median(source[blinks]))
+        return cls(filters.T / backgrounds, fields * np.nan_to_num(backgrounds, posinf=0)[:, None], backgrounds, least)
+
+    def events(self, x: Array, fs: float) -> EyeEvents:
+        slow, field, length = band_passed(x, fs, *_BAND), self.fields[:, 0] / self.backgrounds, x.shape[1]
+        source, nearest = self.filters[0] @ slow, np.abs(field).argmax()
+        peaks = signal.find_peaks(np.abs(source), self.least, distance=2 * NARROWEST * fs)[0]
+        seen = slow[:, peaks]
+        seen, own = (each / self.backgrounds[:, None] for each in (seen, self.fields @ self.filters @ seen))
+        seen -= np.clip(seen - own, -1, 1)  # so much is the background's
+        foreign = peaks[(_pattern(own) * _pattern(seen)).sum(axis=0) < _ALIKE]
+        # The filter may hide a spike, so shape and rhythm are judged in the channel nearest to the eyes.
+        least = self.backgrounds[nearest] * max(TALL, self.least * abs(field[nearest]))
+        both = [find_pulses(sign * x[nearest], fs, least) for sign in (1, -1)]
+        suspects = np.concatenate([each.peaks[each.suspect] for each in both])
+        outweighed = _outweighed(np.abs(source), foreign, 1, fs) | _outweighed(np.abs(slow[nearest]), suspects, 2, fs)
+        ocular, others = peaks[~outweighed[peaks]], np.union1d(peaks, suspects)
+        pulses = find_pulses(self.filters[0] @ x, fs, self.least).peaks
+        blinks = pulses[near(ocular[source[ocular] > 0], length, NARROWEST * fs)[pulses]]
+        return EyeEvents(ocular, blinks, others[~near(ocular, length, 2 * _CORE * fs)[others]])
 
 
-def ocular_part(source: Array, fs: float, channels: Array) -> Array:
-    """The source above its own baseline while the eyes move, and zero between: there it holds the brain's activity.
+def _outweighed(sizes: Array, rivals: Array, weight: float, fs: float) -> Array:
+    """Where one of the `rivals` is near, whose size times `weight` is no less."""
+    tallest = np.zeros(len(sizes))
+    tallest[rivals] = weight * sizes[rivals]
+    return ndimage.maximum_filter1d(tallest, 2 * round(2 * _CORE * fs) + 1) >= sizes
 
-    `channels` are those where it is strongest, each over its gain.
-    """
-    active, fade = _seen_in(channels, source, moving(source, fs), fs), round(_MARGIN_SECONDS * fs) | 1
-    weight = ndimage.uniform_filter1d(ndimage.maximum_filter1d(active.astype(float), fade), fade)
-    calm, span = (~active).astype(float), round(0.5 * fs)
+
+def ocular_part(source: Array, fs: float, peaks: Array, kept: Array) -> Array:
+    """The source above its own baseline around `peaks`, and zero elsewhere: there it holds the brain's activity."""
+    distance, rival = (_distance(each, len(source)) / fs for each in (peaks, kept))
+    active = (distance < _REACH) & ((distance < rival) | (distance < _CORE))
+    calm, span, fade = (~active).astype(float), round(_CORE * fs), round(_CORE * fs / 2) | 1
     level = ndimage.uniform_filter1d(source * calm, span) / np.maximum(ndimage.uniform_filter1d(calm, span), 1e-9)
-    return np.where(weight > 1e-9, weight * (source - bridge(np.where(active, np.nan, level))), 0)
+    slow = band_passed(source, fs, 0, 1 / _CORE)
+    wide, narrow = (ndimage.convolve1d(mask * 1.0, np.ones(fade) / fade) for mask in (active, distance < _CORE))
+    return wide * (slow - bridge(np.where(active, np.nan, level))) + narrow * (source - slow)
 
 
-def _seen_in(channels: Array, source: Array, active: Array, fs: float) -> Array:
-    """`active` without the events that a channel lacks. One electrode's jolt would be copied into the others."""
-    events, slow = ndimage.label(active)[0], band_passed(source, fs, *_BAND)
-    for channel in channels:
-        before = band_passed(bridge(channel), fs, *_BAND)
-        growth = np.bincount(events, (before - slow) ** 2) / (np.bincount(events, before**2) + 1e-30)
-        active = active & (growth < _MOST_GROWTH)[events]
-    return active
+def near(places: Array, length: int, reach: float) -> Array:
+    return _distance(places, length) <= reach
+
+
+def _distance(places: Array, length: int) -> Array:
+    """From each sample to the nearest of `places`."""
+    edges, at = np.r_[-np.inf, np.sort(places), np.inf], np.arange(length)
+    after = np.searchsorted(edges, at)
+    return np.minimum(edges[after] - at, at - edges[after - 1])
+
+
+def _pattern(fields: Array) -> Array:
+    """Columns of unit length. They are squared, so that the many channels far from an event do not drown it."""
+    squares = fields * np.abs(fields)
+    return squares / np.linalg.norm(squares, axis=0)
+
+
+def _plain_blinks(x: Array, slow: Array, fs: float, backgrounds: Array, usable: Array, forehead: Array) -> Array:
+    """The peaks of the largest family of single pulses with a sign and a field which the eyes could have."""
+    heights, suspect = np.zeros((2, x.shape[1]))
+
+    def pulses_of(channel: int) -> list:
+        return [find_pulses(sign * x[channel], fs, TALL * backgrounds[channel]) for sign in (1, -1)]
+
+    for channel, both in enumerate(in_threads(pulses_of, range(len(x)))):
+        for sign, (peaks, doubted) in zip((1, -1), both, strict=True):
+            height = sign * slow[channel, peaks] / backgrounds[channel]
+            taller = height > heights[peaks]
+            heights[peaks[taller]], suspect[peaks[taller]] = height[taller], doubted[taller]
+    peaks = signal.find_peaks(heights * usable, _STANDS_OUT, distance=_CORE * fs)[0]
+    peaks = thinned(peaks[suspect[peaks] == 0][None], _MOST_COMPARED)[0]
+    patterns = _pattern(slow[:, peaks] / backgrounds[:, None])
+    cosines = patterns.T @ patterns
+    votes = np.sign(cosines) * (np.abs(cosines) > _ALIKE)  # the brain's waves go both ways
+    fields = np.abs(slow[:, peaks] @ (votes > 0))
+    fields /= fields.max(axis=0)
+    if forehead.any():
+        possible = (fields[forehead].max(axis=0) > _ALIKE) & (votes.sum(axis=1) > 0)
+    else:
+        possible = ((fields.min(axis=0) < _FAR) | (len(x) < _CAP)) & (votes.sum(axis=1) >= _FEWEST_BLINKS)
+    if not possible.any():
+        return peaks[:0]
+    best = np.where(possible, votes @ np.minimum(heights[peaks] / TALL, 2) ** 2, -np.inf).argmax()
+    # One eye may close further than the other. Such families are largest where the first is, and fall off as it does.
+    at_the_eyes = (fields[fields.argmax(axis=0), best] > 0.5) & (fields.sum(axis=0) < _WIDER * fields[:, best].sum())
+    related = possible & at_the_eyes & (cosines[best] > _FAR) & (heights[peaks] > 2 * _STANDS_OUT)
+    return peaks[(votes[best] > 0) | related]

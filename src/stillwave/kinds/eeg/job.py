@@ -1,61 +1,37 @@
 """`separate(kind="eeg")`: fits on a filtered copy, labels the sources, and removes them from the original."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import signal
+from scipy import linalg, signal
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.core.parallel import in_threads
+from stillwave.data.annotations import keep_average_reference
 from stillwave.data.events import ChannelEvents, instants
-from stillwave.dsp.scaling import bridge
-from stillwave.kinds.eeg.body import is_ecg, muscular_part
-from stillwave.kinds.eeg.eyes import background, ocular_part
-from stillwave.kinds.eeg.labels import EOG, Source, label_of
+from stillwave.dsp.scaling import bridge, runs
+from stillwave.kinds.eeg.body import label_of, muscular_part
+from stillwave.kinds.eeg.eyes import Eyes, near, ocular_part
+from stillwave.noise.artefacts import Artefacts
 from stillwave.noise.hum import find_hum
 from stillwave.separation.filtering import Prefilter
 from stillwave.separation.fitting import Request, fit
 from stillwave.separation.linear import Linear
+from stillwave.separation.method import Matrix
 from stillwave.separation.result import Separated
 from stillwave.separation.separator import Fitted
 from stillwave.separation.sobi import Sobi
 
 _FIT_FROM, _SLOWEST = 1.0, 0.1  # hertz. Drift swamps a fit, but a blink has much of its size below 1 Hz.
 _BELOW_HUM = 47  # hertz
-_BELOW_NOISE = 32  # hertz. Above, the eyes' source holds only the noise of all channels.
 _LABELLING_RATE = 120  # hertz, or more
-_WITNESSES = 4  # channels that must show an event of the eyes
-
-
-@dataclass(frozen=True, eq=False)
-class _Filters:
-    fs: float
-    trial: int
-    """The samples in each epoch."""
-
-    def above(self, x: Array, hertz: float) -> Array:
-        if self.trial < x.shape[1] and x.shape[1] % self.trial == 0:  # a jump between epochs would ring
-            jumps = np.nan_to_num(x[:, self.trial :: self.trial] - x[:, self.trial - 1 : -1 : self.trial])
-            x = x - np.repeat(np.cumsum(np.pad(jumps, ((0, 0), (1, 0))), axis=1), self.trial, axis=1)
-        return Prefilter(self.fs / hertz, None).apply(x)
-
-    def below(self, rows: Array, hertz: float) -> Array:
-        """In place. It stops all from `hertz` up, and passes up to 85% of that."""
-        if self.fs > 2 * hertz:
-            sections = signal.cheby2(10, 40, hertz, fs=self.fs, output="sos")
-
-            def smooth(row: Array) -> None:
-                row[:] = signal.sosfiltfilt(sections, bridge(row), padtype="even", padlen=round(self.fs / 2)) + 0 * row
-
-            in_threads(smooth, rows)
-        return rows
-
-    def fitted_band(self, x: Array) -> Array:
-        return self.below(self.above(x, _FIT_FROM), _BELOW_HUM)
+_EOG = re.compile(r"(?i)(?<![a-z])(?:[a-z]?eog[a-z]?|[lr]oc)(?![a-z])")
+_FOREHEAD = re.compile(r"(?i)(?<![a-z])fp[z12]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,38 +45,48 @@ class _Hum:
 @dataclass(frozen=True, eq=False)
 class _EegSeparator:
     linear: Fitted
-    filters: _Filters
+    fs: float
     gains: Array
-    labels: tuple[str | None, ...]
     cleaned: Array
     """Which channels are EEG. EOG leads help the fit, and stay as they are."""
-    hum: _Hum | None
+    labels: tuple[str | None, ...] = ()
+    eyes: Eyes | None = None
+    hum: _Hum | None = None
+
+    @property
+    def step(self) -> int:
+        """Events are sought at every so many samples."""
+        return max(int(self.fs / _LABELLING_RATE), 1)
 
     def sources(self, x: Array) -> Array:
-        return self.with_hum(self.linear.sources(self.filters.fitted_band(x)), x)
+        return self.with_hum(self.linear.sources(_between(x, self.fs, _FIT_FROM)), x)
 
     def with_hum(self, found: Array, x: Array) -> Array:
-        return (
-            np.vstack([found, _hum_in(x[[self.hum.channel]], self.filters.fs) / self.hum.size]) if self.hum else found
-        )
+        return np.vstack([found, _hum_in(x[[self.hum.channel]], self.fs) / self.hum.size]) if self.hum else found
+
+    def slow_sources(self, x: Array) -> Array:
+        """With no gaps, and all but the slowest drift."""
+        return self.linear.across_gaps(_between(x, self.fs, _SLOWEST))
 
     def remove(self, x: Array, chosen: Array, fitted: bool) -> None:
-        fs, count = self.filters.fs, self.gains.shape[1]
-        steady = self.filters.above(x, _SLOWEST)
-        rows = self.linear.across_gaps(steady)
-        for i in chosen[chosen < count]:
-            gains = self.gains[:, i]
-            if self.labels[i] == "eyes":
-                strongest = np.argsort(-np.abs(gains))[:_WITNESSES]
-                strongest = strongest[np.abs(gains[strongest]) > np.abs(gains).max() / 2]
-                source = self.filters.below(rows[[i]], _BELOW_NOISE)[0]
-                part = ocular_part(source, fs, steady[strongest] / gains[strongest, None])
-            else:  # a source of the raw channels holds the drift and hum of all of them
-                part = Prefilter(fs / _FIT_FROM, fs).apply(rows[[i]])[0]
-                part = muscular_part(part, fs) if self.labels[i] == "muscle" else part
-            x -= np.outer(gains * self.cleaned, part)
+        fs, step, count = self.fs, self.step, self.gains.shape[1]
+        ocular = [i for i in chosen if self.labels[i] == "eyes"]
+        others = [i for i in chosen if i < count and i not in ocular]
+        parts = {}
+        if self.eyes and ocular:
+            rows = self.slow_sources(x)
+            found = self.eyes.events(self.gains @ rows[:, ::step], fs / step)
+            parts = {i: ocular_part(rows[i], fs, step * found.peaks, step * found.kept) for i in ocular}
+        if others:  # a source of the raw channels holds the drift and hum of all of them
+            rows = Prefilter(fs / _FIT_FROM, fs).apply(self.linear.across_gaps(x)[others])
+            for i, row in zip(others, rows, strict=True):
+                parts[i] = muscular_part(row, fs) if self.labels[i] == "muscle" else row
         if count in chosen:
-            x[self.cleaned] -= _hum_in(x[self.cleaned], fs)
+            hum = _hum_in(x[self.cleaned], fs)
+            keep_average_reference(x[self.cleaned], hum)
+            x[self.cleaned] -= hum
+        for i, part in parts.items():
+            x -= np.outer(self.gains[:, i] * self.cleaned, part)
 
 
 def run(request: Request) -> Separated:
@@ -111,46 +97,63 @@ def run(request: Request) -> Separated:
             f"method is {request.name}, but the head mixes EEG linearly; give linear or sobi as ", Option("method")
         )
     x, fs, names = request.x, request.rate, request.held.names
-    filters = _Filters(fs, x.shape[1] // request.trials)
-    filtered = filters.fitted_band(x)
-    result, linear, verdict = fit(replace(request, x=filtered))
-    backgrounds = np.array([background(np.nan_to_num(row)) for row in filtered])
-    eyes_possible = not is_ecg(filtered, fs)
-    del filtered
-    rows = filters.below(linear.across_gaps(filters.above(x, _SLOWEST)), _BELOW_HUM)
-    step = max(int(fs / _LABELLING_RATE), 1)
-    sources = (
-        Source(row[::step], fs / step, gains, backgrounds, names)
-        for row, gains in zip(rows, result.mixing.T, strict=True)
-    )
-    judged = in_threads(partial(label_of, eyes_possible=eyes_possible), sources)
-    del rows, sources
-    blinking = int(
-        np.argmax(
-            [
-                np.abs(gains / backgrounds).max() * bool(len(each[1]))
-                for each, gains in zip(judged, result.mixing.T, strict=True)
-            ]
-        )
-    )
-    blinks = step * judged[blinking][1]
+    eog = np.array([each == "eog" for each in request.types] or [bool(_EOG.search(name)) for name in names])
+    forehead = np.array([bool(_FOREHEAD.search(name)) for name in names])
+    cleaned = ~eog | eog.all()
+    artefacts = Artefacts.find(list(x[cleaned]), fs)
+    left_out = request.left_out | artefacts.samples
+    result, linear, verdict = fit(replace(request, x=_between(x, fs, _FIT_FROM), left_out=left_out))
+    separator = _EegSeparator(linear, fs, result.mixing, cleaned)
+    step, usable = separator.step, ~request.left_out[:: separator.step]
+    rows = separator.slow_sources(x)[:, ::step]
+    channels = result.mixing @ rows
+    eyes = Eyes.learn(channels, fs / step, usable, artefacts.samples[::step], (forehead | eog) & forehead.any())
+    turn, ocular = _turn_to_eyes(eyes, result) if eyes else (np.eye(len(rows)), [])
+    words = in_threads(partial(label_of, fs=fs / step), turn @ rows[:, ~left_out[::step]])
     hum, hum_gains = _strongest_hum(x, fs)
-    labels = (*(word for word, _ in judged), *(["hum"] if hum else []))
-    is_eog = np.array([bool(EOG.search(name)) for name in names])
-    separator = _EegSeparator(linear, filters, result.mixing, labels, ~is_eog | is_eog.all(), hum)
+    labels = (*("eyes" if i in ocular else word for i, word in enumerate(words)), *(["hum"] if hum else []))
+    assert isinstance(linear.unmixer, Matrix)
+    linear, gains = replace(linear, unmixer=Matrix(turn @ linear.unmixer.rows)), result.mixing @ np.linalg.inv(turn)
+    separator = _EegSeparator(linear, fs, gains, cleaned, labels, eyes, hum)
+    _, blinks, kept = eyes.events(channels, fs / step) if eyes else np.empty((3, 0), int)
+    artefacts = replace(artefacts, samples=artefacts.samples & ~near(step * blinks, x.shape[1], fs / 2))
+    doubtful = runs(near(step * kept, x.shape[1], fs / 2) | artefacts.samples)
+    spans = {"blink": instants(step * blinks), "doubtful": doubtful}
     return replace(
         result,
-        sources=separator.with_hum(result.sources, x),
+        sources=separator.with_hum(turn.astype(x.dtype) @ result.sources, x),
         reliability=np.append(result.reliability, [1.0] if hum else []),
-        mixing=np.column_stack([result.mixing, hum_gains]) if hum else result.mixing,
+        mixing=np.column_stack([gains, hum_gains]) if hum else gains,
         labels=labels,
-        ok="eyes" in labels,
-        summary=_summary(labels, len(blinks)),
+        ok=bool(eyes),
+        summary=" ".join([_summary(labels, spans), *artefacts.described(np.compress(cleaned, names).tolist())]),
         notes=tuple(note for note in result.notes if note not in verdict.notes),
         settings={**result.settings, "kind": "eeg", "sources": len(labels), "blinks": len(blinks)},
-        _events=[*result._events, ChannelEvents(f"source {blinking}", fs, {"blink": instants(blinks)}, request.axis)],
+        _events=[*result._events, ChannelEvents(f"source {min(ocular, default=0)}", fs, spans, request.axis)],
         _separator=separator,
     )
+
+
+def _turn_to_eyes(eyes: Eyes, result: Separated) -> tuple[Array, list[int]]:
+    """The matrix that puts the eyes' sources in place of the nearest of ICA's and clears the rest, and those places."""
+    filters, fields = eyes.filters @ result.mixing, np.linalg.lstsq(result.mixing, eyes.fields)[0]
+    places = linalg.qr(fields.T, pivoting=True)[2][: len(filters)]
+    turn = np.eye(len(fields)) - fields @ filters
+    turn[places] = filters
+    return turn / np.linalg.norm(turn, axis=1, keepdims=True), places.tolist()
+
+
+def _between(x: Array, fs: float, lowest: float) -> Array:
+    """The channels above `lowest` hertz and below the hum. The filter passes up to 85% of `_BELOW_HUM`."""
+    rows = Prefilter(fs / lowest, None).apply(x)
+    if fs > 2 * _BELOW_HUM:
+        sections = signal.cheby2(10, 40, _BELOW_HUM, fs=fs, output="sos")
+
+        def smooth(row: Array) -> None:
+            row[:] = signal.sosfiltfilt(sections, bridge(row), padtype="even", padlen=round(fs / 2)) + 0 * row
+
+        in_threads(smooth, rows)
+    return rows
 
 
 def _hum_in(x: Array, fs: float) -> Array:
@@ -168,8 +171,8 @@ def _strongest_hum(x: Array, fs: float) -> tuple[_Hum | None, Array]:
     return _Hum(channel, size), np.array([size * hum.rms / strongest.rms if hum else 0 for hum in found])
 
 
-def _summary(labels: tuple[str | None, ...], blinks: int) -> str:
-    counts = Counter(filter(None, labels))
-    named = ", ".join(f"{count} {word}" for word, count in counts.items()) or "none"
-    found = f"Found {blinks:,} blinks" if blinks else "Found eye movements" if "eyes" in counts else "Found no blinks"
-    return f"{found}; of {len(labels)} sources, labelled {named}."
+def _summary(labels: tuple[str | None, ...], spans: dict[str, Array]) -> str:
+    named = ", ".join(f"{count} {word}" for word, count in Counter(filter(None, labels)).items()) or "none"
+    blinks, doubts = len(spans["blink"]), len(spans["doubtful"])
+    kept = f", and {doubts:,} doubtful stretch{'es' * (doubts > 1)}" * (doubts > 0)
+    return f"Found {blinks or 'no'} blink{'s' * (blinks != 1)}{kept}; of {len(labels)} sources, labelled {named}."
