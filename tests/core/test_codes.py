@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import stillwave as sw
 from stillwave.data.codes import find_codes
+from stillwave.data.declared import Declared
 from stillwave.data.guard import CodeGuard
 
 N = 3000
@@ -29,7 +30,8 @@ CODED = {
     "one -9999": spoiled(NOISY, 700, -9999),
     "one 9.9e37": spoiled(NOISY, 700, 9.9e37),
     "the largest float": spoiled(NOISY, 700, np.finfo(float).max, 900, np.finfo(float).min),
-    "one 1e9": spoiled(NOISY, 700, 1e9),
+    "99 in five rows of six": spoiled(2 + NOISY, AT % 6 > 0, 99),
+    "a limit once a day": spoiled(NOISY, np.s_[7::96], -32768),
     "at both ends": spoiled(NOISY, np.s_[:40], -999, -1, -999),
     "a code of its own": spoiled(NOISY, np.s_[700:704], -200),
     "several codes": spoiled(NOISY, 100, -9999, np.s_[200:203], -8888, 300, 9999, 400, 9.9e37),
@@ -55,6 +57,7 @@ PLAIN = {
     "clipping": np.clip(np.round(40_000 * NOISY), -32768, 32767),
     "a clipped burst": np.clip(0.01 * NOISY + 9 * np.exp(-(((AT - 900) / 9) ** 2)), None, 1),
     "spikes": NOISY + 300 * (AT % 700 == 9),
+    "one huge spike": spoiled(NOISY, 700, 1e9)[0],
     "heavy tails": RNG.standard_cauchy(N),
     "counts through 999": np.round(990 + 10 * NOISY),
     **{f"a tone of {k} samples a period": np.sin(2 * np.pi * AT / k) for k in (3, 4, 6, 8, 10)},
@@ -72,12 +75,12 @@ PLAIN = {
 @pytest.mark.parametrize("case", CODED)
 def test_codes_are_found(case):
     x, mask = CODED[case]
-    np.testing.assert_array_equal(find_codes(x), mask)
+    np.testing.assert_array_equal(find_codes(x, Declared()), mask)
 
 
 @pytest.mark.parametrize("case", PLAIN)
 def test_readings_are_no_codes(case):
-    assert find_codes(PLAIN[case]) is None
+    assert find_codes(PLAIN[case], Declared()) is None
 
 
 def test_denoise_treats_codes_as_gaps_and_hands_them_back():

@@ -35,7 +35,7 @@ def test_a_table_keeps_its_index_and_its_other_columns():
     table = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "who": list("xyz")}, index=[5, 7, 9])
     signals = unpack(table)
     back = signals.pack([2 * row for row in signals.rows])
-    expected = pd.DataFrame({"a": [2, np.nan, 6], "who": list("xyz")}, index=[5, 7, 9])
+    expected = pd.DataFrame({"a": pd.array([2, None, 6], "Float64"), "who": list("xyz")}, index=[5, 7, 9])
     pd.testing.assert_frame_equal(back, expected)
 
 

@@ -6,8 +6,7 @@ import pytest
 
 import stillwave as sw
 from stillwave.data.containers import unpack
-from stillwave.data.defects import find_signals
-from stillwave.data.stacks import find_series
+from stillwave.data.schema.flags import if_no_signal
 
 N = 1200
 RNG = np.random.default_rng(0)
@@ -29,7 +28,7 @@ OTHERS = {
     "a wrapping counter": (AT + np.cumsum(RNG.random(N) < 0.02)) % 256,
     "a countdown": N - AT,
     "milliseconds": 100 * AT + RNG.integers(0, 3, N),
-    "unix seconds": 1.7e9 + np.cumsum(RNG.uniform(0.05, 0.15, N)),
+    "tenths of a second": 0.1 * AT,
     "long keys": 2**62 + RNG.integers(0, 1000, N),
     "random keys": RNG.integers(10**8, 10**9, N),
     "one key": np.full(N, 17),
@@ -55,18 +54,18 @@ SIGNALS = {
 
 @pytest.mark.parametrize("case", OTHERS)
 def test_what_measures_nothing_is_told_by_its_shape(case):
-    positions, (note,) = find_signals(["a", "b"], [NOISY, OTHERS[case]])
-    assert positions == [0]
-    assert "'b'" in note
+    assert if_no_signal(OTHERS[case])
 
 
 @pytest.mark.parametrize("case", SIGNALS)
 def test_signals_are_not_passed_over(case):
-    assert find_signals(["a", "b"], [NOISY, SIGNALS[case]]) == ([0, 1], [])
+    assert if_no_signal(SIGNALS[case]) is None
 
 
-def test_a_name_does_not_outweigh_a_shape():
-    assert find_signals(["a", "river stage"], [NOISY, np.round(300 + 100 * NOISY)])[0] == [0, 1]
+@pytest.mark.parametrize("name", ["river stage", "estimated_speed", "air_quality", "Marker", "sample_time", "depth"])
+def test_a_word_in_a_name_decides_nothing(name):
+    table = pd.DataFrame({name: np.round(50 + 8 * WAVE + 2 * HISS), "b": NOISY})
+    assert unpack(table).chosen(None).names == [name, "b"]
 
 
 def test_the_rows_of_an_array_are_all_signals():
@@ -82,8 +81,8 @@ def test_other_columns_keep_their_type_and_digits():
 
 
 def names_of_series(axis, value, **labels):
-    numeric = [column for column in labels.values() if column.dtype.kind in "if"]
-    return list(find_series(axis, labels, [*numeric, value]))
+    table = pd.DataFrame({**({} if axis is None else {"time": axis}), **labels, "value": value})
+    return list(unpack(table).layout.series)
 
 
 TURN = AT % 3

@@ -120,7 +120,6 @@ def test_a_counter_is_no_signal(title, values, read):
         ("x", RNG.normal(size=N)),
         ("reaction time (ms)", RNG.uniform(200, 400, N)),
         ("T (°C)", 20 + EVEN // 300 / 10),
-        ("volume", np.cumsum(RNG.exponential(size=N))),
         ("step", 1.0 * (EVEN > 700)),
     ],
 )

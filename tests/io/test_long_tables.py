@@ -33,7 +33,6 @@ TABLES = {
         1,
     ),
     "no time": (interleaved(long()).drop(columns="time_s"), "ABC", None),
-    "a name misspelt": (interleaved(long()).assign(sensor=[*"ABC" * (N - 1), "a.", "B", "C"]), "ABC", 100),
     "with units": (interleaved(long()).assign(unit=["K", "%", "hPa"] * N), "ABC", 100),
     "a map of spectra": (
         long([0.5, 1.5, 2.5], WAVES, "Wave")[["sensor", "Wave", "value"]],

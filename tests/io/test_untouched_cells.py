@@ -40,7 +40,9 @@ def test_cleaning_changes_only_the_cells_that_measure_something(tmp_path):
 @pytest.mark.parametrize("target", [".csv", ".parquet", ".xlsx"])
 @pytest.mark.parametrize("source", [".csv", ".parquet"])
 def test_identifiers_keep_every_digit_in_any_table_format(source, target, tmp_path):
-    table = pd.DataFrame({"x": X, "uid": IDS, "serial": [f"00{i % 7}" for i in range(N)], "gone": X, "tag": 'a, "b"'})
+    table = pd.DataFrame(
+        {"x": X, "uid": IDS, "serial": [f"00{i**2 % 7}" for i in range(N)], "gone": X, "tag": 'a, "b"'}
+    )
     table.to_csv(tmp_path / "in.csv", index=False)
     table.to_parquet(tmp_path / "in.parquet")
     sw.write(tmp_path / f"out{target}", halved(sw.read(tmp_path / f"in{source}")).select("x", "uid", "serial"))

@@ -8,8 +8,8 @@ from typing import Any
 
 from stillwave.core.errors import InputError
 from stillwave.core.methods import MethodTable
-from stillwave.data.defects import find_signals
 from stillwave.data.recording import Recording
+from stillwave.data.schema.flags import note_on, set_aside
 from stillwave.io import read
 from stillwave.io.formats import Hints
 
@@ -54,9 +54,9 @@ def chosen(recording: Recording, listed: str | None, besides: Sequence[int] = ()
         return named(recording, listed), []
     free = [i for i in range(len(recording.channels)) if i not in besides]
     channels = [recording[i] for i in free]
-    aside = {i: channel.details["aside"] for i, channel in enumerate(channels) if "aside" in channel.details}
-    signals, notes = find_signals([channel.name for channel in channels], [each.samples for each in channels], aside)
-    return [free[i] for i in signals], notes
+    known = {i: channel.details["aside"] for i, channel in enumerate(channels) if "aside" in channel.details}
+    aside = set_aside((channel.samples for channel in channels), known)
+    return [i for k, i in enumerate(free) if k not in aside], note_on([channel.name for channel in channels], aside)
 
 
 def merged(recording: Recording, positions: Sequence[int], treated: Recording) -> Recording:
@@ -70,6 +70,6 @@ def at_rate(recording: Recording, fs: float | None) -> Recording:
 
 def read_second(path: str, hints: Hints) -> Recording:
     """A reference or a noise sample. --fs is for the input, so here it stands in only for a rate that is not stated."""
-    recording = read(path, decimal=hints.decimal, encoding=hints.encoding)
+    recording = read(path, decimal=hints.decimal, encoding=hints.encoding, na_values=hints.declared.na_values)
     unstated = recording.rate_assumed or not recording[0].fs
     return at_rate(recording, hints.fs) if hints.fs and unstated else recording

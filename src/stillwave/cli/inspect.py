@@ -1,5 +1,6 @@
 """`stillwave inspect`."""
 
+import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -20,13 +21,16 @@ def inspect(
     channels: o.Channels = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    time: o.Time = None,
+    by: o.By = None,
+    na_values: o.NaValues = None,
     json: o.Json = False,
 ) -> int:
     """Measure the noise, and give the command that would treat it."""
     from stillwave.cli.planning import find_inputs, is_many
 
     many = is_many(inputs)
-    given = {"fs": fs, "decimal": decimal, "encoding": encoding}
+    given = {"fs": fs, "decimal": decimal, "encoding": encoding, "time": time, "by": by, "na_values": na_values}
     found = []
     for source in find_inputs(inputs, None)[0] if many else [Path(inputs[0])]:
         try:
@@ -46,12 +50,16 @@ def inspect(
 
 def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[str, Any]:
     from stillwave.cli import choices
+    from stillwave.data.declared import Declared
     from stillwave.io import read
     from stillwave.noise.inspection import inspect
 
-    recording = read(source, **given)
+    declared = Declared.from_flags(given["time"], given["by"], given["na_values"])
+    recording = read(source, **given | vars(declared))
     positions, notes = choices.chosen(recording, listed)
     chosen = recording.select(*positions)
+    left = {channel.name: "left as it is" for i, channel in enumerate(recording.channels) if i not in positions}
+    schema = {name: left.get(name, role) for name, role in recording.details.get("schema", {}).items()}
     units = {channel.name: channel.unit for channel in chosen.channels}
     measured = [
         {**asdict(found), "unit": units.get(found.name, "")}
@@ -62,12 +70,17 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
     if "noise" in wanted:
         doubt = "The coloured floor or the bursts may be the signal (EEG, vibration, events). If so, leave out "
         notes = [*notes, Note(doubt, Option("noise"), ".")]
-    flags = [terminal.flag(Option(key, value)) for key, value in {**given, **wanted}.items() if value is not None]
-    command = shlex.join(["stillwave", "denoise", str(source), *(["--channels", listed] if listed else [])])
+    # With "=", and a path that starts with a dot, nothing that starts with a dash is taken for an option.
+    typed = {"channels": listed, **given}
+    words = [f"--{key.replace('_', '-')}={value}" for key, value in typed.items() if value is not None]
+    path = f"{os.curdir}{os.sep}{source}" if str(source).startswith("-") else str(source)
+    command = shlex.join(["stillwave", "denoise", path, *words])
+    flags = [terminal.flag(Option(key, value)) for key, value in wanted.items()]
     return {
         "input": str(source),
         "start": recording.start,
         "annotations": len(recording.annotations),
+        "schema": schema,
         "channels": measured,
         "notes": [terminal.in_flags(note) for note in (*recording.notes, *notes)],
         "command": " ".join([command, *flags]),
@@ -77,6 +90,8 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
 def _print(entry: dict[str, Any]) -> None:
     print(terminal.printable(entry.get("error", entry["input"])))
     if "error" not in entry:
+        if columns := ", ".join(f"{name} ({role})" for name, role in entry["schema"].items()):
+            print(f"columns: {terminal.printable(columns)}")
         findings = [*_FINDINGS, *(key for key in _RARE_FINDINGS if any(each[key] for each in entry["channels"]))]
         header = ("channel", "samples", "rate", *(key.replace("_", " ") for key in findings))
         terminal.print_table(header, (_row(channel, findings) for channel in entry["channels"]))

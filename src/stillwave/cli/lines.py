@@ -1,42 +1,36 @@
-"""A stream of delimited text. Its first lines are read as a file's are, and Arrow parses and prints the rest."""
+"""A stream of delimited text. Its first lines are read as a file's are, and the rest one by one in the same way.
+
+Arrow is not used for those: it takes ten times as long as Python to start on a line that comes alone.
+"""
 
 import codecs
+import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from stillwave.cli.pipes import Source, warn
+from stillwave.cli.pipes import Source, send, warn
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
+from stillwave.data.arrow import from_strings
+from stillwave.data.codes import holds_code
 from stillwave.io import text
-from stillwave.io.tables.arrow import distinct, from_numpy, to_numpy
-from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, decimal_marks, kind_of
+from stillwave.io.formats import Hints
+from stillwave.io.tables.cells import COMMENT, MISSING, NUMBER, TEXT, TIME, decimal_marks, from_text, kind_of, number
 from stillwave.io.tables.columns import Column
-from stillwave.io.tables.cutting import jointed, shielded, unjointed, unshielded
+from stillwave.io.tables.cutting import SPACES, jointed, shielded, unjointed, unshielded
 from stillwave.io.tables.finder import Frame, find_frame
-from stillwave.io.tables.reading import is_long
-from stillwave.io.tables.splitting import as_bytes, joined, lines_of, revealed, split_lines
+from stillwave.io.tables.reading import find_schema
 
 _LONGEST_LINE = _LONGEST_HEADER = 2**20
 _ROWS_AFTER_WORDS = 32  # lines that start with a word are settings, unless so many follow one another
-
-
-@dataclass(frozen=True, eq=False)
-class _Block:
-    """Lines that wait for their cleaned values. Those that are no `rows` of the table pass as they are."""
-
-    lines: Any
-    cells: list[Any]
-    counts: Array
-    rows: Array
-
-    def part(self, lines: slice) -> "_Block":
-        return _Block(self.lines[lines], [cells[lines] for cells in self.cells], self.counts[lines], self.rows[lines])
+_OPENINGS = frozenset(b"+ - 0 1 2 3 4 5 6 7 8 9".split())
+_FROM_COMMAS = bytes.maketrans(b".,", b"x.")
 
 
 class TextPipe:
@@ -46,28 +40,26 @@ class TextPipe:
     comes alone goes out at once, for a filter that would not change it.
     """
 
-    may_hold_axis = True
+    has_schema = True
     needed: Sequence[int] = ()
 
-    def __init__(
-        self, source: Source, sink: Any, decimal: str | None, least_width: int, patience: int, eager: bool
-    ) -> None:
-        self._source, self._sink, self._decimal = source, sink, decimal
+    def __init__(self, source: Source, sink: Any, hints: Hints, least_width: int, patience: int, eager: bool) -> None:
+        self._source, self._sink, self._decimal, self._declared = source, sink, hints.decimal, hints.declared
         self._least_width, self._patience, self._eager = least_width, patience, eager
         self.titles: list[tuple[str, str]] = []
         self._frame: Frame
         self._columns: list[Column] = []
-        self._held: deque[_Block] = deque()
+        self._held: deque[list[bytes] | bytes] = deque()  # the cells of each row, and the lines that are no rows
         self._unread = self._rest = b""  # whole lines that came before the table is known; half a line
         self._newline, self._sent, self._warned = "", 0, False
 
     def blocks(self) -> Iterator[Array]:
         for lines in self._whole_lines():
             self._unread += lines
-            if self._columns or self._find_table(ended=False):
-                yield from self._take()
-        if self._unread and self._find_table(ended=True):
-            yield from self._take()
+            if (self._columns or self._find_table(ended=False)) and (block := self._take()).size:
+                yield block
+        if self._unread and self._find_table(ended=True) and (block := self._take()).size:
+            yield block
 
     def _whole_lines(self) -> Iterator[bytes]:
         last = b""
@@ -114,62 +106,74 @@ class TextPipe:
         return len(columns[0]) >= (wanted if len(columns) >= self._least_width else max(wanted, _ROWS_AFTER_WORDS))
 
     def _start(self, frame: Frame, columns: list[Column]) -> None:
-        if is_long(columns):
-            raise InputError("its rows belong to several series; stream each alone, or give the file to `denoise`")
         self._frame, self._columns = frame, columns
+        self._narrowest = min(frame.width, *map(len, frame.opening))
         self.titles = [(column.name, column.unit) for column in columns]
         proven = decimal_marks(cell for row in frame.opening for cell in row)[0]
         self._decimal = frame.decimal or (text.decimal_of(columns) if proven or frame.separator == "," else None)
         *above, self._unread = self._unread.split(b"\n", sum(1 + line.count("\n") for line in frame.above))
         self._send(b"".join(line + b"\n" for line in above))
 
-    def _take(self) -> Iterator[Array]:
+    def signals(self) -> list[int]:
+        rows = [cells + [b""] * len(self._columns) for cells in self._held if isinstance(cells, list)]
+        texts = ([self._text(cell) for cell in cells] for cells in zip(*rows, strict=False))
+        columns = [replace(own, cells=from_strings(cells)) for own, cells in zip(self._columns, texts, strict=False)]
+        schema = find_schema(columns, self._declared)[1]
+        if len(schema.series) > 1:
+            raise InputError(
+                "its rows belong to several series; stream each alone, give the file to `denoise`, or deny it with ",
+                Option("by", ""),
+            )
+        return list(schema.axes)
+
+    def _take(self) -> Array:
         """Hold the unread lines, and give the numbers in their rows."""
-        frame, separator = self._frame, self._frame.separator
-        parted = jointed(self._unread, separator) if frame.labelled else self._unread
-        marked = shielded(parted, separator)
-        lines = lines_of(marked)
-        cells, counts = split_lines(lines, separator, most=len(self._columns) + 1)
-        if marked is not parted:
-            cells = [revealed(column, separator) for column in cells]
-        rows = self._are_rows(lines, cells[0], counts)
-        self._held.append(_Block(lines, cells, counts, rows))
-        self._unread = b""
-        if not rows.any():
+        frame, values = self._frame, list[float]()
+        marked = shielded(jointed(self._unread, frame.separator) if frame.labelled else self._unread, frame.separator)
+        self._unread, separator = b"", None if frame.separator == SPACES else frame.separator.encode()
+        wanted = self.needed or range(len(self._columns))
+        marks = _FROM_COMMAS if self._decimal == "," else None
+        for line in marked[:-1].split(b"\n"):
+            cells = line.split(separator)
+            if not ((len(cells) >= self._narrowest and line[:1] in _OPENINGS) or self._is_row(line, cells)):
+                self._held.append(line)
+                continue
+            self._held.append(cells)
+            try:
+                values += [float(cells[i].translate(marks)) for i in wanted]
+            except (ValueError, IndexError):
+                values += [self._number(i, cells) for i in wanted]
+        block = np.array(values).reshape(-1, len(wanted)).T
+        if not math.isfinite(sum(values)) or self._declared.na_values:
+            block[np.isinf(block) | holds_code(block, self._declared)] = np.nan
+        if not values:
             self.emit([], np.empty((0, 0)))
-            return
-        block = np.full((len(self._columns), np.count_nonzero(rows)), np.nan)
-        for i in self.needed or range(len(self._columns)):
-            if self._columns[i].kind != TIME:  # the first rows may have shown no number yet
-                block[i] = self._numbers(i, cells[i] if rows.all() else cells[i].filter(from_numpy(rows)))
-        yield block
+        return block
 
-    def _are_rows(self, lines: Any, firsts: Any, counts: Array) -> Array:
-        rows = counts >= min(self._frame.width, *map(len, self._frame.opening))
-        wordy = self._columns[0].kind == TEXT
-        doubtful = np.flatnonzero(
-            ~rows
-            | to_numpy(pc.match_substring_regex(firsts, r"^\s*([#%;!/]|$)" if wordy else r'^[\s"]*([^-+.\d\s"]|$)'))
-        )
-        if doubtful.size:
-            for i, first in zip(doubtful, _texts(firsts, doubtful), strict=True):
-                line = lines[int(i)].as_buffer().to_pybytes().decode(errors="replace")
-                blank = not line.strip(' \t"' + self._frame.separator)
-                remark = kind_of(first) == TEXT and bool(COMMENT.match(first))
-                fits = rows[i] and (wordy or kind_of(first) != TEXT)
-                if not (blank or remark or fits):
-                    self._warn_once(line)
-                rows[i] = fits and not (blank or remark)
-        return rows
+    def _text(self, cell: bytes) -> str:
+        return unshielded(cell, self._frame.separator).decode(errors="replace")
 
-    def _numbers(self, i: int, cells: Any) -> Array:
-        if not self._decimal and (marks := decimal_marks(distinct(cells[:50])[0])[0]):  # the first rows were whole
+    def _is_row(self, line: bytes, cells: list[bytes]) -> bool:
+        first, whole = self._text(cells[0] if cells else b""), self._text(line)
+        if not whole.strip(' \t"' + self._frame.separator) or (kind_of(first) == TEXT and COMMENT.match(first)):
+            return False
+        fits = len(cells) >= self._narrowest and (self._columns[0].kind == TEXT or kind_of(first) != TEXT)
+        if not fits:
+            self._warn_once(whole)
+        return fits
+
+    def _number(self, i: int, cells: list[bytes]) -> float:
+        column = self._columns[i]
+        if i >= len(cells) or column.kind == TIME:
+            return math.nan
+        cell = self._text(cells[i])
+        if not self._decimal and (marks := decimal_marks([cell])[0]):  # the first rows held whole numbers
             self._decimal = min(marks)
-            self._columns = [replace(column, decimal=self._decimal) for column in self._columns]
-        values, odd = replace(self._columns[i], cells=cells).numbers()
-        if odd.size and self._columns[i].kind == NUMBER:
-            self._warn_once(_texts(cells, odd[:1])[0])
-        return values
+        value = number(cell, self._decimal or ".", column.suffix)
+        named = from_text(cell) in (self._declared.na_values or ())
+        if value is None and column.kind == NUMBER and not (named or kind_of(cell) == MISSING):
+            self._warn_once(cell)
+        return math.nan if value is None else value
 
     def _warn_once(self, line: str) -> None:
         if not self._warned:
@@ -177,50 +181,44 @@ class TextPipe:
             warn(f"{line[:60]!r} does not fit the table. It and others like it pass unchanged.")
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
-        while self._held:
-            block = self._held.popleft()
-            due = int(np.searchsorted(np.cumsum(block.rows), cleaned.shape[1], "right"))  # with the lines after them
-            if due < len(block.rows):
-                self._held.appendleft(block.part(slice(due, None)))
-            if not due:
-                return
-            block = block.part(slice(due))
-            now, cleaned = np.split(cleaned, [np.count_nonzero(block.rows)], axis=1)
-            self._send_lines(self._cleaned(block, columns, now) if now.size else block.lines)
+        held, lines, separator = self._held, [], self._frame.separator.encode()
+        for row in cleaned.T.tolist():
+            while isinstance(cells := held.popleft(), bytes):
+                lines.append(cells)
+            for i, value in zip(columns, row, strict=True):
+                if not math.isnan(value):
+                    cells[i] = self._spelled(i, value, cells)
+            lines.append(separator.join(cells))
+        while held and isinstance(line := held[0], bytes):
+            lines.append(line)
+            held.popleft()
+        content = b"\n".join([*lines, b""])
+        content = unjointed(content, self._frame.separator) if self._frame.labelled else content
+        self._send(unshielded(content, self._frame.separator) if b'"' in content else content)
 
-    def _cleaned(self, block: _Block, columns: Sequence[int], cleaned: Array) -> Any:
-        cells, separator = list(block.cells), self._frame.separator
-        for i, row in zip(columns, cleaned, strict=True):
-            values = np.full(len(block.rows), np.nan)
-            values[block.rows] = row
-            cells[i] = replace(self._columns[i], cells=cells[i], values=values).strings()
-            if self._columns[i].decimal == separator:
-                cells[i] = text.quoted_where_needed(cells[i], separator)
-        used = max(block.counts.max(), max(columns) + 1)
-        lines = joined(cells[:used], separator, block.counts if block.counts.min() < used else None)
-        return lines if block.rows.all() else pc.if_else(from_numpy(block.rows), lines, block.lines)
+    def _spelled(self, i: int, value: float, cells: list[bytes]) -> bytes:
+        """`value` as its column writes numbers. One that has not changed keeps its spelling."""
+        cell, column = b"%r" % value, self._columns[i]
+        try:
+            if value == float(cells[i].translate(_FROM_COMMAS) if self._decimal == "," else cells[i]):
+                return cells[i]
+        except ValueError:
+            if value == self._number(i, cells):
+                return cells[i]
+            cell += column.suffix.encode()
+        cell = cell.replace(b".", b",") if self._decimal == "," else cell
+        return b'"%b"' % cell if column.quoted or self._decimal == self._frame.separator else cell
 
-    def _send_lines(self, lines: Any) -> None:
-        content, separator = as_bytes(lines, "\n"), self._frame.separator
-        self._send(unjointed(content, separator) if self._frame.labelled else content, separator * (b'"' in content))
-
-    def _send(self, content: bytes, shielding: str = "") -> None:
+    def _send(self, content: bytes) -> None:
         if self._sent and content:
             content, self._sent = content.partition(b"\n")[2], 0
-        content = unshielded(content, shielding) if shielding else content
-        self._sink.write(content.replace(b"\n", self._newline.encode() or b"\n"))
-        self._sink.flush()
+        send(self._sink, content.replace(b"\n", self._newline.encode() or b"\n"))
 
     def release(self) -> None:
-        while self._held:
-            self._send_lines(self._held.popleft().lines)
+        if self._held:
+            self.emit([], np.empty((0, sum(isinstance(cells, list) for cells in self._held))))
         rest, self._unread, self._rest = self._unread + self._rest, b"", b""
         self._send(rest)
 
     def close(self) -> None:
         """A last line with no end is a row like any other."""
-
-
-def _texts(cells: Any, rows: Array) -> list[str]:
-    texts, which = distinct(cells.take(from_numpy(rows)))
-    return [texts[i] for i in which]

@@ -1,5 +1,6 @@
 """What carries a stream: the input, which a signal ends, and pipes, which hold rows until their cleaned values come."""
 
+import errno
 import logging
 import os
 import signal
@@ -50,9 +51,12 @@ class Source:
 class Pipe(Protocol):
     titles: list[tuple[str, str]]
     """The name and unit of each column, known once the first block has come. Empty names where there are none."""
-    may_hold_axis: bool
+    has_schema: bool
     needed: Sequence[int]
-    """Once it is set, the values of other columns may be left out."""
+    """Once it is set, blocks hold these columns only, in this order."""
+
+    def signals(self) -> list[int]:
+        """The columns that may measure something, judged by the rows that are held."""
 
     def blocks(self) -> Iterator[Array]:
         """(columns, rows) of whatever has arrived, with NaN where a cell holds no number."""
@@ -67,6 +71,16 @@ class Pipe(Protocol):
         """Say what was wrong with the input as a whole."""
 
 
+def send(sink: Any, content: bytes) -> None:
+    try:
+        sink.write(content)
+        sink.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # what Windows says of a pipe whose reader has gone
+            raise BrokenPipeError from error
+        raise
+
+
 def warn(message: str) -> None:
     logging.getLogger("stillwave").warning(message)
 
@@ -74,7 +88,7 @@ def warn(message: str) -> None:
 class PCMPipe:
     """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
 
-    may_hold_axis = False
+    has_schema = False
     needed: Sequence[int] = ()
 
     def __init__(self, source: Source, sink: Any, form: str, width: int) -> None:
@@ -86,6 +100,9 @@ class PCMPipe:
         self.titles = [("", "")] * check_count("--width", width, 1, 1024)
         self._held = np.empty((0, width))
         self._rest, self._clipped = b"", 0
+
+    def signals(self) -> list[int]:
+        return list(range(len(self.titles)))
 
     def blocks(self) -> Iterator[Array]:
         size = self._bytes * len(self.titles)
@@ -100,7 +117,7 @@ class PCMPipe:
             frames = np.divide(values.reshape(-1, len(self.titles)), self._full, dtype=float)
             self._held = np.concatenate([self._held, frames])
             if whole:
-                yield np.where(np.isinf(frames), np.nan, frames).T
+                yield np.where(np.isinf(frames), np.nan, frames).T[list(self.needed) or slice(None)]
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
         frames, self._held = np.split(self._held, [cleaned.shape[1]])
@@ -110,8 +127,7 @@ class PCMPipe:
             frames = counts.clip(-self._full, self._full - 1)
             self._clipped += int(np.count_nonzero(frames != counts))
         stored = frames.astype(self._dtype).reshape(-1, 1).view(np.uint8)
-        self._sink.write(stored[:, : self._bytes].tobytes())
-        self._sink.flush()
+        send(self._sink, stored[:, : self._bytes].tobytes())
 
     def release(self) -> None:
         self.emit([], np.empty((0, len(self._held))))

@@ -18,7 +18,6 @@ from stillwave.cli.pipes import Pipe, warn
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_positive
 from stillwave.core.stream import Stream
-from stillwave.data.axes import Series, roles
 from stillwave.data.recording import Channel, Recording
 from stillwave.io.files import check_target
 from stillwave.loading import load
@@ -37,6 +36,8 @@ class Plan:
     fs: float | None
     learn: int
     save: str | None
+    fitting: dict[str, Any]
+    """The keywords of `Denoiser.fit` that the user gave."""
 
     def check(self, overwrite: bool) -> None:
         """Refuse now what would otherwise fail, or be ignored, once the input is gone."""
@@ -44,8 +45,12 @@ class Plan:
             raise InputError(
                 f"the default denoiser has no setting {min(self.settings)!r}; leave out --set, or name a --method"
             )
+        if self.fitting and (self.reference or self.model or self.method not in (None, "auto")):
+            raise InputError(f"--{min(self.fitting)} is for the default denoiser; leave it out, or the other options")
         if self.fs is not None:
             check_positive("--fs", self.fs)
+        elif "kind" in self.fitting:
+            raise InputError("--kind needs the sample rate; give it with --fs")
         if self.taps is not None and (self.model or not self.reference):
             raise InputError("--taps is the length of a new adaptive filter; give it with --reference and no --model")
         if self.save:
@@ -97,7 +102,7 @@ def _clean(pipe: Pipe, plan: Plan, prototype: Any) -> None:
     first = _gathered(blocks, 1 if prototype else plan.learn)
     if not first.size:
         raise InputError("standard input holds no samples; pipe lines of numbers into it, or give --pcm")
-    if pipe.may_hold_axis and not plan.channels and len(first) > 1 + bool(plan.reference):
+    if not plan.channels and pipe.has_schema and len(first) > 1 + bool(plan.reference):
         first = _gathered(chain([first], blocks), _ROWS_TO_KNOW_AN_AXIS)
     columns, heard = _columns(pipe, first, plan)
     if plan.save and len(columns) > 1:
@@ -110,25 +115,25 @@ def _clean(pipe: Pipe, plan: Plan, prototype: Any) -> None:
         first = _gathered(blocks, plan.learn)
         streams = _learnt(first, columns, plan) if first.size else {}
     if streams:
-        _run(pipe, chain([first], blocks), streams, heard, plan.save)
+        _run(pipe, chain([first[[*streams, *heard]]], blocks), streams, heard, plan.save)
     elif plan.save:
         raise InputError(f"nothing was learnt, so {plan.save} is not written; give some thousands of rows that vary")
 
 
 def _run(pipe: Pipe, blocks: Iterator[Array], streams: dict[int, Any], heard: list[int], save: str | None) -> None:
     leader = next(iter(streams.values()))
-    pipe.needed, early = [*streams, *heard], leader.latency
+    pipe.needed, columns, early = [*streams, *heard], list(streams), leader.latency
 
     def emit(rows: list[Array]) -> None:
         """What comes out before the first input has passed through is dropped, so each row keeps its own time."""
         nonlocal early
-        cleaned, early = np.array(rows)[:, early:], max(early - len(rows[0]), 0)
-        pipe.emit(list(streams), cleaned)
+        pipe.emit(columns, np.array(rows)[:, early:])
+        early = max(early - len(rows[0]), 0)
 
     try:
         for block in blocks:
-            references = [block[heard[0]] if len(heard) == 1 else block[heard]] if heard else []
-            emit([stream.process(block[i], *references) for i, stream in streams.items()])
+            references = [block[-1] if len(heard) == 1 else block[len(columns) :]] if heard else []
+            emit([stream.process(block[i], *references) for i, stream in enumerate(streams.values())])
     except BrokenPipeError:  # Ctrl-C also ends the program that reads our output
         if save:
             leader.save(save)
@@ -147,7 +152,7 @@ def _learnt(first: Array, columns: list[int], plan: Plan) -> dict[int, Any]:
     streams, causes = {}, {}
     for i in columns:
         try:
-            streams[i] = Denoiser.fit(first[i, : plan.learn], plan.fs)
+            streams[i] = Denoiser.fit(first[i, : plan.learn], plan.fs, **plan.fitting)
         except InputError as error:
             causes[i] = terminal.explain(error)
     if causes and streams:
@@ -170,14 +175,7 @@ def _columns(pipe: Pipe, first: Array, plan: Plan) -> tuple[list[int], list[int]
     titled = zip(pipe.titles, first, strict=True)
     table = Recording([Channel(name or str(i), row, unit=unit) for i, ((name, unit), row) in enumerate(titled)])
     heard = choices.named(table, plan.reference) if plan.reference else []
-    numeric = [i for i, row in enumerate(first) if not np.isnan(row).all()]
-    series = [Series(pipe.titles[i][0], first[i], pipe.titles[i][1]) for i in numeric]
-    kinds = (
-        roles(series, ordered=first.shape[1] >= _ROWS_TO_KNOW_AN_AXIS)
-        if pipe.may_hold_axis
-        else ["signal"] * len(series)
-    )
-    signals = {i for i, kind in zip(numeric, kinds, strict=True) if kind == "signal"}
+    signals = {i for i in pipe.signals() if not np.isnan(first[i]).all()}
     columns, _ = choices.chosen(table, plan.channels, besides=[*heard, *(set(range(len(first))) - signals)])
     if not columns or set(columns) & set(heard):
         raise InputError("no column is left to clean; name one in --channels that is not in --reference")

@@ -4,28 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillwave.core.arrays import Array
+from stillwave.data.codes import holds_code
 from stillwave.data.declared import Declared
 from stillwave.data.recording import Channel, Recording
 
 
-def holds_code(row: Array, declared: Declared) -> Array:
-    """True where `row` holds a declared code, as nearly as single precision could store it."""
-    found = np.zeros(len(row), bool)
-    for code in declared.numbers:
-        found |= (row == code) | (row == np.float32(code))
-    return found
-
-
 def blank_codes(recording: Recording, declared: Declared) -> Recording:
     def blanked(channel: Channel) -> Channel:
-        mask = holds_code(channel.samples, declared)
-        details = {**channel.details, "codes": (mask, channel.samples[mask]), "has no codes": not declared.na_values}
-        return replace(channel, samples=np.where(mask, np.nan, channel.samples), details=details)
+        samples = np.asarray(channel.samples)
+        mask = holds_code(samples, declared)
+        details = {**channel.details, "codes": (mask, samples[mask])}
+        return replace(channel, samples=np.where(mask, np.nan, samples), details=details)
 
     if declared.na_values is None:
         return recording
-    return replace(recording, channels=list(map(blanked, recording.channels)))
+    details = {**recording.details, "declared": Declared(na_values=None if declared.na_values else ())}
+    return replace(recording, channels=list(map(blanked, recording.channels)), details=details)
 
 
 def restore_codes(recording: Recording) -> Recording:
@@ -35,7 +29,7 @@ def restore_codes(recording: Recording) -> Recording:
         mask, codes = channel.details.get("codes", ((), ()))
         if not len(codes) or len(mask) != len(channel.samples):
             return channel
-        samples = channel.samples.copy()
+        samples = np.array(channel.samples)
         samples[mask] = np.where(np.isnan(samples[mask]), codes, samples[mask])
         return replace(channel, samples=samples)
 

@@ -1,10 +1,14 @@
-"""Codes for "no reading", such as -9999 or 9.9e37: values far outside the rest that are repeated or absurd."""
+"""Codes for "no reading", such as -9999 or 9.9e37: values that the user names, or that lie far outside the rest
+and are either spelled like a code or repeated.
+"""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.declared import Declared
 from stillwave.data.defects import has_memory
 from stillwave.dsp.scaling import runs
 
@@ -13,27 +17,54 @@ NINES_DISTANCE = 0.5  # -9999, 999.9, -7999
 LIMIT_DISTANCE = 2  # 32767, 6553.5: any nearer, it is clipping
 _REPEATED_DISTANCE = 5
 _REMOTE_DISTANCE = 100
-_ABSURD_DISTANCE = 1e4
-_ABSURD_SIZE = 1e6  # a smaller value may be a pulse on a very quiet channel
 LARGEST_READING = 1e30
 
 LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
-_PULSE_SHARE = 0.01  # the same, where the rest is mere noise
 _WIDE_GAP = 0.2  # of the span: codes on both sides leave a gap of a quarter at least
+_ROUNDING = 1e-6  # of a value: a smaller range beside it is that of a signal with no noise
 _FEWEST_PULSES = 6
 _MOST_GAPS = 8
 _SAMPLED = 2048
+_LEAST_NINES = 99
 _NINES = re.compile(r"[1-8]?9{3,}|99|99925")  # well logs have -999.25
 _LIMITS = {
     f"{2**bits - less:.7g}".split("e")[0].replace(".", "") for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1)
 }
 
 
-def find_codes(row: Array) -> Array | None:
-    """True where `row` holds a code for "no reading", or None if it holds none."""
-    if row.dtype.kind == "c":
-        parts = [found for part in (row.real, row.imag) if (found := find_codes(part)) is not None]
-        return np.logical_or.reduce(parts) if parts else None
+def holds_code(row: Array, declared: Declared) -> Array:
+    """True where `row` holds a code that the user named, even as single precision has rounded it."""
+    with np.errstate(over="ignore"):
+        return np.isin(row, [*declared.numbers, *np.array(declared.numbers, "f4").tolist()])
+
+
+def find_codes(row: Array, declared: Declared, heard_in: Sequence[Array] = ()) -> Array | None:
+    """True where `row` holds a code for "no reading", or None if it holds none.
+
+    A reference has better evidence than its own values: what lies far outside is a reading if it is `heard_in` a row.
+    """
+    named = holds_code(row, declared) if declared.na_values else None
+    row, found = row if named is None else np.where(named, np.nan, row), [named]
+    hearers = [each for each in heard_in if len(each) == len(row)]
+    for part in () if declared.na_values == () else (row.real, row.imag) if row.dtype.kind == "c" else (row,):
+        far = _far_outside(part, lone=bool(hearers))
+        found.append(None if far is None or any(_answers(each, far) for each in hearers) else far)
+    masks = [mask for mask in found if mask is not None and mask.any()]
+    return np.logical_or.reduce(masks) if masks else None
+
+
+def _answers(row: Array, far: Array) -> bool:
+    """Whether `row` is far out too, at most of those samples."""
+    inside, outside = (each[~np.isnan(each)] for each in (row[far], row[~far]))
+    if not (inside.size and outside.size):
+        return False
+    return bool(
+        np.median(np.abs(inside - outside.mean())) > (1 + _REPEATED_DISTANCE / len(inside) ** 0.5) * outside.std()
+    )
+
+
+def _far_outside(row: Array, lone: bool) -> Array | None:
+    """True at the codes of a real row. With `lone`, a remote value is one even if it comes only once."""
     if len(row) > 4 * _SAMPLED and _has_no_outliers(row):
         return None
     rest, outside = _outer_values(row), []
@@ -47,7 +78,7 @@ def find_codes(row: Array) -> Array | None:
             break
         far, rest = sorted((rest[:cut], rest[cut:]), key=lambda side: (len(side), -abs(side[0])))
         outside += far.tolist()
-        if all(_is_code(value, row, float(rest[0]), float(rest[-1]), len(outside) == 1) for value in outside):
+        if all(_is_code(value, row, float(rest[0]), float(rest[-1]), lone) for value in outside):
             bounds = rest[0], rest[-1]
     return None if bounds is None else (row < bounds[0]) | (row > bounds[1])
 
@@ -70,31 +101,25 @@ def _outer_values(row: Array) -> Array:
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
-def _is_code(value: float, row: Array, low: float, high: float, alone: bool) -> bool:
-    """Whether `value` is a code, if the readings run from `low` to `high`. It is `alone` if no other lies outside."""
+def _is_code(value: float, row: Array, low: float, high: float, lone: bool) -> bool:
+    """Whether `value` is a code, if the readings run from `low` to `high`."""
     digits = f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
-    nines = bool(_NINES.fullmatch(digits)) and (value <= -99 or value >= 99.9)
+    spelled = (bool(_NINES.fullmatch(digits)) and abs(value) >= _LEAST_NINES) or abs(value) > LARGEST_READING
     if low == high:  # two values alone are an alarm or a switch
-        return (nines and value < 0) or abs(value) > LARGEST_READING
+        return spelled and not 0 < value <= LARGEST_READING
     distance = max(low - value, value - high) / (high - low)
-    if (nines and distance > NINES_DISTANCE) or (abs(value) > LARGEST_READING and distance > _ABSURD_DISTANCE):
-        return True
-    limit = digits in _LIMITS and abs(value) > 300
+    if spelled:
+        return distance > (NINES_DISTANCE if abs(value) <= LARGEST_READING else _REMOTE_DISTANCE)
+    limit = digits in _LIMITS and abs(value) > _LEAST_NINES
     if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
         return False
     outside = (row < low) | (row > high)
-    share = float(outside.mean())
-    if distance > _ABSURD_DISTANCE and abs(value) >= _ABSURD_SIZE:
-        return share < LEVEL_SHARE or (limit and alone)
-    size = max(abs(low), abs(high))
-    only_rounding = size < 1e-6 * abs(value) or high - low < 1e-12 * size
-    if not limit and (only_rounding or np.count_nonzero(row == value) == 1):
+    rare, remote = outside.mean() < LEVEL_SHARE, distance > _REMOTE_DISTANCE
+    if rare and (limit or (lone and remote)):
+        return True
+    if high - low < _ROUNDING * abs(value) or np.count_nonzero(row == value) == 1 or _keeps_time(outside):
         return False
-    if _keeps_time(outside):
-        return False
-    if not has_memory(row[~outside & ~np.isnan(row)]):  # over mere noise, such values may be all the signal
-        return distance > _REMOTE_DISTANCE and share <= max(_PULSE_SHARE, 2 / len(row))
-    return share < LEVEL_SHARE or (alone and distance > _REMOTE_DISTANCE)
+    return (rare or remote) and has_memory(row[~outside & ~np.isnan(row)])  # over mere noise, pulses are the signal
 
 
 def _keeps_time(outside: Array) -> bool:

@@ -16,8 +16,8 @@ _SETTLED = 4  # growths after which the range says something
 # In ranges so far. These are wider than for a whole record, since a quiet start says little of what may come.
 _SUSPECT_DISTANCE = 5
 _ABSURD_DISTANCE = 1e3
-_NINES = (999, 999.9, 999.99, 999.999, 6999, 7999, 9999, 9999.9, 9999.99, 9999.999, 99999, 99999.9, 999999, 9999999)
-_CODES = np.array([*_NINES, *np.negative(_NINES), -99, -99.9, -99.99, -99.999, -999.25])
+_NINES = (99, 999, 999.9, 999.99, 999.999, 6999, 7999, 9999, 9999.9, 9999.99, 9999.999, 99999, 99999.9, 999999, 9999999)
+_CODES = np.array([*_NINES, *np.negative(_NINES), -99.9, -99.99, -99.999, -999.25])
 _RAILS = 2.0 ** np.array([8, 10, 11, 12, 14]) - 1  # where logic levels and pulses clip on a small converter
 _LIMITS = np.array(
     [sign * (2.0**bits - less) for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1) for sign in (1, -1)]

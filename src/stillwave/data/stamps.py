@@ -1,16 +1,19 @@
 """What time stamps say: the rate, and the true time of each sample where they are uneven."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.data.clock import read_clock
+from stillwave.data.clock import Clock, read_clock, with_lost_rows
 from stillwave.data.recording import Axis
 
 PAUSE = 10  # usual steps: a longer one is a pause, and no part of the unevenness
 FINEST = 4  # the most ticks of a clock for each row
-_EVEN = 0.01  # of a step
+EVEN = 0.01  # of a step
+SAME_RATE = 0.05  # how far a rate that is given may be from that of the stamps, and still mean it
+_SHUFFLED = 0.1  # of the steps go back
 _FEWEST = 12
 _COHERENT = 0.25  # stamps that jitter by a fifth of a step fall to this
 _SAMPLED = 500
@@ -18,7 +21,7 @@ _SAMPLED = 500
 
 def is_even(stamps: Array) -> bool:
     steps = np.diff(stamps)
-    return len(steps) < 2 or bool(np.ptp(steps) < _EVEN * abs(steps[0]))
+    return len(steps) < 2 or bool(np.ptp(steps) < EVEN * abs(steps[0]))
 
 
 def usual_step(ordered: Array) -> float:
@@ -62,24 +65,22 @@ def ticks_between(ordered: Array, step: float) -> Array:
     return np.maximum(np.diff(np.rint(ticks - phase / (2 * np.pi))), 0)
 
 
-def rate_of(axis: Axis | None) -> float | None:
-    """The rate in hertz at which the samples were taken, the lost ones included."""
-    if axis is None or axis.unit != "s" or not np.ptp(axis.values):
-        return None
-    if is_even(axis.values):
-        return read_clock(axis.values).fs
-    steps, ordered = np.diff(axis.values), np.sort(axis.values)
-    shuffled = min(np.mean(steps > 0), np.mean(steps < 0)) > 0.01
-    fs = read_clock(ordered if shuffled else axis.values).fs
-    set_back = not shuffled and (steps * np.sign(np.sign(steps).sum())).min() < -PAUSE / fs
-    step = None if set_back else whole_step(ordered)
-    return float(f"{1 / step:.5g}") if step and abs(fs * step - 1) > 0.001 else fs
+def clock_of(stamps: Array) -> Clock:
+    """The clock of finite stamps that are not all equal. Its rate counts the lost rows too."""
+    clock = read_clock(stamps)
+    if clock.jitter <= 0.5:
+        return clock
+    steps = np.diff(stamps)
+    if min(np.mean(steps > 0), np.mean(steps < 0)) > _SHUFFLED:
+        return replace(clock_of(np.sort(stamps)), places=None, notes=["The rows are not in the order of their stamps."])
+    step = whole_step(stamps) if (steps > 0).all() else None
+    return with_lost_rows(stamps, step) if step and clock.fs * step < 0.999 else clock
 
 
 def seconds_per_unit(axis: Axis, fs: float) -> float:
     """1, unless the rate `fs` was given in place of the stamps' own."""
-    own = rate_of(axis)
-    if not own:
+    if axis.unit != "s" or not np.ptp(axis.values):
         return 0.0
-    agrees = any(math.isclose(rate, fs, rel_tol=0.05) for rate in (own, read_clock(axis.values).fs))
+    own = clock_of(axis.values).fs
+    agrees = any(math.isclose(rate, fs, rel_tol=SAME_RATE) for rate in (own, read_clock(axis.values).fs))
     return 1.0 if agrees else own / fs

@@ -1,7 +1,18 @@
-"""Units as headers spell them."""
+"""Units and dates, as tables spell them."""
 
 import math
 import re
+
+DATE = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d"
+    r"|\d{1,2}[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+)
+STAMP = (
+    rf"^(?:(?P<date>{DATE})[ T_,]*)?"
+    r"(?:(?P<first>\d{1,4}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))? ?(?P<half>[AaPp][Mm])?"
+    rf" ?(?P<zone>Z|UTC|[+-]\d\d:?(?:\d\d)?)?)?(?: (?P<later>{DATE}))?$"
+)
+"""A date, a clock time, or both in either order. Arrow and `re` both read this pattern."""
 
 _SECONDS = {
     1e-12: "ps|picoseconds?",

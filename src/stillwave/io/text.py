@@ -19,10 +19,10 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
+from stillwave.data.arrow import each, from_numpy, from_strings, scalar
 from stillwave.data.recording import Recording
 from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
-from stillwave.io.tables.arrow import each, from_numpy, from_strings, scalar
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey
 from stillwave.io.tables.cutting import SPACES, Text, split_row, unjointed, unshielded
@@ -111,7 +111,7 @@ def parse(content: Text, hints: Hints, separator: str | None = None) -> tuple[Re
         return not text.strip(" ") or text in frame.above or bool(COMMENT.match(text) and kind_of(text) == TEXT)
 
     fs, start = rate_and_start(frame, decimal_of(columns))
-    recording = to_recording(columns, hints.fs, fs, start, len(frame.above) + 1, is_aside)
+    recording = to_recording(columns, hints, fs, start, len(frame.above) + 1, is_aside)
     rows, count = recording.details["table"].rows, len(columns[0])
     asides = {int(row): line(row) for row in np.setdiff1d(np.arange(count), rows, True)} if len(rows) < count else {}
     layout = Layout(turned[1] if turned else frame.separator, frame.above, frame.below, bool(turned), asides, counts)

@@ -1,15 +1,16 @@
 """Takes a user's array, table, labelled array or recording apart into rows, and puts results back in kind."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from stillwave.core.arrays import Array
-from stillwave.core.errors import check_positive
+from stillwave.core.errors import InputError, check_positive
+from stillwave.core.notes import Option
 from stillwave.data.containers.arrays import as_samples, from_array
 from stillwave.data.containers.recordings import from_mne, from_recording
 from stillwave.data.containers.signals import Signals
 from stillwave.data.declared import Declared, Names, NaValues
 from stillwave.data.recording import Recording
+from stillwave.data.schema import Schema
 
 __all__ = ["NaValues", "Names", "Signals", "as_samples", "unpack"]
 
@@ -19,8 +20,9 @@ def unpack(
     fs: float | None = None,
     axis: int | str | None = None,
     name: str = "x",
-    series: Mapping[str, Array] | None = None,
+    series: Schema | None = None,
     *,
+    layout: Schema | None = None,
     time: str | None = None,
     by: Names = None,
     na_values: NaValues = None,
@@ -28,23 +30,32 @@ def unpack(
     """Check `x` and split it into channels. `name` is what error messages call it.
 
     With no `axis`, time is the last, and an array with more channels than samples is refused as a likely slip.
-    A long table is split into the `series` of another's `Signals`, where they are given.
+    A frame has the `layout` of another's `Signals`, where that is given, and nothing is inferred.
     """
-    Declared.of(time, by, na_values)
+    declared = Declared.of(time, by, na_values)
     if fs is not None:
         fs = check_positive("fs", fs)
-    if isinstance(x, Recording):
-        return from_recording(x, fs, name)
+    if words := [code for code in declared.na_values or () if isinstance(code, str)]:
+        raise InputError(f"na_values holds the word {words[0]!r}, but {name} is read already; give it to the reader")
     # Known by their classes' names, so that no library is imported which the user has not.
     classes = {(base.__module__.partition(".")[0], base.__name__) for base in type(x).__mro__}
-    if classes & {("mne", "BaseRaw"), ("mne", "BaseEpochs"), ("mne", "Evoked")}:
-        return from_mne(x, fs, name)
-    if classes & {("xarray", "DataArray"), ("xarray", "Dataset")}:
-        from stillwave.data.containers.labelled import from_xarray
-
-        return from_xarray(x, fs, axis, name)
     if classes & {(library, kind) for library in ("pandas", "polars") for kind in ("Series", "DataFrame", "LazyFrame")}:
         from stillwave.data.containers.frames import from_frame
 
-        return from_frame(x, fs, name, series)
-    return from_array(x, fs, axis, name)
+        return replace(from_frame(x, fs, name, declared, layout or series), declared=declared)
+    if declared.time or declared.by:
+        remedy = "give it to `read` instead" if isinstance(x, Recording) else "give a DataFrame, or leave it out"
+        option = Option("time" if declared.time else "by")
+        raise InputError(option, f" names a column of a table, but {name} is a {type(x).__name__}; {remedy}")
+    if isinstance(x, Recording):
+        declared = declared if na_values is not None else x.details.get("declared", declared)
+        signals = from_recording(x, fs, name)
+    elif classes & {("mne", "BaseRaw"), ("mne", "BaseEpochs"), ("mne", "Evoked")}:
+        signals = from_mne(x, fs, name)
+    elif classes & {("xarray", "DataArray"), ("xarray", "Dataset")}:
+        from stillwave.data.containers.labelled import from_xarray
+
+        signals = from_xarray(x, fs, axis, name)
+    else:
+        signals = from_array(x, fs, axis, name)
+    return replace(signals, declared=declared)

@@ -1,6 +1,7 @@
 """Arrays and lists. Each of their rows is a signal."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ _FEWEST_SAMPLES = 16
 def as_samples(x: Any, name: str = "x") -> Array:
     """`x` as floats or complex numbers, not copied where it already is. Masked values become gaps."""
     try:
+        x = np.ma.stack(x) if _is_masked(x) and isinstance(x, list | tuple) else x
         values = np.asarray(x)
         if values.dtype.kind == "O":
             values = values.astype(float)
@@ -38,6 +40,12 @@ def as_samples(x: Any, name: str = "x") -> Array:
     return values
 
 
+def _is_masked(x: Any) -> bool:
+    """Whether `x` is a masked array, or a list of rows of which some are."""
+    rows = x if isinstance(x, list | tuple) and x and not np.isscalar(x[0]) else [x]
+    return any(isinstance(row, np.ma.MaskedArray) for row in rows)
+
+
 def checked(x: Any, name: str) -> Array:
     values = as_samples(x, name)
     if values.ndim == 0 or values.size == 0:
@@ -57,7 +65,15 @@ def from_array(x: Any, fs: float | None, given_axis: Any, name: str) -> Signals:
         )
     rows = list(timed.reshape(channels, samples))
     names = [str(i) for i in range(channels)]
-    return Signals(rows, [fs] * channels, names, [""] * channels, [None] * channels, partial(_stacked, timed, axis))
+    rebuild = partial(_stacked, timed, axis)
+    if _is_masked(x):
+        rebuild = partial(_masked, rebuild, np.ma.stack(x) if isinstance(x, list | tuple) else x)
+    return Signals(rows, [fs] * channels, names, [""] * channels, [None] * channels, rebuild)
+
+
+def _masked(rebuild: Callable[[dict[int, Array]], Array], x: Any, new: dict[int, Array]) -> Any:
+    fill = x.fill_value if x.dtype.kind in "fc" else None
+    return np.ma.masked_array(rebuild(new), np.ma.getmaskarray(x).copy(), fill_value=fill)
 
 
 def _stacked(timed: Array, axis: int, new: dict[int, Array]) -> Array:

@@ -1,55 +1,98 @@
 """The Series and DataFrames of pandas and Polars. Columns that hold no numbers come through untouched."""
 
-from collections.abc import Mapping
+import re
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.data.containers.columns import Column, from_columns
+from stillwave.data.containers.columns import from_fields
 from stillwave.data.containers.signals import Signals
+from stillwave.data.declared import Declared
+from stillwave.data.schema import Field, Schema
+from stillwave.data.schema.flags import LONGEST_EXACT
+from stillwave.data.units import STAMP, split_title
 
 
-def from_frame(x: Any, fs: float | None, name: str, series: Mapping[str, Array] | None) -> Signals:
+def from_frame(x: Any, fs: float | None, name: str, declared: Declared, layout: Schema | None) -> Signals:
     if hasattr(x, "iloc"):
-        table = x.to_frame() if x.ndim == 1 else x
-        levels = [x.index.get_level_values(i).to_series() for i in range(x.index.nlevels)]
-        index = [Column("" if level.name is None else str(level.name), pandas_values(level)) for level in levels]
-        columns = [Column(str(title), pandas_values(column)) for title, column in table.items()]
-        return from_columns(columns, index, partial(_with_pandas_columns, x), fs, name, series)
+        levels = [x.index.get_level_values(i) for i in range(x.index.nlevels)]
+        index = [replace(field_of(level.name, _pandas_values(level)), indexes=True) for level in levels]
+        columns = x.items() if x.ndim > 1 else [(x.name or 0, x)]
+        fields = [*index, *(field_of(title, _pandas_values(column)) for title, column in columns)]
+        return from_fields(fields, partial(_with_pandas_columns, x, len(index)), fs, name, declared, layout)
     table = x.collect() if hasattr(x, "collect") else x.to_frame() if hasattr(x, "to_frame") else x
-    columns = [Column(column.name, _polars_values(column)) for column in table.get_columns()]
-    return from_columns(columns, [], partial(_with_polars_columns, x, table), fs, name, series)
+    fields = [field_of(column.name, _polars_values(column)) for column in table.get_columns()]
+    return from_fields(fields, partial(_with_polars_columns, x, table), fs, name, declared, layout)
 
 
-def pandas_values(column: Any) -> Array:
-    """Of a Series: numbers, times without a zone, or else objects."""
-    kind = column.dtype.kind
-    if kind in "mM":
-        return column.to_numpy(f"{kind}8[{column.dt.unit}]")
-    if column.dtype.name.startswith("period"):
+def field_of(title: Any, values: Array) -> Field:
+    """Of numbers, NumPy's times, or objects with None in the gaps."""
+    title = "" if title is None else str(title)
+    if values.dtype.kind in "iufc":
+        name, unit = split_title(title)
+        return Field(name, values, unit, title)
+    if values.dtype.kind in "mM":
+        first = values[np.isnat(values).argmin()] if len(values) else values
+        seconds = (values - (first.astype("M8[D]") if values.dtype.kind == "M" else 0)) / np.timedelta64(1, "s")
+        origin = first.astype("M8[D]").astype("M8[us]").item() if values.dtype.kind == "M" else None
+        return Field(title, seconds, "s", clock=True, origin=origin if hasattr(origin, "year") else None)
+    first = next((value for value in values if value is not None), None)
+    if hasattr(first, "calendar"):  # cftime's dates, which no other type can hold
+        return Field(title, np.array([(value - first) / timedelta(seconds=1) for value in values]), "s", clock=True)
+    texts = ["" if value is None else str(value) for value in values.tolist()]
+    if first is not None and re.fullmatch(STAMP, str(first)):
+        from stillwave.data.arrow import from_strings
+        from stillwave.data.schema.dates import read_stamps
+
+        if dated := read_stamps(title, from_strings(texts)):
+            return dated
+    seen: dict[str, int] = {}
+    return Field(title, np.array([seen.setdefault(text, len(seen)) for text in texts], int), texts=list(seen))
+
+
+def _pandas_values(column: Any) -> Array:
+    dtype = getattr(column.dtype, "subtype", None) if column.dtype.name.startswith("Sparse") else column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return np.asarray(column, dtype)
+    if dtype.kind in "mM" and not re.match("date(32|64)", dtype.name):
+        return column.to_numpy(f"{dtype.kind}8[ns]", na_value=np.array("NaT", f"{dtype.kind}8[ns]"))
+    if dtype.name.startswith("period"):
         return column.array.to_timestamp().to_numpy()
-    if kind in "iuf" and not isinstance(column.dtype, np.dtype):
-        if column.hasnans and kind != "f" and _too_long(column.dropna()):
-            return np.full(len(column), None)
-        if column.hasnans:
-            return column.to_numpy("f4" if column.dtype.itemsize == 4 and kind == "f" else float, na_value=np.nan)
-        return np.array(column.to_numpy(), getattr(column.dtype, "numpy_dtype", None))
-    return column.to_numpy(None if kind in "iufc" else object)
+    if dtype.kind in "iuf" and not column.hasnans:
+        return column.to_numpy(dtype.numpy_dtype)
+    if dtype.kind == "f" or (dtype.kind in "iu" and _fit_floats(column.dropna())) or _are_decimals(column.dropna()):
+        return column.to_numpy(dtype.numpy_dtype if dtype.kind == "f" else float, na_value=np.nan)
+    return column.to_numpy(object, na_value=None)
 
 
-def _too_long(whole: Any) -> bool:
-    """Whether whole numbers would lose digits as floats, which their gaps would make them."""
-    return len(whole) > 0 and max(int(whole.max()), -int(whole.min())) > 2**53
+def _fit_floats(whole: Any) -> bool:
+    """Whether whole numbers keep their digits as floats, which their gaps would make them."""
+    return not len(whole) or max(int(whole.max()), -int(whole.min())) <= LONGEST_EXACT
 
 
-def _with_pandas_columns(x: Any, new: dict[int, Array]) -> Any:
+def _are_decimals(known: Any) -> bool:
+    return len(known) > 0 and all(isinstance(value, Decimal) for value in known)
+
+
+def _with_pandas_columns(x: Any, levels: int, new: dict[int, Array]) -> Any:
+    import pandas as pd
+
+    def like(old: Any, row: Array) -> Any:
+        """A nullable column stays nullable, and one of Arrow stays Arrow's."""
+        if isinstance(old.dtype, pd.ArrowDtype):
+            return pd.array(row, f"{row.dtype}[pyarrow]")
+        return pd.array(row) if getattr(old.dtype, "na_value", None) is pd.NA else row
+
     if x.ndim == 1:
-        rebuilt = type(x)(new[0], index=x.index, name=x.name)
+        rebuilt = type(x)(like(x, new[levels]) if new else x, index=x.index, name=x.name)
     else:  # in one go, since setting the columns one by one takes time by their square
-        plain = x.reset_index(drop=True)
-        rebuilt = type(x)({i: new.get(i, column) for i, (_, column) in enumerate(plain.items())})
+        columns = enumerate((column for _, column in x.reset_index(drop=True).items()), levels)
+        rebuilt = type(x)({i: like(column, new[i]) if i in new else column for i, column in columns})
         rebuilt.index, rebuilt.columns = x.index, x.columns
     rebuilt.attrs = x.attrs
     return rebuilt
@@ -59,12 +102,12 @@ def _polars_values(column: Any) -> Array:
     import polars as pl
 
     if column.dtype == pl.Time:
-        column = column.cast(pl.Duration)
-    if column.dtype.is_decimal():
-        column = column.cast(pl.Float64)
-    identifies = column.dtype.is_integer() and column.has_nulls() and _too_long(column.drop_nulls())
-    if identifies or column.dtype.is_nested() or column.dtype in (pl.Null, pl.Int128):
-        return np.full(len(column), None)
+        return column.cast(pl.Duration).to_numpy()
+    long = column.dtype.is_integer() and (column.has_nulls() or "128" in str(column.dtype))
+    if column.dtype.is_decimal() or (long and _fit_floats(column.drop_nulls())):
+        return column.cast(pl.Float64).to_numpy()
+    if long or not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        return np.fromiter(column.to_list(), object, len(column))
     return column.to_numpy()
 
 

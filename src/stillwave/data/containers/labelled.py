@@ -6,13 +6,15 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.data.containers.arrays import from_array
-from stillwave.data.containers.columns import Column, axis_of
-from stillwave.data.containers.frames import pandas_values
+from stillwave.data.containers.frames import field_of
 from stillwave.data.containers.signals import Signals
-from stillwave.data.stamps import rate_of
+from stillwave.data.declared import Declared
+from stillwave.data.schema import Field, Timeline, infer
 
 
 def from_xarray(x: Any, fs: float | None, given_axis: int | str | None, name: str) -> Signals:
@@ -21,11 +23,13 @@ def from_xarray(x: Any, fs: float | None, given_axis: int | str | None, name: st
     variables = {x.name: x} if single else {k: v for k, v in x.items() if time in v.dims and v.dtype.kind in "iufc"}
     if not variables:
         raise InputError(f"{name} has no numeric variable along {time!r}; name another dimension in axis")
-    axis, notes = None, list[str]()
+    line = Timeline()
     if time in x.coords:
-        stamps = pandas_values(x.get_index(time).to_series()) if time in x.indexes else x[time].to_numpy()
-        axis, notes = axis_of(Column(str(time), stamps, str(x[time].attrs.get("units", ""))))
-    rate = fs or rate_of(axis)
+        stamps = replace(field_of(time, x[time].to_numpy()), indexes=True)
+        fields = [replace(stamps, unit=stamps.unit or str(x[time].attrs.get("units", ""))), Field("", np.zeros(1))]
+        schema = infer(fields, Declared(by=()))
+        line = schema.timeline(fields, schema.axes[1], None, None, fs, gaps=False)
+    axis, notes, rate = line.axis, line.notes, fs or line.fs
     parts, names, units, originals = {}, list[str](), list[str](), list[Array]()
     for key, variable in variables.items():
         values = variable.to_numpy()
@@ -37,7 +41,7 @@ def from_xarray(x: Any, fs: float | None, given_axis: int | str | None, name: st
         originals += [values] if values.ndim == 1 else parts[key].rows
     rows = [row for part in parts.values() for row in part.rows]
     rebuild = partial(_with_variables, x, parts)
-    signals = Signals(rows, [rate] * len(rows), names, units, [axis] * len(rows), rebuild, () if fs else notes)
+    signals = Signals(rows, [rate] * len(rows), names, units, [axis] * len(rows), rebuild, notes)
     return signals if single else replace(signals, _originals=originals)
 
 

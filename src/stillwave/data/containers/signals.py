@@ -10,13 +10,13 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import listing
 from stillwave.data.codes import find_codes
-from stillwave.data.defects import find_signals
+from stillwave.data.declared import Declared
 from stillwave.data.events import ChannelEvents, Spans
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
+from stillwave.data.schema import Schema
+from stillwave.data.schema.flags import note_on, set_aside
+from stillwave.data.schema.roles import PLACING
 from stillwave.dsp.scaling import runs
-
-AXIS = "an axis"
-"""Why the columns that place the others are set aside."""
 
 
 class Codes(NamedTuple):
@@ -41,8 +41,8 @@ class Signals:
     notes: Sequence[str] = ()
     trials: int = 1
     """How many trials of one length lie end to end in each row."""
-    series: Mapping[str, Array] = field(default_factory=dict)
-    """The rows of a long table that make up each of its series."""
+    layout: Schema | None = None
+    """Of a frame. With it, `unpack` lays out a cleaned copy in the same way."""
     codes: Mapping[int, Codes] = field(default_factory=dict)
     """Of the rows in which they have been made gaps."""
     schema: Mapping[str, str] = field(default_factory=dict)
@@ -51,6 +51,7 @@ class Signals:
     """Each row's type as MNE names it, such as "eeg", "mag" or "eog". Empty where the container has none."""
     annotations: Sequence[Annotation] = ()
     """In seconds from the first sample."""
+    declared: Declared = field(default_factory=Declared)
     _originals: Sequence[Array] = ()
     """The rows in their own types, where some may be no signals."""
     _aside: Mapping[int, str] = field(default_factory=dict)
@@ -66,6 +67,10 @@ class Signals:
         return self.axes[0] if all(axis is self.axes[0] for axis in self.axes) else None
 
     @property
+    def series(self) -> Schema | None:
+        return self.layout
+
+    @property
     def positions(self) -> list[int]:
         """Where the rows lie among all of the user's channels."""
         return [i for i in range(len(self.rows) + len(self._passed)) if i not in self._passed]
@@ -76,12 +81,19 @@ class Signals:
             return self._only(self._named([channels] if isinstance(channels, str | int) else channels))._decoded()
         if not self._originals:
             return self._decoded()
-        return self._only(*find_signals(self.names, self._originals, self._aside, self._columns))._decoded()
+        aside = set_aside(self._originals, self._aside)
+        titles = [self._columns[i] if self._columns and i in self._aside else name for i, name in enumerate(self.names)]
+        schema = {**self.schema, **{titles[i]: what for i, what in aside.items() if titles[i] in self.schema}}
+        kept = [i for i in range(len(self.rows)) if i not in aside]
+        return replace(self, schema=schema)._only(kept, note_on(titles, aside))._decoded()
 
-    def readings(self, whose: str) -> "Signals":
-        """All channels but the axes, with codes as gaps: for a reference, or a sample. The notes say `whose`."""
-        kept = [i for i in range(len(self.rows)) if self._aside.get(i) != AXIS]
-        return replace(self._only(kept or [0]), notes=())._decoded(whose)
+    def readings(self, whose: str, heard_in: Sequence[Array] = ()) -> "Signals":
+        """All channels but the axes, with codes as gaps: for a reference, or a sample. The notes say `whose`.
+
+        What looks like a code is a reading if the rows that it is `heard_in` answer to it, as to a rail.
+        """
+        kept = [i for i in range(len(self.rows)) if self._aside.get(i) not in PLACING]
+        return replace(self._only(kept or [0]), notes=())._decoded(whose, heard_in)
 
     def _named(self, keys: Iterable[str | int]) -> list[int]:
         named, found = Recording([Channel(name, row) for name, row in zip(self.names, self.rows, strict=True)]), set()
@@ -97,25 +109,24 @@ class Signals:
             return self
         positions = self.positions
         passed = {positions[i]: self.rows[i] for i in set(range(len(self.rows))).difference(kept)}
-        return Signals(
-            [self.rows[i] for i in kept],
-            [self.rates[i] for i in kept],
-            [self.names[i] for i in kept],
-            [self.units[i] for i in kept],
-            [self.axes[i] for i in kept],
-            self._rebuild,
-            (*notes, *self.notes),
-            self.trials,
-            self.series,
-            {new: self.codes[old] for new, old in enumerate(kept) if old in self.codes},
-            self.schema,
-            self.types and [self.types[i] for i in kept],
-            self.annotations,
+        return replace(
+            self,
+            rows=[self.rows[i] for i in kept],
+            rates=[self.rates[i] for i in kept],
+            names=[self.names[i] for i in kept],
+            units=[self.units[i] for i in kept],
+            axes=[self.axes[i] for i in kept],
+            types=self.types and [self.types[i] for i in kept],
+            notes=(*notes, *self.notes),
+            codes={new: self.codes[old] for new, old in enumerate(kept) if old in self.codes},
+            _originals=(),
+            _aside={},
+            _columns=(),
             _passed={**self._passed, **passed},
         )
 
-    def _decoded(self, whose: str = "") -> "Signals":
-        masks = {i: find_codes(row) for i, row in enumerate(self.rows) if i not in self.codes}
+    def _decoded(self, whose: str = "", heard_in: Sequence[Array] = ()) -> "Signals":
+        masks = {i: find_codes(row, self.declared, heard_in) for i, row in enumerate(self.rows) if i not in self.codes}
         codes = {i: Codes(mask, self.rows[i][mask]) for i, mask in masks.items() if mask is not None}
         if not codes:
             return self

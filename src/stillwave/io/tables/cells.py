@@ -4,21 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from stillwave.data.units import is_unit
+from stillwave.data.units import STAMP, is_unit
 
 NUMBER, MEASURE, TIME, TEXT, MISSING = "number", "number with unit", "time", "text", "missing"
 
 PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-DATE = (
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d"
-    r"|\d{1,2}[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
-)
-STAMP = (
-    rf"^(?:(?P<date>{DATE})[ T_,]*)?"
-    r"(?:(?P<first>\d{1,4}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))? ?(?P<half>[AaPp][Mm])?"
-    rf" ?(?P<zone>Z|UTC|[+-]\d\d:?(?:\d\d)?)?)?(?: (?P<later>{DATE}))?$"
-)
-"""A date, a clock time, or both in either order. Arrow and `re` both read this pattern."""
 JOINT = "\x12"
 """Ends a cell that the file does not part from the next, as the label in ecg:512."""
 WRAPPING = f" \t'\"[]\xa0{JOINT}"

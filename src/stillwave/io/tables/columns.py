@@ -1,5 +1,6 @@
 """One column of a table: what it holds, its numbers, and its cells once some of those have changed."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,8 +14,8 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.axes import names_axis
-from stillwave.io.tables.arrow import distinct, from_numpy, from_strings, scalar, to_floats, to_numpy, translated
+from stillwave.data.arrow import distinct, from_numpy, from_strings, scalar, to_floats, to_numpy, translated
+from stillwave.data.schema.roles import names_axis
 from stillwave.io.tables.cells import (
     MEASURE,
     MISSING,
@@ -182,7 +183,9 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
 
 def _sample(cells: Any) -> list[str]:
     """Filled cells from all along a column."""
-    some = [cells[i].as_py() for i in np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells))).astype(int).tolist()]
+    # At random, since a slower sensor's rows could all lie between even steps.
+    rows = np.random.default_rng(0).choice(len(cells), min(_SAMPLE, len(cells)), replace=False)
+    some = [cells[i].as_py() for i in np.sort(rows).tolist()]
     filled = [cell for cell in some if cell.strip(_BLANK)]
     if len(filled) >= len(some) / 2:
         return filled
@@ -195,6 +198,9 @@ def _text_kind(sample: Sequence[str], column: Column, first: bool) -> str:
     if kinds.keys() <= {MISSING}:
         return NUMBER if any(cell.strip(WRAPPING).casefold() == "nan" for cell in sample) else EMPTY
     del kinds[MISSING]
+    words = {cell.strip(WRAPPING) for cell in sample if kind_of(cell) == TEXT} if kinds[NUMBER] > 1 else set()
+    if len(words) == 1 and not re.search(r"\d", *words):  # one word among numbers, such as MM, marks a gap
+        del kinds[TEXT]
     kind = max((NUMBER, TIME, TEXT), key=kinds.__getitem__)
     is_setting = len(sample) <= min(20, len(column) / 20) or len(sample) == 1 < len(column)
     stamps_packets = len(sample) > 1 and (first or names_axis(column.name))

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from stillwave.data.axes import names_axis
+from stillwave.data.schema.roles import names_axis
 from stillwave.data.units import is_unit, split_title
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, TIME, from_text, kind_of, label_in, number
 from stillwave.io.tables.cutting import SPACES, split_row
@@ -117,7 +117,8 @@ def _completed(names: list[str], rows: Sequence[list[str]]) -> list[str]:
 
     longer = ([" ".join(filter(None, pair)) for pair in zip(_spanning(row), names, strict=False)] for row in rows)
     names = next(filter(differ, chain([names], longer)), names)
-    return [names[0] or next((row[0] for row in rows if names_axis(row[0])), ""), *names[1:]]
+    own = "" if _is_setting(names) else names[0]
+    return [own or next((row[0] for row in rows if names_axis(row[0])), ""), *names[1:]]
 
 
 def _spanning(row: Sequence[str]) -> Iterator[str]:

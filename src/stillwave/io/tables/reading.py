@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,22 @@ import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.notes import listing
-from stillwave.data.axes import Series, Timeline, roles, timeline
+from stillwave.core.notes import Option, listing
+from stillwave.data.arrow import distinct, each, scalar, to_numpy
+from stillwave.data.declared import Declared
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
+from stillwave.data.schema import SHORTEST, Field, Schema, Timeline, infer, with_joined_dates
+from stillwave.data.schema.dates import read_stamps
+from stillwave.data.schema.field import LOOKED_AT
+from stillwave.data.schema.roles import PLACING
+from stillwave.data.units import split_title
 from stillwave.io.description import annotation_at
-from stillwave.io.tables.arrow import each, scalar, to_numpy
-from stillwave.io.tables.cells import NUMBER, TEXT, TIME, from_text, kind_of
+from stillwave.io.formats import Hints
+from stillwave.io.tables.cells import NUMBER, TEXT, TIME, WRAPPING, from_text, kind_of, label_in
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
-from stillwave.io.tables.dates import read_stamps
 from stillwave.io.tables.parts import Member, at, find_parts
 
+_MOST_NOTED = 3  # timelines whose notes are passed on
 BETWEEN_LABELS = " | "
 
 
@@ -59,105 +66,98 @@ def outline(recording: Recording) -> tuple[Any, ...]:
 
 def to_recording(
     columns: Sequence[Column],
-    given: float | None,
+    hints: Hints,
     stated: float | None = None,
     start: datetime | None = None,
     first_line: int = 1,
     is_aside: Callable[[int], bool] = lambda row: False,
 ) -> Recording:
-    """The user may have `given` a rate and the file `stated` one. `is_aside` tells a comment from a row of gaps."""
-    series, odd = _series(columns)
-    kinds = _roles(columns, series)
-    skipped = _without_data(columns, series, kinds, odd, is_aside)
+    """The file may have `stated` a rate. `is_aside` tells a comment from a row of gaps."""
+    hints = hints if isinstance(hints, Hints) else Hints(hints)
+    fields, schema, odd, skipped = find_schema(columns, hints.declared)
+    if not schema.series and not any(role in PLACING for role in schema.roles.values()):
+        skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
     rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped), dtype=np.int32)
-    parts, stacked = find_parts(columns, series, kinds, rows) if "signal" in kinds.values() and rows.size else ([], [])
+    parts = find_parts(fields, schema, rows) if rows.size else []
     members = [member for part in parts for member in part.members]
+    if not members and schema.series:
+        raise InputError(f"none of its series has {SHORTEST} rows; name the columns that label them in ", Option("by"))
     if not members:
         raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
-    notes = _odd_cells(columns, odd, skipped, first_line) + stacked
+    notes = _odd_cells(columns, odd, skipped, first_line) + list(schema.notes)
     if skipped.any():
         notes.append(f"Lines with no data ({skipped.sum():,}, from line {first_line + skipped.argmax()}) are skipped.")
-    names, channels, homes, lines = _unique_names(members), [], {}, []
+    if short := [label for label, own in schema.series.items() if len(own) < SHORTEST]:
+        notes.append(f"Too short to be read, and left as they are: {listing(short)}.")
+    titles, channels, homes, lines = _titles(members, columns, fields, schema), [], {}, []
     for part in parts:
-        ordered = any(member.slots is not None for member in part.members)  # its rows are picked from all series
-        axes = [series[i] for i in part.axes]
-        axes = [replace(a, values=a.values[part.rows] if ordered else at(a.values, part.rows)) for a in axes]
-        line = timeline(axes, list(part.axes.values()), stated if len(parts) == 1 or not axes else None, given)
-        lines.append(line)
-        notes += line.notes if len(lines) <= 3 else []
+        whole = len(part.rows) == len(skipped) and part.members[0].slots is None
+        own_rate = stated if len(parts) == 1 or part.axis is None else None
+        lines.append(line := schema.timeline(fields, part.axis, None if whole else part.rows, own_rate, hints.fs))
         for member in part.members:
-            samples, homes[names[member]] = _housed(member, series[member.column].values, line, len(part.rows))
-            own = {"axis": line.axis} if line.axis and len(parts) > 1 else {}
-            channels.append(Channel(names[member], samples, line.fs, member.unit, own))
-    line, first = lines[0], homes[channels[0].name]
-    notes += _counters(columns, parts[0].axes, line) if len(parts) == 1 else []
-    annotations = _annotations(columns, first, given or line.fs)
-    notes = list(dict.fromkeys(notes))
+            name, unit = titles[member]
+            samples, homes[name] = _housed(member, fields[member.column].values, line, len(part.rows))
+            channels.append(Channel(name, samples, line.fs, unit, {"axis": line.axis} if len(parts) > 1 else {}))
+    line = lines[0]
+    spare = [i for i, role in schema.roles.items() if role in PLACING and i not in {part.axis for part in parts}]
+    if spare_names := [repr(columns[i].name) for i in spare if columns[i].name and not fields[i].clock]:
+        notes.append(f"Left as they are, since they count rows or tell the time: {listing(spare_names)}.")
+    notes = list(dict.fromkeys(notes + [note for each in lines[:_MOST_NOTED] for note in each.notes]))
+    annotations = _annotations(columns, homes[channels[0].name], hints.fs or line.fs)
     recording = Recording(channels, line.start or start, annotations, notes, {}, _shared_axis(lines), line.assumed)
-    rated = replace(recording, channels=[replace(channel, fs=given or channel.fs) for channel in channels])
-    tells_rate = not (given or stated) and recording.start == line.start
-    roled = {i: kind for part in parts for i, kind in part.axes.items()}
-    table = Table(columns, rows, homes, roled, outline(rated), tells_rate, len(parts) == 1 and not stacked)
-    used = {member.column for member in members} | {i for i, kind in kinds.items() if kind != "signal"} | roled.keys()
-    others = [
-        c.name for i, c in enumerate(columns) if i not in used and c.kind != EMPTY and c.name not in ("", ANNOTATION)
-    ]
-    return replace(recording, details={"table": table, "other columns": others, "even": line.even})
+    rated = replace(recording, channels=[replace(channel, fs=hints.fs or channel.fs) for channel in channels])
+    tells_rate = not (hints.fs or stated) and recording.start == line.start
+    placing = {i: role for i, role in schema.roles.items() if role in PLACING}
+    table = Table(columns, rows, homes, placing, outline(rated), tells_rate, len(parts) == 1 and not schema.series)
+    unused = [column for i, column in enumerate(columns) if i not in placing and i not in schema.axes]
+    others = [column.name for column in unused if column.kind != EMPTY and column.name not in ("", ANNOTATION)]
+    details = {"table": table, "schema": schema.described(fields), "other columns": others, "even": line.even}
+    return replace(recording, details=details)
 
 
-def _roles(columns: Sequence[Column], series: dict[int, Series]) -> dict[int, str]:
-    kinds = dict(zip(series, roles(list(series.values())), strict=True))
-    return {i: "index" if kind == "signal" and columns[i].indexes else kind for i, kind in kinds.items()}
-
-
-def _without_data(
-    columns: Sequence[Column],
-    series: dict[int, Series],
-    kinds: dict[int, str],
-    odd: dict[int, Array],
-    is_aside: Callable[[int], bool],
-) -> Array:
-    """The rows with a word in place of their time, and those with no number. With no axis, the latter may be gaps."""
+def find_schema(columns: Sequence[Column], declared: Declared) -> tuple[list[Field], Schema, dict[int, Array], Array]:
+    """The fields of a table and its schema, the rows of each column that hold odd text, and the rows with no data."""
+    parsed = each(partial(_field, declared), columns, large=len(columns[0]) > LOOKED_AT)
+    fields, odd = with_joined_dates([field for field, _ in parsed]), {i: rows for i, (_, rows) in enumerate(parsed)}
+    numeric = [i for i, field in enumerate(fields) if field.texts is None]
     skipped = np.ones(len(columns[0]), bool)
-    for column in series.values():
-        skipped &= np.isnan(column.values)
-        if not skipped.any():
-            break
-    if set(kinds.values()) == {"signal"}:
-        skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
-    first = min(kinds, default=0)
-    if kinds.get(first) != "signal" and len(odd.get(first, ())):
+    for i in numeric:
+        if skipped.any():
+            skipped &= np.isnan(fields[i].values)
+    labelling = [i for i, column in enumerate(columns) if column.labels and len(fields[i].texts or ()) > 1]
+    if labelling and declared.by is None:  # lines such as a:1 and b:2 say themselves whose they are
+        declared = replace(declared, by=tuple(map(str, labelling)))
+    schema = infer(fields, declared, np.flatnonzero(~skipped) if skipped.any() and not skipped.all() else None)
+    if numeric and schema.roles[first := numeric[0]] in PLACING and odd[first].size:  # a message in place of the time
         cells = columns[first].part(odd[first]).cells.to_pylist()
         skipped[odd[first]] |= np.array([kind_of(cell) == TEXT and not re.search(r"\d", cell) for cell in cells])
-    return skipped
+    return fields, schema, odd, skipped
 
 
-def is_long(columns: Sequence[Column]) -> bool:
-    """Whether several series share a column."""
-    series = _series(columns)[0]
-    kinds = _roles(columns, series)
-    if "signal" not in kinds.values():
-        return False
-    used = [
-        member.column
-        for part in find_parts(columns, series, kinds, np.arange(len(columns[0])))[0]
-        for member in part.members
-    ]
-    return len(set(used)) < len(used)
-
-
-def _counters(columns: Sequence[Column], axes: dict[int, str], line: Timeline) -> list[str]:
-    """A note on the columns of numbers that are neither channels nor the axis."""
-    spare = [columns[i].name for i in axes if columns[i].kind == NUMBER and columns[i].name]
-    spare = [repr(name) for name in spare if not line.axis or name != line.axis.name]
-    return [f"Left as they are, since they count rows or tell the time: {listing(spare)}."] if spare else []
+def _field(declared: Declared, column: Column) -> tuple[Field, Array]:
+    """A column's field, and the rows that hold neither a number nor a mark for a missing one."""
+    name, odd = column.name, np.zeros(0, int)
+    if column.kind == NUMBER and name != ANNOTATION:
+        values, odd = column.numbers()
+        if odd.size and declared.na_values:
+            texts, which = distinct(column.part(odd).cells)
+            odd = odd[np.array([from_text(text) not in declared.na_values for text in texts])[which]]
+        return Field(name, values, column.unit, indexes=column.indexes), odd
+    if column.kind == TIME and (stamps := read_stamps(name, column.cells, WRAPPING)):
+        return stamps, odd
+    head = column.part(slice(LOOKED_AT)).strings()
+    if name == ANNOTATION or (len(pc.unique(head)) == len(head) and not declared.by):
+        return Field.opaque(name, len(column)), odd
+    cells, which = distinct(column.strings())
+    texts, same = np.unique([label_in(cell) or "" if column.labels else from_text(cell) for cell in cells], False, True)
+    return Field(name, same[which], texts=texts.tolist()), odd
 
 
 def _housed(member: Member, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
     """A channel's samples, and where they came from."""
     if member.slots is None:
         places = slice(None) if line.places is None else line.places
-        return line.spread(at(values, member.rows)), Home(member.column, member.rows[line.rows], places)
+        return line.spread(at(values, member.rows)), Home(member.column, member.rows, places)
     aligned = np.full(length, np.nan, values.dtype)
     aligned[member.slots] = values[member.rows]
     places = member.slots if line.places is None else line.places[member.slots]
@@ -168,27 +168,6 @@ def _shared_axis(lines: Sequence[Timeline]) -> Axis | None:
     first = lines[0].axis
     shared = first and all(line.axis and np.array_equal(line.axis.values, first.values) for line in lines[1:])
     return first if shared else None
-
-
-def _series(columns: Sequence[Column]) -> tuple[dict[int, Series], dict[int, Array]]:
-    """The columns of numbers and of times by position, and the rows of each that hold neither."""
-
-    def parse(column: Column) -> tuple[Series | None, Array | None]:
-        if column.kind != NUMBER or column.name == ANNOTATION:
-            return read_stamps(column.name, column.cells) if column.kind == TIME else None, None
-        values, rows = column.numbers()
-        return Series(column.name, values, column.unit), rows
-
-    parsed = each(parse, columns, large=len(columns[0]) > 100_000)
-    series = {i: found for i, (found, _) in enumerate(parsed) if found}
-    odd = {i: rows for i, (_, rows) in enumerate(parsed) if rows is not None}
-    clocks = [i for i, column in series.items() if column.clock]
-    days = [i for i in clocks if ":" not in str(columns[i].cells[0]) and not np.nansum(series[i].values % 86_400)]
-    hours = [i for i in clocks if i not in days and not series[i].origin]
-    if days and hours:  # a date and a time of day in separate columns
-        day, hour = series[days[0]], series[hours[0]]
-        series[hours[0]] = replace(day, name=hour.name, values=day.values + hour.values % 86_400)
-    return series, odd
 
 
 def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array, first_line: int) -> list[str]:
@@ -219,15 +198,21 @@ def _is_garbled(cell: str) -> bool:
     return bool(re.fullmatch(r'[-+.,;|\s"eE]*\d[-+.,:;|\s"\deE]*', cell)) and kind_of(cell) == TEXT
 
 
-def _unique_names(members: Sequence[Member]) -> dict[Member, str]:
+def _titles(
+    members: Sequence[Member], columns: Sequence[Column], fields: Sequence[Field], schema: Schema
+) -> dict[Member, tuple[str, str]]:
+    """The name, which no other has, and the unit of each channel."""
     names, seen = {}, Counter[str]()
     for number, member in enumerate(members):
-        name = title = member.name or f"ch{number}"
+        title, unit = schema.title(fields, member.column, member.label)
+        if member.column and columns[member.column - 1].labels and member.label:
+            title, unit = split_title(fields[member.column - 1].text(member.rows[0]))
+        name = title = title or f"ch{number}"
         while seen[name]:
             seen[title] += 1
             name = f"{title} {seen[title]}"
         seen[name] += 1
-        names[member] = name
+        names[member] = name, unit or fields[member.column].unit
     return names
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise, zip_longest
 
-from stillwave.data.units import seconds_in
-from stillwave.io.tables.cells import DATE, number
+from stillwave.data.schema.dates import moment
+from stillwave.data.units import DATE, seconds_in
+from stillwave.io.tables.cells import number
 from stillwave.io.tables.cutting import split_row
-from stillwave.io.tables.dates import moment
 from stillwave.io.tables.finder import Frame, start_and_rate
 
 _RATE = (

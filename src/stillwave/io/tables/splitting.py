@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.io.tables.arrow import each, from_bytes, from_numpy, scalar, to_numpy, translated
+from stillwave.data.arrow import each, from_bytes, from_numpy, scalar, to_numpy, translated
 from stillwave.io.tables.cutting import SHIELDS, SPACES, shielded_bytes
 from stillwave.io.tables.finder import Frame
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
+from stillwave.data.arrow import from_numpy, from_strings
 from stillwave.data.recording import Channel, Recording
 from stillwave.io.description import label_at
-from stillwave.io.tables.arrow import from_numpy, from_strings
 from stillwave.io.tables.cells import JOINT, TEXT, as_text
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
 from stillwave.io.tables.reading import BETWEEN_LABELS, Home, Table, outline
@@ -97,8 +97,10 @@ def _among_others(recording: Recording, table: Table, usual: Home) -> dict[int, 
 
 def _with_own_axes(recording: Recording) -> list[Column]:
     """Each run of channels of one rate and length follows its own axis."""
-    columns, axis = [], recording.axis
-    for (fs, length), channels in groupby(recording.channels, lambda channel: (channel.fs, len(channel.samples))):
+    columns = []
+    for (fs, length, axis), channels in groupby(
+        recording.channels, lambda c: (c.fs, len(c.samples), recording.axis or c.details.get("axis"))
+    ):
         stamped = axis is not None and len(axis.values) == length
         if axis and stamped and axis.unit != "s":
             columns.append(Column(axis.name, axis.unit, values=axis.values))

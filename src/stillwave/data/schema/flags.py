@@ -1,0 +1,79 @@
+"""Channels that measure nothing, such as flags, tallies and identifiers. Only their values tell, never their names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.core.notes import Note, Option, listing
+from stillwave.data.defects import has_memory
+from stillwave.data.schema.field import LOOKED_AT, direction
+from stillwave.data.schema.roles import runs_without_noise
+
+_FEWEST_ROWS = 16
+_FEW_LEVELS = 32
+_STATE_LEVELS = 8  # more are a converter's steps, even if it has no noise
+_HELD = 0.15  # the most stays of one or two samples that a state has; a converter flickers at each of its steps
+_UNRELATED = 0.25  # of the range: the mean jump is a third between random levels, and a sixth in noise with a bell
+LONGEST_EXACT = 2**53  # whole numbers above it lose digits as floats
+
+
+def set_aside(rows: Iterable[Array], known: Mapping[int, str]) -> dict[int, str]:
+    """What each channel is that is no signal, with those that are `known`. If none looks like a signal, all count."""
+    found = {i: if_no_signal(np.asarray(row)) for i, row in enumerate(rows) if i not in known}
+    return {**known, **{i: what for i, what in found.items() if what and not all(found.values())}}
+
+
+def note_on(names: Sequence[str], aside: Mapping[int, str]) -> list[str]:
+    """Tells the user which channels are set aside, and refuses if all are."""
+    listed = listing(list(dict.fromkeys(f"{names[i]!r} ({aside[i]})" for i in sorted(aside))))
+    if aside and len(aside) == len(names):
+        raise InputError(f"no channel is a signal: {listed}; name those to treat in ", Option("channels"))
+    return [Note(f"Left as they are: {listed}. To treat one, name it in ", Option("channels"), ".")] if aside else []
+
+
+def if_no_signal(row: Array) -> str | None:
+    """What a channel holds, if it measures nothing."""
+    if row.dtype.kind not in "biuf" or _plainly_measured(row):
+        return None
+    if row.dtype.kind in "iu" and max(int(row.max()), -int(row.min())) > LONGEST_EXACT:
+        return "identifiers"
+    x = row[np.isfinite(row)].astype(float)
+    if len(x) < _FEWEST_ROWS or x.min() == x.max():
+        return "a constant" if len(x) >= _FEWEST_ROWS and row.dtype.kind != "f" else None
+    whole = bool((x == np.rint(x)).all())
+    if (whole and _counts_up(x[:LOOKED_AT])) or runs_without_noise(x):
+        return "a counter or clock"
+    return "flags or categories" if _are_states(x, whole) else None
+
+
+def _plainly_measured(row: Array) -> bool:
+    """A quick look, which spares most channels the rest: fractions of many sizes that go up and down."""
+    fractions = [value for value in row[:: len(row) // (4 * _FEW_LEVELS) + 1].tolist() if value % 1 > 0]
+    falls = sum(after < before for before, after in pairwise(fractions))
+    return len(set(fractions)) > _FEW_LEVELS and 4 * falls > len(fractions)
+
+
+def _counts_up(x: Array) -> bool:
+    """Whether `x` never turns back, but to start again."""
+    steps = np.diff(x)
+    sign, forth, back = direction(steps)
+    restarts = np.count_nonzero(-sign * steps > _UNRELATED * np.ptp(x))
+    return forth >= max(_STATE_LEVELS, 4 * back) and back == restarts
+
+
+def _are_states(x: Array, whole: bool) -> bool:
+    """A measurement moves between neighbouring levels. States are very few, or held, or follow in any order."""
+    levels = np.unique(x)
+    stays = np.diff(np.flatnonzero(np.diff(x, prepend=np.nan, append=np.nan)))
+    if len(levels) <= 2 + whole and np.ptp(levels) >= np.abs(levels).max() / 2:
+        return True
+    if len(levels) < _STATE_LEVELS and np.mean(stays <= 2) <= _HELD:
+        return True
+    if not (stays.mean() > 2 or (whole and not has_memory(x))):  # a fast tone also jumps far
+        return False
+    ranks = levels.searchsorted(x) if len(levels) <= _FEW_LEVELS else (x - x.min()) / np.ptp(x) * (len(levels) - 1)
+    skipped = np.abs(np.diff(ranks)).sum() / (len(stays) - 1) - 1
+    return len(stays) > _STATE_LEVELS and bool(skipped > _UNRELATED * (len(levels) - 2) > 0)

@@ -1,0 +1,171 @@
+"""Finds the columns of a long table that say which series each row belongs to: a sensor, a subject, a spectrum.
+
+A label is a column of repeated values that explains the disorder of the axis, or the jumps of a signal.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.data.schema.field import Field, direction
+from stillwave.data.schema.flags import if_no_signal
+
+SHORTEST = 16
+"""The fewest rows that make a series."""
+
+_REPEATS = 4  # how often a label comes at least, on average
+_SAMPLED = 2**14  # rows at each end, in which series that take turns are sought
+_MOST_JOINED, _MOST_COLUMNS = 3, 6  # labels in one key; candidates and signals that are looked at
+_FEW_LEVELS = 8
+_SHUFFLED = 0.4  # of the steps go back: half do where the rows are in no order
+_RARE = 0.1
+_OFTEN = 0.3
+_APART = 3  # how many times the usual step a jump between series is
+_SMOOTHER = 1.1  # the least gain that counts
+
+
+def numbered(*columns: Array) -> Array:
+    """A number for each distinct row of these columns, in the order in which they first come."""
+    key = np.zeros(len(columns[0]), int)
+    for column in columns:
+        _, first, key = np.unique(key * len(key) + np.unique(column, return_inverse=True)[1], True, True)
+    return first.argsort().argsort()[key]
+
+
+def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array | None) -> list[int]:
+    """The labels among `fields`, of which the `signals` seem to measure something. `axis` has no gaps."""
+    if axis is not None and direction(np.diff(axis[:_SAMPLED]))[2] > _SHUFFLED * len(axis[:_SAMPLED]):
+        order = np.argsort(axis, kind="stable")
+        fields, axis = {i: field.at(order) for i, field in fields.items()}, axis[order]
+    count = len(fields[signals[0]].values)
+    ends = np.r_[:_SAMPLED, -_SAMPLED:0] if count > 2 * _SAMPLED else slice(None)
+    sample = {i: field.at(ends) for i, field in fields.items()}
+    repeating = [i for i, field in sample.items() if field.texts != () and _repeats(field.values)]
+    repeating.sort(key=lambda i: fields[i].texts is None)
+    if not repeating or count < 2 * SHORTEST:
+        return []
+    measured = [i for i in signals if fields[i].values.dtype.kind != "c"]
+    measured = [i for i in measured if i not in repeating or not if_no_signal(sample[i].values)][:_MOST_COLUMNS]
+    labels = _of_blocks({i: fields[i] for i in repeating}, [fields[i].values for i in measured], axis)
+    turning = {i: sample[i] for i in repeating if _takes_turns(sample[i].values)}
+    values = {i: sample[i].values.astype(float) for i in measured}
+    return sorted({*labels, *_of_turns(turning, values, None if axis is None else axis[ends])})
+
+
+def _repeats(values: Array) -> bool:
+    return values.dtype.kind != "c" and _REPEATS * len(np.unique(values)) <= np.count_nonzero(np.isfinite(values))
+
+
+def _changes(values: Array) -> Array:
+    return np.flatnonzero(np.diff(np.nan_to_num(values)))
+
+
+def _takes_turns(values: Array) -> bool:
+    """Whether a column often changes after a few rows, as the state of a single series does not."""
+    stays = np.diff(_changes(values))
+    return len(stays) >= SHORTEST and np.mean(stays < SHORTEST) > _OFTEN
+
+
+def _of_blocks(fields: Mapping[int, Field], signals: Sequence[Array], axis: Array | None) -> list[int]:
+    """Series one after another: their labels change where the axis starts again or, with none, where a signal jumps."""
+    if axis is not None:
+        steps = np.diff(axis)
+        steps *= direction(steps)[0]
+        breaks = steps < -2 * steps.mean(where=steps > 0)
+    else:
+        sizes = (np.nan_to_num(np.abs(np.diff(signal.astype(float)))) for signal in signals)
+        breaks = np.any([size > _APART * size.mean() for size in sizes], axis=0)
+    labels, key = [], np.zeros(breaks.size + 1, int)
+    for i, field in fields.items() if breaks.any() else ():
+        changes = _changes(field.values)
+        if not 0 < _REPEATS * len(changes) < len(key) or breaks[changes].mean() < 0.5:
+            continue
+        never_returns = 1 < len(changes) == len(np.unique(field.values[changes]))
+        if (axis is not None or never_returns) and (finer := numbered(key, field.values)).max() > key.max():
+            labels, key = [*labels, i], finer
+    return labels
+
+
+class _Split(NamedTuple):
+    """What one key does to a table. Splits compare by these fields, in this order."""
+
+    orders_axis: bool
+    gain: float
+    """How much smoother the signals become."""
+    labels: tuple[int, ...]
+
+
+def _of_turns(fields: Mapping[int, Field], signals: Mapping[int, Array], axis: Array | None) -> tuple[int, ...]:
+    """Series that take turns. A column that looks like a measurement is their label only if the axis says so."""
+    states = [i for i, field in fields.items() if _holds_states(field)]
+    tied = axis is not None and np.mean(np.diff(axis) == 0) > _RARE
+    candidates = states + [i for i in fields if tied and i not in states][:_MOST_COLUMNS]
+    keys = {i: numbered(fields[i].values) for i in candidates[: SHORTEST * _MOST_COLUMNS]}
+    best = _Split(False, 0.0, ())
+    for size in range(1, _MOST_JOINED + 1):
+        for labels in combinations(list(keys)[: _MOST_COLUMNS if size > 1 else None], size):
+            key = numbered(*(keys[i] for i in labels)) if size > 1 else keys[labels[0]]
+            if _REPEATS * key.max() >= len(key):
+                continue
+            orders = axis is not None and _orders(key, axis)
+            gain, smooth, apart = _effect(key, [values for i, values in signals.items() if i not in labels])
+            smoother = gain > _SMOOTHER + _APART / len(key) ** 0.5
+            by_axis = orders and (smoother or all(fields[i].texts for i in labels))
+            by_values = set(labels) <= set(states) and (apart or (smoother and smooth))
+            if (by_axis or by_values) and (orders, gain / _SMOOTHER) > best[:2]:
+                best = _Split(orders, gain, labels)
+    return best.labels
+
+
+def _holds_states(field: Field) -> bool:
+    return bool(field.texts or len(np.unique(field.values)) <= _FEW_LEVELS or if_no_signal(field.values))
+
+
+def _predecessors(key: Array) -> tuple[Array, Array]:
+    """The rows that are not the first of their series, and the row before each in its series."""
+    order = np.argsort(key, kind="stable")
+    same = np.diff(key[order]) == 0
+    return order[1:][same], order[:-1][same]
+
+
+def _orders(key: Array, axis: Array) -> bool:
+    """Whether the axis advances within each series, though not within series that are drawn at random."""
+    sign = direction(np.diff(axis))[0]
+    pairs = map(_predecessors, (key, np.random.default_rng(0).permutation(key)))
+    stalls, by_chance = (np.count_nonzero(sign * (axis[rows] - axis[before]) <= 0) for rows, before in pairs)
+    return bool(stalls + 1 < _RARE * by_chance)
+
+
+def _effect(key: Array, signals: Sequence[Array]) -> tuple[float, bool, bool]:
+    """How much smaller the signals' steps are within series, and whether that is more than a band of values would do.
+
+    Any category that is made from a signal, such as "high" and "low", also shortens its steps. True series are
+    smooth in themselves, or lie far apart.
+    """
+    rows, before = _predecessors(key)
+    gains, smooth, apart = [], False, False
+    for values in signals:
+        known = ~np.isnan(values[rows] + values[before] + values[rows - 1])
+        at, switches = rows[known], (before != rows - 1)[known]
+        within, across = np.abs(values[at] - values[before[known]]), np.abs(values[at] - values[at - 1])
+        if not (within[switches].any() and across.any()):
+            continue
+        means = np.bincount(key[at], values[at]) / np.bincount(key[at]).clip(1)
+        gains.append(across.mean() / within.mean())
+        smooth |= switches.mean() > _OFTEN and within.mean() < np.abs(values[at] - means[key[at]]).mean()
+        apart |= np.quantile(across[switches], _RARE) > _APART * within[switches].mean()
+    return float(np.exp(np.log(gains or 1).mean())), smooth, apart
+
+
+def sweeps(axis: Array) -> Array | None:
+    """A key for unlabelled series of one length, each along the same axis."""
+    count = np.count_nonzero(axis == axis[0])
+    if count < 2 or len(axis) % count or len(axis) < SHORTEST * count:
+        return None
+    each = axis.reshape(count, -1)
+    steps = np.diff(each[0])
+    alike = direction(steps)[1] == len(steps) and (np.abs(each - each[0]) <= np.abs(steps).min() / 2).all()
+    return np.arange(count).repeat(each.shape[1]) if alike else None

@@ -1,0 +1,137 @@
+"""Tells the columns that place a table's rows from those that measure something.
+
+Shape decides: a column places the rows only if it runs one way. Its name or unit then says whether it is time.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.data.schema.epochs import SINCE, unix_tick
+from stillwave.data.schema.field import LOOKED_AT, Field, direction
+from stillwave.data.units import is_unit, seconds_in, split_title
+
+TIME, AXIS, COUNTER, LABEL, TEXT, SIGNAL = "time", "axis", "counter", "label", "text", "signal"
+PLACING = TIME, AXIS, COUNTER
+
+_TIME = re.compile(
+    r"(.* )?(time[rs]?|(time)?stamps?|date(time)?|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)( .*)?|ts?( \w{1,3})?"
+)
+_ONLY_TIME = re.compile(r"(date ?)?time ?(stamps?)?( (s|ms|us|ns))?")
+_UNNAMED = re.compile(r"|x( axis| values?)?|unnamed|col(umn)?")
+_SLIPS = 0.02  # the share of an axis's steps that may be damaged, or start another sweep
+_LATE = 0.25  # the same for time, which loggers deliver out of order
+_COUNTED = 0.85  # the share of a counter's steps that lose no row
+_FEWEST_STEPS = 4  # fewer run one way by chance
+_EVENLY = 0.1  # of the range: how far sorted stamps may stray from a line
+
+
+def find_roles(fields: Mapping[int, Field], ordered: bool = True) -> dict[int, str]:
+    """The role of each field. If they are `ordered`, the first that moves is an axis whenever it runs one way."""
+    roles, leading = {}, ordered
+    for i, field in fields.items():
+        roles[i] = role = _role(field, leading)
+        passed_over = role in (TEXT, COUNTER) or (field.indexes and not field.name)
+        leading = leading and (passed_over or movement(field.values) < 0.5)
+    placed = any(role in (TIME, AXIS) and movement(fields[i].values) >= 0.5 for i, role in roles.items())
+    for i, field in fields.items():
+        if not placed and roles[i] == SIGNAL and runs_without_noise(field.values):
+            roles[i], placed = AXIS, True
+    numbers = [i for i, field in fields.items() if roles[i] != TEXT and not (field.clock or field.indexes)]
+    if numbers and SIGNAL not in roles.values() and not _ONLY_TIME.fullmatch(fields[numbers[-1]].words):
+        roles[numbers[-1]] = SIGNAL
+    return roles
+
+
+def names_axis(title: str) -> bool:
+    """Whether a title, by itself, speaks of time or of no quantity at all."""
+    field = Field(split_title(title)[0], np.zeros(0))
+    return bool(field.words) and bool(_names_time(field) or seconds_in(field.words) or _UNNAMED.fullmatch(field.words))
+
+
+def movement(values: Array) -> float:
+    """The share of the rows at which a column changes, to a tenth."""
+    head = values[:LOOKED_AT]
+    return round(np.count_nonzero(head[1:] != head[:-1]) / max(len(head) - 1, 1), 1)
+
+
+def runs_without_noise(values: Array) -> bool:
+    """Whether a column runs one way in steps that change smoothly, as those of a measurement never do."""
+    first = np.diff(values[: 2 * _FEWEST_STEPS].real.astype(float))
+    if len(first) < _FEWEST_STEPS or first.min() * first.max() <= 0:  # a quick look, since tables may be wide
+        return False
+    steps = _steps(values.real)
+    _, forth, _ = direction(steps)
+    return bool(forth > (1 - _SLIPS) * len(steps) and np.median(np.abs(np.diff(steps) / steps[0])) < _SLIPS)
+
+
+def _steps(values: Array) -> Array:
+    head = values[:LOOKED_AT].astype(float, copy=False)
+    return np.diff(head[np.isfinite(head)])
+
+
+def _names_time(field: Field) -> bool:
+    if field.unit and is_unit(field.unit):
+        return bool(seconds_in(SINCE.sub(r"\1", field.unit)) or re.match(r"[hm:]+ss", field.unit))
+    return bool(_TIME.fullmatch(field.words))
+
+
+def _role(field: Field, leading: bool) -> str:
+    if field.texts is not None:
+        return TEXT
+    if field.values.dtype.kind == "c":
+        return SIGNAL
+    steps = _steps(field.values)
+    sign, forth, back = direction(steps)
+    if field.clock:  # a date that belongs to each row's subject is no stamp
+        return TIME if back <= _LATE * forth or field.indexes or _are_shuffled_stamps(field) else TEXT
+    other = COUNTER if field.indexes else SIGNAL
+    if not forth:
+        return other
+    first = abs(float(field.values[np.isfinite(field.values[:LOOKED_AT]).argmax()]))
+    runs = back <= _SLIPS * forth and forth >= _FEWEST_STEPS
+    if _names_time(field) and (back <= _LATE * forth or _are_shuffled_stamps(field)):
+        return TIME
+    if runs and not field.unit and (unix_tick(first) or (len(field.words) > 1 and seconds_in(field.words))):
+        return TIME
+    if back <= forth and first % 1 == 0 and _counts(steps):
+        return COUNTER
+    if not (runs and (leading or field.indexes) and forth >= 0.5 * len(steps)):
+        return other
+    return TIME if sign > 0 and _UNNAMED.fullmatch(field.words) and not (field.unit or field.indexes) else AXIS
+
+
+def _counts(steps: Array) -> bool:
+    """Whether a column goes up by one at each row, or by any one whole step if it wraps."""
+    rises, wraps = steps[steps > 0], np.count_nonzero(steps < 0)
+    if len(rises) < max(_FEWEST_STEPS, 2 * wraps) or rises[0] % 1:
+        return False
+    step = rises.min() if wraps > 1 else 1
+    return bool(np.count_nonzero(rises == step) >= _COUNTED * (len(steps) - wraps))
+
+
+def _are_shuffled_stamps(field: Field) -> bool:
+    """Stamps in no order still cover their span evenly, as a measured duration does not."""
+    if not (field.clock or _ONLY_TIME.fullmatch(field.words)):
+        return False
+    ordered = np.sort(field.values[np.isfinite(field.values)]).astype(float)
+    strays = np.abs(ordered - np.linspace(ordered[0], ordered[-1], len(ordered)))
+    return bool(strays.max() <= _EVENLY * np.ptp(ordered))
+
+
+def best_axis(fields: Sequence[Field], roles: Mapping[int, str], rows: Array | None, time_first: bool) -> int | None:
+    """The column that places these rows best: the one that moves most, or with `time_first` any time that moves.
+
+    A counter does so only if it starts above 1 and never wraps: 400, 401, ... may be wavelengths.
+    """
+    merits = {}
+    for i, role in roles.items():
+        if role in PLACING:
+            field = fields[i].at(rows)
+            _, forth, back = direction(_steps(field.values))
+            if forth and (role != COUNTER or (field.values[0] > 1 and not back)):
+                timed, known = role == TIME, (bool(field.unit), bool(field.words), not field.clock)
+                merits[i] = timed and time_first, role != COUNTER, movement(field.values), timed, known
+    return max(merits, key=merits.__getitem__, default=None)
