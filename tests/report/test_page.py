@@ -165,7 +165,7 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
         sw.Recording([sw.Channel(n, row, 100) for n, row in zip("AB", x, strict=True)]),
     )
     result = replace(sw.separate(sw.read(path), method="linear"), labels=(None, "eyes"))
-    page = browser(report.render(result, command="stillwave separate ward -o out --method linear", without=[1]))
+    page = browser(report.render(result, command="stillwave separate ward --json --method linear", without=[1]))
     found = page.execute_script(TRACES)
     np.testing.assert_allclose([panel[0]["y"] for panel in found[:2]], result.sources, atol=1e-3)
     np.testing.assert_allclose(
@@ -181,6 +181,7 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
         str(path),
         "--method",
         "linear",
+        "--force",
         "--remove",
         "0,1",
     ]

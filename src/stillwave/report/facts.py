@@ -2,21 +2,20 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stillwave.data.recording import Recording
-from stillwave.data.results import Result
 from stillwave.data.units import hertz_unit, in_hertz
-from stillwave.dsp.scaling import deviation
 from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
 _BANDS = 6
-_MOST_COLUMNS, _MOST_ITEMS = 32, 40
-# The options that decide which sources are found.
-_KEPT_OPTIONS = ("--kind", "--method", "--set", "--sources", "--fs", "--channels", "--decimal", "--encoding")
+_MOST_ITEMS = 40
+_SWITCHES = ("--json", "--force")
+_RUN_OPTIONS = ("--remove", "-o", "--output", "--report", "--events", "--jobs", "--scheduler")  # change no source
 
 
 def headline(result: Any, summary: str, without: Sequence[int]) -> str:
@@ -30,9 +29,8 @@ def about(panel: Panel) -> str:
     """A panel's figures, in one line."""
     facts = [panel.remark, f"{len(panel.samples):,} samples" + (f" at {in_hertz(panel.fs)}" if panel.fs else "")]
     if panel.removed is not None:
-        taken, whole = deviation(panel.removed), deviation(panel.trace("before"))
-        size = f"{taken:.3g} {panel.unit}".strip()
-        facts.append(f"removed {size} RMS, {_percent((taken / whole) ** 2)} of the power" if taken else "unchanged")
+        size = f"{panel.removed_rms:.3g} {panel.unit}".strip()
+        facts.append(f"removed {size} RMS, {percent(panel.lost)} of the power" if panel.removed_rms else "unchanged")
     for text, rows in panel.events.items():
         facts += [f"{len(rows):,} marked “{text}”"] * bool(len(rows))
     return " · ".join(filter(None, facts))
@@ -40,7 +38,7 @@ def about(panel: Panel) -> str:
 
 def bands(panel: Panel) -> list[tuple[str, float, str]]:
     """Each band's name, and the share of its power that went, as a number and in words."""
-    if panel.removed is None or not deviation(panel.removed):
+    if not panel.removed_rms:
         return []
     (frequencies, before), (_, after) = (spectrum(panel.trace(name), panel.fs or 1) for name in ("before", "after"))
     before, after = (np.nan_to_num(10 ** ((level - np.nanmax(before)) / 10)) for level in (before, after))
@@ -50,7 +48,7 @@ def bands(panel: Panel) -> list[tuple[str, float, str]]:
     starts = np.r_[0, np.searchsorted(frequencies, edges)]
     shares = np.clip(1 - np.add.reduceat(after, starts) / np.add.reduceat(before, starts), 0, 1)
     ends = zip([0, *edges], [*edges, (panel.fs or 1) / 2], shares.tolist(), strict=True)
-    return [(_band_name(low, high, bool(panel.fs)), share, _percent(share)) for low, high, share in ends]
+    return [(_band_name(low, high, bool(panel.fs)), share, percent(share)) for low, high, share in ends]
 
 
 def _band_name(low: float, high: float, rated: bool) -> str:
@@ -60,40 +58,53 @@ def _band_name(low: float, high: float, rated: bool) -> str:
     return f"{low / size:g}–{high / size:.3g} {name}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 or share > 0.99 else f"{share:.0%}"
 
 
-def removal(result: Result, command: str) -> tuple[str, str, str] | None:
+def removal(
+    result: Any, command: str, without: Sequence[int], output: Path | None, page: Path | None
+) -> tuple[str, str, str] | None:
     """What goes before, between and after the numbers of the sources, in the command or call that removes them."""
     if not hasattr(result, "_held"):
         return None
     held = result._held.x
     if not command or not isinstance(held, Recording) or not held.details.get("sources"):
         return "result.without([", ", ", "])"
-    words, kept = iter(shlex.split(command)), []
-    for word in words:
-        if word.partition("=")[0] in _KEPT_OPTIONS:
-            kept += [word] if "=" in word else [word, next(words)]
+    words, kept = iter(shlex.split(command)[2:]), []
+    while (word := next(words, "--")) != "--":
+        if word.startswith("-") and word not in _SWITCHES:
+            name = word.partition("=")[0] if word.startswith("--") else word[:2]
+            option = [word, next(words)] if name == word else [word]
+            kept += option * (name not in _RUN_OPTIONS)
+    if output:  # a run that only listed the sources keeps its own files
+        kept += ["-o", _word(output) if without else _word(output.parent) + "/"]
+    if page:
+        kept += ["--report", _word(page if without else page.with_stem(f"{page.stem}_clean"))]
     # The page of one file among many must name that file, not the folder.
-    return shlex.join(["stillwave", "separate", str(held.details["sources"][0]), *kept, "--remove"]) + " ", ",", ""
+    source = _word(Path(held.details["sources"][0]))
+    return shlex.join(["stillwave", "separate", source, *kept, "--force", "--remove"]) + " ", ",", ""
+
+
+def _word(path: Path) -> str:
+    return "./" * str(path).startswith("-") + str(path)
 
 
 def setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:
-    """A row for each setting: one table for those of the whole, and one with a column for each channel."""
+    """One table with a row for each setting of the whole, and one with a row for each channel."""
     channels = settings.get("channels", {})
     whole = [[key.replace("_", " "), _spelled(value)] for key, value in settings.items() if key != "channels"]
-    shown = dict(list(channels.items())[:_MOST_COLUMNS])
-    keys = dict.fromkeys(key for own in shown.values() for key in own)
-    each = [[key.replace("_", " "), *(_spelled(own.get(key)) for own in shown.values())] for key in keys]
-    return [table for table in (whole, each and [["", *shown], *each]) if table]
+    keys = dict.fromkeys(key for own in channels.values() for key in own)
+    each = [[name, *(_spelled(own.get(key)) for key in keys)] for name, own in channels.items()]
+    return [table for table in (whole, [*keys] and [["", *(key.replace("_", " ") for key in keys)], *each]) if table]
 
 
 def _spelled(value: Any) -> str:
     if isinstance(value, Mapping):
         value = [f"{key} {_spelled(item)}" for key, item in value.items()]
     if isinstance(value, list | tuple):
-        return ", ".join(map(_spelled, value[:_MOST_ITEMS])) + ", …" * (len(value) > _MOST_ITEMS) or "none"
+        more = f" and {len(value) - _MOST_ITEMS:,} more" * (len(value) > _MOST_ITEMS)
+        return ", ".join(map(_spelled, value[:_MOST_ITEMS])) + more or "none"
     if value is None or isinstance(value, bool):
         return {None: "none", True: "yes", False: "no"}[value]
     return f"{value:.4g}" if isinstance(value, float) else str(value)

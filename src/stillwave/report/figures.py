@@ -9,11 +9,11 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.results import Result
 from stillwave.report.numbers import envelope, spectrum
+from stillwave.report.overview import drawn
 from stillwave.report.panels import Panel, panels
 
 Figure = dict[str, Any]
 
-_MOST_PANELS, _MOST_BESIDE = 32, 8
 # The page takes its colours from the style sheet, by these names.
 _COLOURS = {
     "before": "#a9b0ba",
@@ -27,13 +27,6 @@ _PATHS = ("#8a63d2", "#17a078", "#c29008", "#d0508a", "#2b93b3", "#7da02b", "#b0
 _FEW_TAPS = 32
 _MOST_POINTS = 1_500_000
 _AXIS = {"gridcolor": "rgba(128, 136, 148, 0.18)", "zeroline": False, "automargin": True, "exponentformat": "SI"}
-
-
-def drawn(every: Sequence[Panel]) -> list[Panel]:
-    """The first panels. References, and the channels beside sources, are never crowded out."""
-    first = [panel for panel in every if panel.role == every[0].role][:_MOST_PANELS]
-    beside = [panel for panel in every if panel.role != every[0].role]
-    return first + beside[: max(_MOST_PANELS - len(first), _MOST_BESIDE)]
 
 
 def _line(name: str, colour: str, x: Any = (), y: Any = (), **more: Any) -> dict[str, Any]:
@@ -149,18 +142,32 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
     """
     from plotly import graph_objects
 
-    shown = drawn(panels(result, without))
+    shown = drawn(every := panels(result, without))
     most = _MOST_POINTS // sum(len(panel.names) for panel in shown)
     rows = []
     for panel in shown:
         figure = course(panel)
         for trace, name in zip(figure["data"], panel.names, strict=True):
             places, values = _reduced(panel.trace(name), most)
-            trace.update(x=panel.x(places), y=values, type="scattergl" if len(values) > 20_000 else "scatter")
+            trace.update(
+                x=_dated(panel, panel.x(places)), y=values, type="scattergl" if len(values) > 20_000 else "scatter"
+            )
         rows.append((", ".join(filter(None, (panel.name, panel.remark))), figure, spectra(panel)))
     if paths := path(result):
         rows.append((f"path from the reference {paths_remark(result)}".strip(), *paths))
-    return graph_objects.Figure(_stacked(rows))
+    figure = _stacked(rows)
+    if len(shown) < len(every):
+        figure["layout"]["title"] = {"text": left_out(len(shown), len(every)), "x": 1, "font": {"size": 12}}
+    return graph_objects.Figure(figure)
+
+
+def left_out(shown: int, every: int) -> str:
+    return f"Only {shown} of {every:,} are drawn: channels that changed most, and labelled or removed sources first."
+
+
+def _dated(panel: Panel, x: Array) -> Array:
+    start = panel.axis and panel.axis.start
+    return np.datetime64(start, "us") + np.rint(1e6 * x).astype("timedelta64[us]") if start else x
 
 
 def _stacked(rows: Sequence[tuple[str, Figure, Figure]]) -> Figure:

@@ -13,7 +13,6 @@ from stillwave.report.panels import Panel
 _GAP = -(2**15)
 _STRETCH = 4096
 _MOST_KNOTS = 20_000
-_MOST_EVENTS = 20_000  # of one kind in one panel
 _PLACES, _PLACE_SAMPLES = 5, 1024
 
 
@@ -30,8 +29,8 @@ def stored_traces(panel: Panel) -> list[str]:
     return [name for name in panel.names if name != "before"]
 
 
-def pack(panel: Panel, room: int) -> dict[str, Any]:
-    """A panel in about `room` values."""
+def pack(panel: Panel, room: int, most_events: int) -> dict[str, Any]:
+    """A panel in about `room` values, with the first `most_events` of each kind."""
     length, names, places = len(panel.samples), stored_traces(panel), _most_removed(panel)
     outline = None
     if length * len(names) <= room:
@@ -44,12 +43,22 @@ def pack(panel: Panel, room: int) -> dict[str, Any]:
     return {
         "length": length,
         "knots": [knots.tolist(), panel.x(knots).tolist()],
-        "inSeconds": panel.x_unit == "s",
+        "axis": _axis(panel),
         "outline": outline,
         "stretches": [{"first": s.start, "traces": [packed(panel.trace(name, s)) for name in names]} for s in spans],
         "places": places.tolist(),
-        "events": {text: rows[:_MOST_EVENTS].tolist() for text, rows in panel.events.items() if len(rows)},
+        "events": {text: _differences(rows[:most_events]) for text, rows in panel.events.items() if len(rows)},
     }
+
+
+def _differences(spans: Array) -> list[int]:
+    """Of the starts and stops in turn, which take fewer digits."""
+    return np.diff(np.rint(spans).astype(int).ravel(), prepend=0).tolist()
+
+
+def _axis(panel: Panel) -> dict[str, Any]:
+    start, tick = (panel.axis.start, panel.axis.tick) if panel.axis else (None, 1)
+    return {"unit": panel.x_unit, "seconds": tick if panel.fs else None, "start": start and start.isoformat()}
 
 
 def _knots(panel: Panel) -> Array:

@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -11,12 +12,13 @@ import numpy as np
 
 from stillwave.core.atomic import atomic_write
 from stillwave.data.results import Result
-from stillwave.report import facts, figures, packing, sound
+from stillwave.report import facts, figures, overview, packing, sound
 from stillwave.report.panels import Panel, panels
 
 _ROOM = 3_000_000  # values of 16 bits: 8 MB as text, beside 5 MB of Plotly
 _ROOM_WITH_SOUND = 2_200_000
 _ROOM_FOR_A_SPECTRUM = 12_000
+_ROOM_FOR_EVENTS = 400_000  # of one kind: four days of beats
 _MOST_WEIGHTS = 12
 _SOUND_SECONDS, _MOST_PLAYERS = 120, 6
 
@@ -43,6 +45,8 @@ def render(
     notes: Sequence[str] | None = None,
     without: Sequence[int] = (),
     index: Path | None = None,
+    output: Path | None = None,
+    page: Path | None = None,
 ) -> str:
     """The page for a result.
 
@@ -58,6 +62,8 @@ def render(
         The sources that were taken out of a separated recording.
     index : Path, optional
         The page to link back to, relative to this one.
+    output, page : Path, optional
+        Where the command wrote the result and this page. The command that removes sources writes beside them.
 
     Returns
     -------
@@ -65,14 +71,15 @@ def render(
         HTML that needs no network.
     """
     every = panels(result, without)
-    shown = figures.drawn(every)
+    shown = overview.drawn(every)
     players = np.cumsum([len(panel.names) * sound.is_sound(panel) for panel in shown])
     audible = [p for p, count in zip(shown, players, strict=True) if sound.is_sound(p) and count <= _MOST_PLAYERS]
     seconds = min(_SOUND_SECONDS // max(sum(len(panel.names) for panel in audible), 1), 30)
     sizes = [len(panel.samples) * len(packing.stored_traces(panel)) for panel in shown]
     room = (_ROOM_WITH_SOUND if audible else _ROOM) - _ROOM_FOR_A_SPECTRUM * sum(len(panel.names) for panel in shown)
+    most_events = _ROOM_FOR_EVENTS // max(sum(bool(panel.events) for panel in shown), 1)
     data = [
-        {**packing.pack(panel, share), "course": figures.course(panel), "spectra": figures.spectra(panel)}
+        {**packing.pack(panel, share, most_events), "course": figures.course(panel), "spectra": figures.spectra(panel)}
         for panel, share in zip(shown, _shares(sizes, room), strict=True)
     ]
     return _template("page.html").render(
@@ -83,26 +90,41 @@ def render(
         settings=facts.setting_tables(result.settings),
         command=command,
         index=index and quote(os.fsencode(index)),
-        sections=[_section(panel, seconds * (panel in audible)) for panel in shown],
-        hidden=len(every) - len(shown),
-        without=without,
-        data={"panels": data, "path": figures.path(result), "removal": facts.removal(result, command)},
+        sections=[_section(panel, seconds * (panel in audible), most_events) for panel in shown],
+        tables=overview.tables(every),
+        drawn={panel: i for i, panel in enumerate(shown)},
+        left_out=len(shown) < len(every) and figures.left_out(len(shown), len(every)),
+        data={
+            "panels": data,
+            "path": figures.path(result),
+            "removal": facts.removal(result, command, without, output, page),
+        },
         paths=figures.paths_remark(result),
         plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
     )
 
 
-def _section(panel: Panel, seconds: int) -> dict[str, Any]:
-    weights = sorted(panel.weights.items(), key=lambda pair: -abs(pair[1]))[:_MOST_WEIGHTS]
+def _section(panel: Panel, seconds: int, most_events: int) -> dict[str, Any]:
+    weights = list(panel.source.weights.items()) if panel.source else []
+    limits = [
+        f"The page has room for only the first {most_events:,} marks for “{text}”."
+        for text, rows in panel.events.items()
+        if len(rows) > most_events
+    ]
+    if sound.is_sound(panel) and not seconds:
+        limits.append(f"The page has room for {_MOST_PLAYERS} players, so there is none here.")
+    elif seconds and len(panel.samples) > seconds * (panel.fs or 0):
+        limits.append(f"The players hold the first {seconds} s.")
+    if len(weights) > _MOST_WEIGHTS:
+        limits.append(f"Of {len(weights)} channels, the {_MOST_WEIGHTS} that hold most of it are listed.")
     return {
-        "name": panel.name,
-        "is_source": panel.role == "source",
+        "panel": panel,
         "facts": facts.about(panel),
         "height": figures.course(panel)["layout"]["height"],
         "bands": facts.bands(panel),
-        "weights": [(name, abs(weight), f"{weight:+.2f}") for name, weight in weights],
+        "weights": [(name, abs(weight), f"{weight:+.2f}") for name, weight in weights[:_MOST_WEIGHTS]],
         "sounds": sound.sounds(panel, seconds) if seconds else {},
-        "cut": len(panel.samples) > seconds * (panel.fs or 0) and seconds,
+        "limits": limits,
     }
 
 
@@ -115,7 +137,10 @@ def save_index(path: Path, command: str, rows: Sequence[tuple[str, str, str, str
     """A page for many files: each one's name, status, output or reason, and own page."""
     linked = [(*row[:3], row[3] and quote(os.fsencode(os.path.relpath(row[3], path.parent)))) for row in rows]
     path.parent.mkdir(parents=True, exist_ok=True)
-    _write(path, _template("index.html").render(title=f"{len(rows)} files", command=command, rows=linked))
+    counts = Counter(row[1] for row in rows)
+    _write(
+        path, _template("index.html").render(title=f"{len(rows)} files", command=command, rows=linked, counts=counts)
+    )
 
 
 def is_index(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,22 @@ from stillwave.data.containers import Signals, unpack
 from stillwave.data.events import Spans
 from stillwave.data.recording import Axis, Recording
 from stillwave.data.results import Cleaned, Result
+from stillwave.dsp.scaling import deviation
 from stillwave.report.numbers import loadings
 
-_LONGEST_LOG = 1e7  # seconds: a first stamp beyond this counts from an epoch, and is no help on an axis
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    number: int
+    label: str | None
+    reliability: float
+    taken_out: bool
+    weights: dict[str, float]
+    """Its correlation with each channel, the strongest first."""
+
+    @property
+    def strongest(self) -> str:
+        return next(iter(self.weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +45,21 @@ class Panel:
     axis: Axis | None = field(default=None, repr=False)
     """In the numbers and the unit that the user's file has."""
     events: Spans = field(default_factory=dict, repr=False)
-    weights: dict[str, float] = field(default_factory=dict, repr=False)
-    """Of a source: its correlation with each channel."""
+    source: Source | None = field(default=None, repr=False)
+
+    @cached_property
+    def removed_rms(self) -> float:
+        return 0.0 if self.removed is None else deviation(self.removed)
+
+    @cached_property
+    def lost(self) -> float:
+        """The share of the power that was removed. Hum that is out of step with the rest can make it exceed 1."""
+        return self.removed_rms and min((self.removed_rms / (deviation(self.trace("before")) or np.inf)) ** 2, 1)
+
+    @property
+    def interest(self) -> float:
+        """Higher for what a user would rather see: channels that changed, and sources that went or have a label."""
+        return 2 * self.source.taken_out + bool(self.source.label) if self.source else self.lost
 
     @property
     def x_unit(self) -> str:
@@ -41,7 +68,7 @@ class Panel:
     @property
     def x_title(self) -> str:
         name = (self.axis.name if self.axis else "") or ("time" if self.fs else "sample")
-        return f"{name} ({self.x_unit})" if self.x_unit else name
+        return f"{name} ({self.x_unit})" if self.x_unit and not (self.axis and self.axis.start) else name
 
     def x(self, samples: Array) -> Array:
         return self.axis.values[samples] if self.axis else samples / (self.fs or 1)
@@ -68,22 +95,22 @@ def panels(result: Result, without: Sequence[int] = ()) -> list[Panel]:
     separated: Any = result
     channels = _channels(result, separated.without([]))
     sources = _sources(separated, channels, without)
+    marks = {text: rows for each in sources for text, rows in each.events.items()}
     if without:
         pairs = zip(channels, _channels(result, separated.without(without)), strict=True)
         channels = [replace(after, role="after", removed=before.samples - after.samples) for before, after in pairs]
-    return sources + channels
+    return sources + [replace(each, events={**each.events, **marks}) for each in channels]
 
 
 def _sources(result: Any, channels: list[Panel], without: Sequence[int]) -> list[Panel]:
     events, found, shares = _events_by_name(result), [], loadings(result.mixing, result.labels)
-    strongest = np.abs(shares).argmax(axis=0)
     for i, row in enumerate(result.sources):
-        remarks = [result.labels[i], f"strongest in {channels[strongest[i]].name}"]
-        remarks += [f"reliability {result.reliability[i]:.2f} of 1", "removed" * (i in without)]
-        weights = {each.name: float(share) for each, share in zip(channels, shares[:, i], strict=True)}
-        name, remark = f"source {i}", ", ".join(filter(None, remarks))
+        weights = {channels[k].name: float(shares[k, i]) for k in np.argsort(-np.abs(shares[:, i]), kind="stable")}
+        source = Source(i, result.labels[i], float(result.reliability[i]), i in without, weights)
+        remarks = [source.label, f"strongest in {source.strongest}", f"reliability {source.reliability:.2f} of 1"]
+        name, remark = f"source {i}", ", ".join(filter(None, [*remarks, "removed" * source.taken_out]))
         fs, axis = channels[0].fs, channels[0].axis
-        found.append(Panel(name, "source", row, None, fs, "", remark, axis, events.get(name, {}), weights))
+        found.append(Panel(name, "source", row, None, fs, "", remark, axis, events.get(name, {}), source))
     return found
 
 
@@ -142,7 +169,8 @@ def _as_in_the_file(axis: Axis | None, unit_assumed: bool) -> Axis | None:
         return None
     if axis.unit != "s":
         return axis
+    if axis.start:
+        return Axis(axis.name, axis.values - axis.values[0], "s", start=axis.start.replace(tzinfo=None))
     if axis.tick_unit or unit_assumed:
-        return Axis(axis.name, axis.values / axis.tick, axis.tick_unit)
-    dated = abs(axis.values[0]) > _LONGEST_LOG
-    return Axis("time" if dated else axis.name, axis.values - axis.values[0] * dated, "s")
+        return Axis(axis.name, axis.values / axis.tick, axis.tick_unit, axis.tick)
+    return axis

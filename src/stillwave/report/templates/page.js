@@ -26,27 +26,18 @@ for (const [id, [shift, factor]] of Object.entries({ earlier: [-0.8, 1], later: 
 document.getElementById("whole").onclick = () => zoom(whole);
 
 const go = document.getElementById("go");
-if (panels[0].clocked) go.place.placeholder = "h:mm:ss";
+const { axis } = panels[0];
+go.place.placeholder = axis.example;
 go.place.oninput = () => go.place.setCustomValidity("");
 go.onsubmit = (event) => {
   event.preventDefault();
-  const place = parsePlace(go.place.value);
-  const width = Math.min(view[1] - view[0], VIEW_SAMPLES * sampleStep, (whole[1] - whole[0]) / 4);
-  if (whole[0] <= place && place <= whole[1]) return zoom([place - width / 2, place + width / 2]);
-  go.place.setCustomValidity(`Give a place from ${whole.map((x) => panels[0].spelled(x)).join(" to ")}.`);
+  const places = axis.places(go.place.value.trim(), (view[0] + view[1]) / 2);
+  const [from, to] = [Math.min(...places), Math.max(...places)];
+  const margin = from < to ? 0 : Math.min(view[1] - view[0], VIEW_SAMPLES * sampleStep, (whole[1] - whole[0]) / 4) / 2;
+  if (places.length <= 2 && whole[0] - sampleStep <= to && from <= whole[1] + sampleStep) return zoom([from - margin, to + margin]);
+  go.place.setCustomValidity(`Give a place, or two with "to" between them, within ${whole.map((x) => axis.spelled(x)).join(" to ")}.`);
   go.place.reportValidity();
 };
-
-const ticks = [...document.querySelectorAll("h2 input")];
-function spellRemoval() {
-  const [before, between, after] = data.removal;
-  const chosen = ticks.filter((tick) => tick.checked).map((tick) => tick.value);
-  document.getElementById("removal").textContent = chosen.length
-    ? before + chosen.join(between) + after
-    : "Tick the sources to remove, and the command appears here.";
-}
-ticks.forEach((tick) => (tick.onchange = spellRemoval));
-if (data.removal) spellRemoval();
 
 const players = [...document.querySelectorAll("audio")];
 players.forEach((player) => (player.onplay = () => players.forEach((other) => other === player || other.pause())));

@@ -5,12 +5,12 @@ class Panel {
   constructor(section, data) {
     Object.assign(this, { section, data, plot: section.querySelector(".course") });
     this.extent = this.span(0, data.length - 1);
-    this.clocked = data.inSeconds && this.extent[1] - this.extent[0] >= CLOCK_FROM;
+    this.axis = axisFor(data.axis, this.extent, (this.extent[1] - this.extent[0]) / Math.max(data.length - 1, 1) || 1);
     const places = section.querySelector(".places");
     if (data.places.length) places.append("Most was removed at");
     for (const [first, last] of data.places) {
       const button = places.appendChild(document.createElement("button"));
-      button.textContent = this.spelled(this.x(first));
+      button.textContent = this.axis.spelled(this.x(first));
       button.onclick = () => zoom(this.span(first, last - 1));
     }
   }
@@ -23,8 +23,8 @@ class Panel {
     return [this.x(first), this.x(last)].sort((a, b) => a - b);
   }
 
-  spelled(x) {
-    return this.clocked ? clock(x) : `${Number(x.toPrecision(5))}${this.data.inSeconds ? " s" : ""}`;
+  plotted(sample) {
+    return this.axis.toPlot(this.x(sample));
   }
 
   open() {
@@ -36,11 +36,12 @@ class Panel {
       if (rows.length === 2) rows.unshift(rows[0].map((after, i) => after + rows[1][i]));
       return { first, last: first + rows[0].length, rows };
     });
+    this.spans = Object.entries(this.data.events).map(([name, differences]) => [name, unpackSpans(differences)]);
     this.redraw();
     this.plot.on("plotly_relayout", (change) => {
       dragmode = change.dragmode ?? dragmode;
       const moved = Object.keys(change).some((key) => key.startsWith("xaxis.range"));
-      if (moved || change.dragmode) zoom(this.plot.layout.xaxis.range);
+      if (moved || change.dragmode) zoom(this.plot.layout.xaxis.range.map((x) => this.axis.fromPlot(x)));
     });
     this.plot.on("plotly_doubleclick", () => zoom(whole));
   }
@@ -59,18 +60,18 @@ class Panel {
     const stretch = this.stretches.find((each) => each.first <= first && last <= each.last);
     const exact = stretch && last - first <= MOST_POINTS;
     const shapes = stretch
-      ? stretch.rows.map((row) => (exact ? line : band)(row, first - stretch.first, last - stretch.first, (i) => this.x(i + stretch.first)))
+      ? stretch.rows.map((row) => (exact ? line : band)(row, first - stretch.first, last - stretch.first, (i) => this.plotted(i + stretch.first)))
       : this.outline.map((row) =>
-          band(row, 2 * Math.floor(first / outline.width), 2 * Math.ceil(last / outline.width), (i) => this.x((i * outline.width) / 2)),
+          band(row, 2 * Math.floor(first / outline.width), 2 * Math.ceil(last / outline.width), (i) => this.plotted((i * outline.width) / 2)),
         );
     const { marks, shaded, hidden } = this.events(first, last);
-    const layout = { ...course.layout, xaxis: { ...course.layout.xaxis, range: [...view] }, hoversubplots: "axis" };
-    if (this.clocked) {
-      Object.assign(layout.xaxis, clockTicks(view, this.plot.clientWidth / 100), { title: { text: "time (h:mm:ss)" } });
-    }
+    const range = view.map((x) => this.axis.toPlot(x));
+    const xaxis = { ...course.layout.xaxis, ...this.axis.layout(view, this.plot.clientWidth / 100), range };
+    const layout = { ...course.layout, xaxis, hoversubplots: "axis" };
+    if (marks.length) layout.showlegend = true;
     layout.yaxis3 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
     layout.shapes = [...shaded, ...(stretch ? [] : this.storedMarks(first, last))];
-    show(this.plot, { data: [...course.data.map((trace, i) => ({ ...trace, ...shapes[i] })), ...marks], layout });
+    show(this.plot, { data: [...course.data.map((trace, i) => ({ ...trace, ...shapes[i] })), ...marks], layout }, IN_TIME);
     const advice = stretch ? "Zoom in to see the samples." : "The page holds every sample only under the green marks.";
     this.section.querySelector(".detail").textContent = [
       exact ? "Every sample is drawn." : `The band runs from the least to the greatest value. ${advice}`,
@@ -82,11 +83,11 @@ class Panel {
   events(first, last) {
     const found = { marks: [], shaded: [], hidden: [] };
     const color = colour("event");
-    for (const [i, [name, spans]] of Object.entries(this.data.events).entries()) {
+    for (const [i, [name, spans]] of this.spans.entries()) {
       const near = spans.filter(([start, stop]) => stop >= first && start < last);
       if (near.length > MOST_MARKS) found.hidden.push(name);
       if (near.length > MOST_MARKS || !near.length) continue;
-      const x = near.map(([start]) => this.x(Math.max(start, first)));
+      const x = near.map(([start]) => this.plotted(Math.max(start, first)));
       const marker = { color, symbol: ["triangle-down", "diamond", "x", "circle"][i % 4], size: 7 };
       found.marks.push({ name, x, y: x.map(() => 0.98), yaxis: "y3", mode: "markers", marker, line: { color }, hoverinfo: "skip" });
       for (const [start, stop] of near.filter(([start, stop]) => stop - start > (last - first) / BINS)) {
@@ -102,6 +103,6 @@ class Panel {
   }
 
   bar(first, last) {
-    return { type: "rect", yref: "paper", x0: this.x(first), x1: this.x(last), line: { width: 0 } };
+    return { type: "rect", yref: "paper", x0: this.plotted(first), x1: this.plotted(last), line: { width: 0 } };
   }
 }

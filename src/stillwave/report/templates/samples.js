@@ -13,6 +13,12 @@ function unpack({ step, middle, counts }) {
   return values;
 }
 
+function unpackSpans(differences) {
+  const spans = [];
+  for (let [i, at] = [0, 0]; i < differences.length; i += 2) spans.push([(at += differences[i]), (at += differences[i + 1])]);
+  return spans;
+}
+
 // `xOf` places an index of `values`.
 function line(values, first, last, xOf) {
   const y = Array.from(values.subarray(first, last), (value) => (Number.isNaN(value) ? null : value));
