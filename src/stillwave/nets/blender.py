@@ -53,8 +53,8 @@ class Blender(Pretrained):
 
     def _blend_cells(self, frame: int, given: Tensor, noise: Tensor) -> Tensor:
         xp, name = self.xp, f"frame{frame}"
-        current, spectra = self._spectra(noise, frame), self._spectra(given, frame)
-        whole, proposed = spectra[:, :1], spectra[:, 1:]
+        spectra = self._spectra(xp.concatenate([noise, given], axis=1), frame)
+        current, whole, proposed = spectra[:, :1], spectra[:, 1:2], spectra[:, 2:]
         size, others = xp.abs(whole), proposed - current
         features = xp.concatenate(
             [
@@ -114,7 +114,8 @@ class Blender(Pretrained):
         halves = x.reshape(*x.shape[:2], -1, half)
         frames = xp.zeros((*x.shape[:2], halves.shape[2] + 1, frame), dtype=x.dtype)
         frames[:, :, 1:, :half] = frames[:, :, :-1, half:] = halves
-        spectra = self.fft.rfft(frames * window)
+        frames *= window
+        spectra = self.fft.rfft(frames)
         padded = xp.zeros((*frames.shape[:3], half + PATCH), dtype=spectra.dtype)
         padded[..., : half + 1] = spectra
         return self._fold(padded.reshape(*x.shape[:2], -1)).reshape(*x.shape[:2], PATCH, -1)

@@ -38,8 +38,11 @@ SHAPES = (
     Shape(288, 48, 12, 80, 19, 3, 16_000),
     Shape(864, 32, 12, 96, 53, 7, 8_000),
 )
-# For long records and streams: a third fewer windows to filter, at a cost of 0.04 dB.
-SPARSE_SHAPES = tuple(replace(shape, stride=stride) for shape, stride in zip(SHAPES, (5, 17, 29, 79), strict=True))
+# For long records: a third fewer windows to learn from and to filter, at a cost of 0.05 dB.
+SPARSE_SHAPES = tuple(
+    replace(shape, stride=stride, training_windows=2 * shape.training_windows // 3)
+    for shape, stride in zip(SHAPES, (5, 17, 29, 79), strict=True)
+)
 
 
 @dataclass(frozen=True, eq=False)
