@@ -133,7 +133,7 @@ def _channels(result: Result, signal: Any, removed: Any = None) -> list[Panel]:
     every = unpack(signal, None if recorded and signal.channels[0].fs else result.fs, along)
     positions = [i for i, name in enumerate(every.names) if name in treated or f"{name} ({i})" in treated]
     signals = every.chosen(positions or range(len(every.rows)))
-    taken = None if removed is None else unpack(removed, None, along, series=every.series).rows
+    taken = None if removed is None else unpack(removed, None, along, layout=every.layout).rows
     axes = {axis: _as_in_the_file(axis, recorded and signal.rate_assumed) for axis in set(signals.axes)}
     found = []
     for i, (row, name, position) in enumerate(zip(signals.rows, signals.names, signals.positions, strict=True)):
