@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from stillwave.data.results import Result as Result
     from stillwave.denoising import denoise as denoise
     from stillwave.denoising.published.trained import train as train
+    from stillwave.denoising.result import Denoised as Denoised
     from stillwave.denoising.streams.live import Denoiser as Denoiser
     from stillwave.io import read as read
     from stillwave.io import write as write
@@ -51,6 +52,7 @@ _HOMES = {
     "Event": "data.events",
     "Result": "data.results",
     "Cleaned": "data.results",
+    "Denoised": "denoising.result",
     "Cancelled": "cancelling",
     "Separated": "separation",
 }

@@ -17,7 +17,7 @@ def test_the_summary_gives_the_share_and_the_bands_that_were_lost():
     slow = signal.sosfilt(signal.butter(8, 40, fs=FS, output="sos"), 100 * signals.noise(len(TIME)))
     noisy = slow + signals.noise(len(TIME), seed=1)
     result = sw.denoise(noisy, FS, method="wavelet")
-    share, edge = re.match(r"Removed (.*)% of the power: bands above (\d+) Hz lost up to", result.summary).groups()
+    share, edge = re.search(r"removed (.*)% of the power: bands above (\d+) Hz lost up to", result.summary).groups()
     assert float(share) == pytest.approx(100 * result.removed.var() / noisy.var(), rel=0.06)
     assert 60 < float(edge) < 95  # the signal sinks under the noise at 71 Hz
 

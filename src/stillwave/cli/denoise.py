@@ -1,6 +1,7 @@
 """`stillwave denoise`."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -9,12 +10,13 @@ import typer
 
 from stillwave.cli import options as o
 from stillwave.cli.job import Job, Treated, cleaning_figures
-from stillwave.core.errors import InputError
+from stillwave.core.errors import InputError, check_count
 from stillwave.core.kinds import spelling
 from stillwave.core.notes import Option, parts_of
 
 if TYPE_CHECKING:
-    from stillwave.data.recording import Recording
+    from stillwave.data.recording import Channel, Recording
+    from stillwave.denoising.result import Denoised
 
 _SPAN = re.compile(r"(\d*\.?\d*)s?(?::|-|\.\.)(\d*\.?\d*)s?")
 _LEAST_PLAUSIBLE_RATE = 10
@@ -37,17 +39,30 @@ def denoise(
         str | None,
         o.option("WHAT", "white, coloured, bursts or counts; or noise alone: a file, or seconds such as 0:2.5."),
     ] = None,
+    sigma: Annotated[
+        str | None, o.option("SIZE", "The noise's known deviation: a number, or the column that holds it. Or A,B.")
+    ] = None,
     hum: Annotated[bool | None, typer.Option(help="Remove mains hum. [default: as --kind says]")] = None,
     hum_hz: Annotated[float | None, o.option("HZ", "Remove hum of this frequency.")] = None,
     drift: Annotated[
         bool | None, typer.Option(help="Remove slow drift, or a spectrum's baseline. [default: as --kind says]")
     ] = None,
-    drift_hz: Annotated[float | None, o.option("HZ", "Remove drift below this frequency.")] = None,
+    drift_hz: Annotated[
+        float | None,
+        o.option(
+            "N",
+            "Remove drift below N Hz, or a spectrum's baseline down to humps N wide.",
+            "--drift-hz",
+            "--drift-scale",
+        ),
+    ] = None,
     spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: foreign ones]")] = None,
     spike_width: Annotated[int | None, o.option("N", "Repair spikes up to N samples wide.")] = None,
     together: Annotated[
         bool | None, typer.Option("--together/--apart", help="Let channels help one another. [default: an ECG's leads]")
     ] = None,
+    errors: Annotated[bool, typer.Option("--errors", help="Add each channel's standard error to the output.")] = False,
+    derivative: Annotated[int | None, o.option("N", "Add each channel's derivative of order N to the output.")] = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     time: o.Time = None,
@@ -82,8 +97,12 @@ def denoise(
             f"--noise is {noise!r}, which is neither a file nor a span; give one of {', '.join(NOISES)}, "
             "a file, or seconds such as 0:2.5"
         )
+    with suppress(ValueError):
+        keywords["sigma"], sigma = sigma and float(sigma), None
     model = model and str(Path(model).absolute())
-    task = Denoise(method or "auto", choices.parse_settings(settings), model, channels, noise, keywords)
+    task = Denoise(
+        method or "auto", choices.parse_settings(settings), model, channels, noise, keywords, sigma, errors, derivative
+    )
     return running.start(task, context)
 
 
@@ -95,11 +114,18 @@ class Denoise:
     channels: str | None
     noise: str | None
     keywords: dict[str, Any]
+    sigma_columns: str | None = None
+    errors: bool = False
+    derivative: int | None = None
 
     verb: ClassVar[str] = "denoise"
 
     def check(self) -> None:
+        from stillwave.denoising.result import HIGHEST_ORDER
+
         self._method()
+        if self.derivative is not None:
+            check_count("--derivative", self.derivative, 1, HIGHEST_ORDER)
 
     def files(self) -> list[Path]:
         return [Path(name) for name in (self.model, self.noise) if name and not _SPAN.fullmatch(name)]
@@ -108,7 +134,10 @@ class Denoise:
         from stillwave.cli import choices
         from stillwave.denoising import denoise
 
-        positions, notes = choices.chosen(recording, self.channels)
+        stated = (
+            [recording.position(name.strip()) for name in self.sigma_columns.split(",")] if self.sigma_columns else []
+        )
+        positions, notes = choices.chosen(recording, self.channels, stated)
         noisy = recording.select(*positions)
         self._check_rate(noisy)
         if recording.rate_assumed and self.keywords["kind"] == "spectrum":  # that column was no time after all
@@ -125,9 +154,26 @@ class Denoise:
             if set(names) <= {channel.name for channel in noise.channels}:
                 noise = noise.select(*names)
         keywords = {"noise": noise, **self.keywords}
+        if stated:
+            keywords["sigma"] = recording.select(*stated) if len(stated) > 1 else recording[stated[0]].samples
         result = denoise(noisy, method=self._method(), channels=range(len(positions)), **keywords)
         cleaned = choices.merged(recording, positions, result.signal)
+        cleaned = replace(cleaned, channels=[*cleaned.channels, *self._added(result)])
         return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
+
+    def _added(self, result: "Denoised") -> list["Channel"]:
+        added = {"error": result.error} if self.errors else {}
+        if self.derivative:
+            added[f"derivative {self.derivative}"] = result.derivative(self.derivative)
+        return [
+            replace(
+                channel,
+                name=f"{channel.name} {what}",
+                details={key: channel.details[key] for key in channel.details.keys() & {"axis"}},
+            )
+            for what, recording in added.items()
+            for channel in recording.channels
+        ]
 
     def _method(self) -> Any:
         from stillwave.cli.choices import build

@@ -1,7 +1,7 @@
 """What the verbs return, and how the results of single channels become one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, listing
 from stillwave.data.containers import Signals
+from stillwave.data.containers.signals import Codes
 from stillwave.data.events import ChannelEvents, Event, Spans, in_time_order
 
 
@@ -41,6 +42,8 @@ class Result:
     method: str
     settings: Mapping[str, Any] = field(repr=False)
     fs: float | None = None
+    _layout: Any = field(default=None, repr=False)
+    """Of a frame, for taking the result's own frames apart in the same way."""
     _events: Sequence[ChannelEvents] = field(default=(), repr=False)
 
     @cached_property
@@ -72,15 +75,28 @@ class Removal:
     notes: tuple[str, ...] = ()
     ok: bool = True
     events: Spans = field(default_factory=dict)
+    filled: Array | None = None
+    """As long as the channel: the estimate in each gap that was filled, and NaN elsewhere."""
+    repair_error: Array | None = None
+    """The standard error of each filled or declipped sample, and 0 elsewhere."""
+    baseline: Array | None = None
+    """The part of `removed` that is a spectrum's baseline."""
+
+    def left_of(self, row: Array) -> Array:
+        """The signal, where the channel was `row`."""
+        return row - self.removed if self.filled is None else np.where(np.isnan(row), self.filled, row - self.removed)
 
 
 def joined(parts: Sequence[Removal]) -> Removal:
     """One channel's parts end to end, with the settings of the longest. Their events are already in its samples."""
     helped = [part for part in parts if part.ok] or parts
     texts = dict.fromkeys(text for part in parts for text in part.events)
+    settings = {**max(helped, key=lambda part: len(part.removed)).settings}
+    if "noise" in settings:
+        settings["noise"] = float(np.mean([part.settings["noise"] for part in parts if "noise" in part.settings]))
     return Removal(
         np.concatenate([part.removed for part in parts]),
-        max(helped, key=lambda part: len(part.removed)).settings,
+        settings,
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         helped[0].ok,
         {text: np.vstack([part.events[text] for part in parts if text in part.events]) for text in texts},
@@ -88,22 +104,38 @@ def joined(parts: Sequence[Removal]) -> Removal:
 
 
 def merge(signals: Signals, removals: Sequence[Removal]) -> dict[str, Any]:
-    """The fields of a `Cleaned` that follow from its channels. Several channels' settings lie under "channels"."""
-    distinct = len(set(signals.names)) == len(signals.names)
-    by_name = {name if distinct else f"{name} ({i})": removals[i] for i, name in enumerate(signals.names)}
-    about: dict[str, list[str]] = {}
-    for (name, removal), row in zip(by_name.items(), signals.rows, strict=True):
+    """The fields of a `Cleaned` that follow from its channels."""
+    codes = dict(signals.codes)
+    for i, (removal, row) in enumerate(zip(removals, signals.rows, strict=True)):
         removal.removed[np.isnan(row)] = np.nan
+        if i in codes and removal.filled is not None:
+            unfilled = np.isnan(removal.filled)
+            codes[i] = Codes(codes[i].mask & unfilled, codes[i].values[unfilled[codes[i].mask]])
+    left = replace(signals, codes=codes)
+    return {
+        **verdict(signals.names, removals, signals.notes),
+        "signal": left.pack([each.left_of(row) for row, each in zip(signals.rows, removals, strict=True)]),
+        "removed": left.pack([removal.removed for removal in removals], removed=True),
+        "fs": signals.rates[0] if len(set(signals.rates)) == 1 else None,
+        "_layout": signals.layout,
+        "_events": signals.events([removal.events for removal in removals], _distinct(signals.names)),
+    }
+
+
+def verdict(names: Sequence[str], removals: Sequence[Removal], first_notes: Sequence[str]) -> dict[str, Any]:
+    """`ok`, `notes` and `settings`. Several channels' settings lie under "channels"."""
+    by_name, about = dict(zip(_distinct(names), removals, strict=True)), dict[str, list[str]]()
+    for name, removal in by_name.items():
         for note in dict.fromkeys(removal.notes):
             about.setdefault(note, []).append(name)
-    notes = (note if len(names) == len(removals) else Note(listing(names), ": ", note) for note, names in about.items())
+    notes = (note if len(whose) == len(removals) else Note(listing(whose), ": ", note) for note, whose in about.items())
     settings = {name: dict(removal.settings) for name, removal in by_name.items()}
     return {
-        "signal": signals.pack([row - each.removed for row, each in zip(signals.rows, removals, strict=True)]),
-        "removed": signals.pack([removal.removed for removal in removals], removed=True),
         "ok": any(removal.ok for removal in removals),
-        "notes": (*signals.notes, *notes),
+        "notes": (*first_notes, *notes),
         "settings": {"channels": settings} if len(removals) > 1 else dict(removals[0].settings),
-        "fs": signals.rates[0] if len(set(signals.rates)) == 1 else None,
-        "_events": signals.events([removal.events for removal in removals], list(by_name)),
     }
+
+
+def _distinct(names: Sequence[str]) -> Sequence[str]:
+    return names if len(set(names)) == len(names) else [f"{name} ({i})" for i, name in enumerate(names)]

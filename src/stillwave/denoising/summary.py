@@ -1,8 +1,8 @@
-"""What `denoise` tells the user that it did: how much went, from which frequencies, and which kind might do better."""
+"""What `denoise` tells the user that it did: how much better the record is, what went, and what might do more."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
@@ -14,33 +14,79 @@ from stillwave.data.results import Removal
 from stillwave.data.units import hertz_unit
 from stillwave.denoising.table import KINDS
 from stillwave.dsp.scaling import Scale
+from stillwave.dsp.stft import hann, power
 
 _FRAME, _MOST_FRAMES = 2048, 16
 _BATCH = 2**17  # samples that are transformed at once
 _FEWEST_BINS = 4  # in the lowest band: the width of the window's lobe
 _NOTICED = 1.0  # dB: a band that loses less has lost little
 _CLEAN = 1e-3  # of the power
+_SCALES = 64, 1024  # frames in which a signal may be sparse
+_HALF_PASSED = 0.5  # of the noise's power: where the output holds this much, half of the noise has passed too
+_COUNTED = {
+    "spikes": ("repaired {} spike{}",),
+    "spikes_kept": ("kept {} spike{}, which ", Option("spikes", True), " repairs"),
+    "filled": ("filled {} gap{}",),
+    "declipped": ("restored {} clipped peak{}",),
+    "clipped": ("kept {} clipped sample{}, which ", Option("declip", True), " estimates"),
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Losses:
-    """The `decibels` that channels of one rate and length lost in each band, whose `edges` are in cycles per sample."""
+class Outcome:
+    """What there is to say of one channel, without its samples."""
 
+    name: str
+    unit: str
+    fs: float | None
+    found: Removal
+    share: float
+    """Of the power, that was removed."""
     decibels: Array
+    """That each band lost."""
     edges: Array
+    """Of the bands, in cycles per sample."""
+    left: float
+    """The share of the noise's deviation that is left as error, or NaN where that is not cheap to know."""
 
-    @classmethod
-    def of(cls, rows: Sequence[Array], removed: Sequence[Array]) -> "Losses":
-        frame = min(_FRAME, 1 << (len(rows[0]).bit_length() - 1))
+
+def outcomes_of(signals: Signals, removals: Sequence[Removal], least_squares: bool) -> list[Outcome]:
+    """The error can be told only where each channel is a `least_squares` estimate from its own samples."""
+    outcomes = {}
+    for group in signals.groups():
+        count = len(signals.rows[group[0]])
+        frame = min(_FRAME, 1 << (count.bit_length() - 1))
         bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
-        spare = len(rows[0]) - frame
-        starts = np.linspace(0, spare, min(-(-3 * spare // frame) + 1, _MOST_FRAMES)).astype(int)
+        starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
         places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
-        decibels = []
-        for at in range(0, len(rows), step):
-            before, taken = (np.array([row[places] for row in part[at : at + step]]) for part in (rows, removed))
-            decibels.append(_lost(before, taken, bands))
-        return cls(np.concatenate(decibels), np.r_[bands / frame, 0.5])
+        for batch in (group[at : at + step] for at in range(0, len(group), step)):
+            before = np.array([signals.rows[i][places] for i in batch])
+            taken = np.array([removals[i].removed[places] for i in batch])
+            noises = np.array([_white_noise(removals[i]) if least_squares else np.nan for i in batch])
+            lefts, edges = _left((before - taken).real / noises[:, None, None]), np.r_[bands / frame, 0.5]
+            for i, decibels, left in zip(batch, _lost(before, taken, bands), lefts, strict=True):
+                found, share = removals[i], _share(signals.rows[i], removals[i].removed)
+                notes = (*found.notes, *_on_little_noise(found, share, decibels))
+                found = Removal(np.empty(0), found.settings, notes, found.ok)
+                outcomes[i] = Outcome(
+                    signals.names[i], signals.units[i], signals.rates[i], found, share, decibels, edges, left
+                )
+    return [outcomes[i] for i in range(len(removals))]
+
+
+def _white_noise(found: Removal) -> float:
+    return (found.settings.get("noise_colour") == "white" and found.settings.get("noise")) or np.nan
+
+
+def _left(signal: Array) -> Array:
+    """From (channels, frames, samples) in units of the noise. A Wiener filter's error is the noise times its gain."""
+    gains = []
+    for size in (min(size, signal.shape[-1]) for size in _SCALES):
+        frames, window = signal.reshape(len(signal), -1, size), hann(size)
+        cells = power(fft.rfft((frames - frames.mean(axis=2, keepdims=True)) * window)) / (window @ window)
+        passed = np.ma.masked_invalid(cells / (cells + _HALF_PASSED)).mean(axis=(1, 2))
+        gains.append(np.ma.filled(passed, np.nan))
+    return np.sqrt(np.maximum(np.fmin(*gains), 1 / signal[0].size))  # the mean is never known better than that
 
 
 def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
@@ -54,61 +100,81 @@ def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
     window = np.hanning(frames.shape[-1] + 2)[1:-1] ** 2  # one that hardly leaks
     frames = frames / (np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny) * window
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
-    power = sum(np.square(np.abs(fft.rfft(part))).sum(axis=2) for part in parts)
-    had, has = np.add.reduceat(power, band_starts.astype(int), axis=2) + 1e-300
+    spectra = sum(power(fft.rfft(part)).sum(axis=2) for part in parts)
+    had, has = np.add.reduceat(spectra, band_starts.astype(int), axis=2) + 1e-300
     return 10 * np.log10(had / has)
 
 
 def _share(row: Array, removed: Array) -> float:
-    """Of the power about the mean."""
-    taken = Scale.of(np.where(np.isnan(row), np.nan, removed) if np.isnan(row).any() else removed).spread
-    return taken and (taken / Scale.of(row).spread) ** 2
+    """Of the power about the mean in the two parts, which is more than the whole where they partly cancel."""
+    if not (taken := Scale.of(removed + 0 * row).spread):
+        return 0.0
+    return float(taken / np.hypot(taken, Scale.of(row - removed).spread)) ** 2
 
 
-def summarise(signals: Signals, removals: Sequence[Removal], kind: str | None) -> tuple[str, list[Removal]]:
-    """The summary, and the `removals` with a note on each channel that was already clean."""
-    removals, shares, places = list(removals), list[float](), []
-    for group in signals.groups():
-        share = {i: _share(signals.rows[i], removals[i].removed) for i in group if removals[i].ok}
-        shares += share.values()
-        if changed := [i for i in share if share[i]]:
-            losses = Losses.of([signals.rows[i] for i in changed], [removals[i].removed for i in changed])
-            places.append((losses, signals.rates[group[0]]))
-            for i, decibels in zip(changed, losses.decibels, strict=True):
-                if share[i] < _CLEAN:
-                    removals[i] = replace(removals[i], notes=(*removals[i].notes, _on_little_noise(decibels)))
-    if not shares:
-        return "No signal was found, so the input is returned unchanged.", removals
-    offer = () if kind else _offer(signals)
-    if not places:
-        return Note("Nothing was removed", *offer, "."), removals
-    spikes = sum(len(each.events.get("spike", ())) for each in removals)
-    amount = f"Removed {_percent(float(np.mean(shares)))} of the power"
-    amount += f" (on average over {len(shares):,} channels)" * (len(shares) > 1)
-    amount += f", with {spikes:,} spike{'s' * (spikes > 1)}" * (spikes > 0)
-    where = _where(*max(places, key=lambda place: place[0].decibels.max()))
-    return Note(amount, ": ", where, *offer, "."), removals
-
-
-def _on_little_noise(decibels: Array) -> str:
+def _on_little_noise(found: Removal, share: float, decibels: Array) -> tuple[str, ...]:
+    if not (found.ok and 0 < share < _CLEAN) or found.settings.get("spikes_kept") or found.settings.get("clipped"):
+        return ()
     if decibels.max() < _NOTICED:
-        return "The record is already clean: little was removed, from any band."
-    return "Under 0.1% of the power was removed, but that was much of what some bands held."
+        return ("The record is already clean: little was removed, from any band.",)
+    return ("Under 0.1% of the power was removed, but that was much of what some bands held.",)
+
+
+def summary_of(outcomes: Sequence[Outcome], kind: str | None, sharing: bool = False) -> str:
+    """`sharing` says that channels which were cleaned alone share a signal."""
+    helped, parts = [each for each in outcomes if each.found.ok], list[str]()
+    if changed := [each for each in helped if each.share]:
+        amount = f"removed {_percent(float(np.mean([each.share for each in helped])))} of the power"
+        amount += f" (on average over {len(helped):,} channels)" * (len(helped) > 1)
+        parts += [*_gain(changed), f"{amount}: {_where(changed)}"]
+    else:
+        parts.append("nothing was removed" if helped else "no signal was found, so the input is returned unchanged")
+    for key, (words, *offer) in _COUNTED.items():
+        if count := sum(each.found.settings.get(key, 0) for each in outcomes):
+            parts.append(Note(str(words).format(f"{count:,}", "s" * (count > 1)), *offer))
+    if helped and not kind:
+        parts += _kind_offer(outcomes)
+    if sharing:
+        use = " would clean them better, though not for statistics across them"
+        parts.append(Note("the channels share a signal, so ", Option("together", True), use))
+    return Note(parts[0][0].upper(), parts[0][1:], *(each for part in parts[1:] for each in ("; ", part)), ".")
+
+
+def _gain(changed: Sequence[Outcome]) -> list[str]:
+    """The noise before and after, in the channel that has the middle one."""
+    measured = sorted((each for each in changed if each.found.settings.get("noise")), key=_noise)
+    if not measured:
+        return []
+    middle = measured[len(measured) // 2]
+    words = f"noise {_rounded(_noise(middle), 2)} {middle.unit}".rstrip()
+    words += f" in the median channel ({middle.name})" * (len(changed) > 1)
+    return [words if np.isnan(middle.left) else f"{words}, now about {_rounded(middle.left * _noise(middle), 1)}"]
+
+
+def _noise(outcome: Outcome) -> float:
+    settings = outcome.found.settings
+    return float(np.hypot(settings["noise"], settings.get("imaginary", {}).get("noise", 0)))
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):g}"
 
 
 def _percent(share: float) -> str:
     return "under 0.01%" if share < 1e-4 else f"{100 * share:.2g}%" if share < 0.95 else f"{100 * share:.1f}%"
 
 
-def _where(losses: Losses, fs: float | None) -> str:
-    """The bands in which any channel lost more than a little."""
-    worst = losses.decibels.max(axis=0)
+def _where(changed: Sequence[Outcome]) -> str:
+    """The bands in which any channel lost more than a little, at the rate of the one that lost most."""
+    most = max(changed, key=lambda each: each.decibels.max())
+    fs, alike = most.fs, (each for each in changed if (each.fs, len(each.edges)) == (most.fs, len(most.edges)))
+    worst = np.max([each.decibels for each in alike], axis=0)
     if worst.max() < _NOTICED:
         return f"no band lost as much as {_NOTICED:g} dB"
     lost = np.flatnonzero(np.diff(worst >= _NOTICED, prepend=False, append=False)).reshape(-1, 2)
     lost = lost if len(lost) < 3 else np.array([(lost[0, 0], lost[-2, 1]), lost[-1]])
     size, name = hertz_unit(fs / 2) if fs else (1, "cycles a sample")
-    unit, edges = f" {name}", [f"{float(f'{edge * (fs or 1) / size:.2g}'):g}" for edge in losses.edges]
+    unit, edges = f" {name}", [_rounded(edge * (fs or 1) / size, 2) for edge in most.edges]
 
     def stretch(start: int, stop: int) -> str:
         if stop == len(worst):
@@ -121,18 +187,18 @@ def _where(losses: Losses, fs: float | None) -> str:
     return ", ".join(stretch(*each) for each in lost) + others
 
 
-def _offer(signals: Signals) -> tuple[str | Option, ...]:
+def _kind_offer(outcomes: Sequence[Outcome]) -> list[str]:
     """The kind that most of the channels' names point to, if their rates allow it."""
+    if all(each.name.isdigit() for each in outcomes):
+        return []
     named = {
         name: [
-            channel
-            for channel, fs in zip(signals.names, signals.rates, strict=True)
-            if re.search(kind.names, channel) and not (fs and fs < kind.least_rate)
+            each.name
+            for each in outcomes
+            if re.search(kind.names, each.name) and (each.fs or np.inf) >= kind.least_rate
         ]
         for name, kind in KINDS.items()
-        if kind.names and not all(map(str.isdigit, signals.names))
+        if kind.names
     }
-    best = max(named, key=lambda name: len(named[name]), default=None)
-    if best is None or not named[best]:
-        return ()
-    return f"; the name {named[best][0]!r} suggests ", Option("kind", best)
+    best = max(named, key=lambda name: len(named[name]))
+    return [Note(f"the name {name!r} suggests ", Option("kind", best)) for name in named[best][:1]]

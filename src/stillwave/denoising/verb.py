@@ -1,24 +1,27 @@
 """The `denoise` verb."""
 
-from collections.abc import Iterable, Sequence
-from pkgutil import resolve_name
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from stillwave.core import progress
 from stillwave.core.arrays import Array
-from stillwave.core.errors import InputError, check_number
-from stillwave.core.notes import Option
-from stillwave.data.containers import Names, NaValues, Signals, unpack
-from stillwave.data.results import Cleaned, Removal, merge
-from stillwave.denoising.channel import ChannelJob
+from stillwave.core.errors import InputError, check_number, check_positive
+from stillwave.core.notes import Note, Option
+from stillwave.data.containers import Names, NaValues, Signals, as_samples, unpack
+from stillwave.data.results import Removal, merge
 from stillwave.denoising.kind import ANY, noise_named
 from stillwave.denoising.method import DenoiseMethod
+from stillwave.denoising.plan import Plan, default_method
 from stillwave.denoising.repairs import Repairs
-from stillwave.denoising.summary import summarise
+from stillwave.denoising.result import Denoised
+from stillwave.denoising.summary import outcomes_of, summary_of
 from stillwave.denoising.table import KINDS, METHODS
-from stillwave.denoising.uneven import clean_in_time
+from stillwave.denoising.together import share_a_signal
 from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST, SHORTEST_SAMPLE
 
@@ -30,6 +33,7 @@ def denoise(
     method: str | DenoiseMethod = "auto",
     kind: str | None = None,
     noise: Any = None,
+    sigma: Any = None,
     strength: float = 1.0,
     hum: bool | float | None = None,
     drift: bool | float | None = None,
@@ -40,7 +44,7 @@ def denoise(
     time: str | None = None,
     by: Names = None,
     na_values: NaValues = None,
-) -> Cleaned:
+) -> Denoised:
     """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
 
     Parameters
@@ -56,12 +60,15 @@ def denoise(
     noise : str, or like `x`, optional
         What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise and that of counts
         go. Or a stretch of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
+    sigma : float, or like `x`, optional
+        The noise's known deviation: one number, one for each sample, or what broadcasts to an array `x`.
     strength : float
         The share, from 0 to 1, of what was found that is removed.
     hum : bool or float, optional
         Remove mains hum and its harmonics. A number names the mains frequency.
     drift : bool or float, optional
-        Remove slow drift, but not the mean. A number is the cut-off in hertz. Of a spectrum, remove the baseline.
+        Remove slow drift, but not the mean. A number is the cut-off in hertz. Of a spectrum, remove the baseline;
+        a number is then the narrowest hump that it follows, in the units of the axis.
     spikes : bool or int, optional
         By default, spikes of one or two samples are repaired where they are foreign to the record. True also repairs
         those that may be its own, a number repairs spikes up to so many samples wide, and False keeps all.
@@ -81,7 +88,7 @@ def denoise(
 
     Returns
     -------
-    Cleaned
+    Denoised
         `signal` and `removed` add up to `x`. Where no signal was found, `ok` is False and `signal` equals `x`.
 
     Examples
@@ -92,6 +99,7 @@ def denoise(
     (True, True)
     """
     signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
+    read = partial(unpack, fs=fs, axis=axis, layout=signals.layout, na_values=signals.declared.na_values)
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
@@ -99,35 +107,89 @@ def denoise(
     preset.check(max(signals.rates, key=lambda rate: rate or np.inf), longest)
     name, chosen = METHODS.resolve(method)
     if isinstance(method, str) and name == "auto" and preset.job:
-        name, chosen = preset.name, resolve_name(preset.job)()
-    together = preset.together if together is None else together
-    if noise is not None and not chosen.takes_noise_sample:
-        raise InputError(f"method {name} cannot use a noise sample or a word for it; leave noise out, or use auto")
+        name, chosen = preset.name, default_method(preset)
+    if (noise is not None or sigma is not None) and not chosen.takes_noise_sample:
+        told = Option("sigma" if noise is None else "noise")
+        raise InputError(
+            f"method {name} cannot use a noise sample, a word or a size; leave out ", told, ", or use auto"
+        )
     named, sample = (noise_named(noise), None) if isinstance(noise, str) else (preset.noise, noise)
+    if sigma is not None and (sample is not None or named in ("counts", "bursts")):
+        raise InputError(Option("sigma"), " and ", Option("noise"), " both say how large the noise is; give only one")
     if named == "counts":
         _check_counts(signals)
-    found = {
-        i: Removal(np.zeros_like(row), notes=(f"Left as it is: {rate:g} Hz is too slow for kind {kind!r}.",), ok=False)
-        for i, (row, rate) in enumerate(zip(signals.rows, signals.rates, strict=True))
-        if rate and rate < preset.least_rate
-    }
-    groups = [members for members in signals.groups() if members[0] not in found]
-    rates = {signals.rates[members[0]] for members in groups}
-    repairs = {rate: Repairs.resolve(preset, chosen, rate, hum, drift, spikes) for rate in rates}
-    samples = _noise_samples(sample, signals, axis)
-    for done, members in enumerate(groups if strength else []):
-        rate = signals.rates[members[0]]
-        jobs = [ChannelJob(signals.rows[i], rate, samples[i], repairs[rate], named, together, preset) for i in members]
-        with progress.part(done, len(groups)):
-            cleaned = clean_in_time(jobs, chosen, signals.axes[members[0]], signals.trials)
-            found.update(zip(members, cleaned, strict=True))
-    removals = [found.get(i) or Removal(np.zeros_like(row)) for i, row in enumerate(signals.rows)]
-    for removal in removals:
-        np.multiply(removal.removed, strength, out=removal.removed)
-    summary, removals = summarise(signals, removals, kind)
-    fields = merge(signals, removals)
+    baseline = None
+    if preset.baseline and drift:
+        baseline, drift = np.inf if isinstance(drift, bool | np.bool_) else check_positive("drift", drift), None
+    rates = {rate for rate in signals.rates if not rate or rate >= preset.least_rate}
+
+    def plan_for(method: DenoiseMethod) -> Plan:
+        repairs = {rate: Repairs.resolve(preset, method, rate, hum, drift, spikes) for rate in rates}
+        pooled = preset.together if together is None else together
+        return Plan(preset, method, named, pooled, repairs, samples, sigmas, baseline)
+
+    samples, sigmas = _noise_samples(sample, signals, axis), _sigmas(sigma, x, signals, read)
+    plan = plan_for(chosen)
+    removals = plan.clean(signals) if strength else [Removal(np.zeros_like(row)) for row in signals.rows]
+    for part in (part for each in removals for part in (each.removed, each.baseline) if part is not None):
+        np.multiply(part, strength, out=part)
+    if together and not chosen.pools_channels:
+        alone = Note(f"Method {name} cleans each channel alone; ", Option("method", "auto"), " can pool them.")
+        signals = replace(signals, notes=(*signals.notes, alone))
+    # Only the default methods leave an error that can be told, and only at full strength.
+    by_plan = strength == 1 and (name in ("auto", preset.name) or chosen.needs_its_signal)
+    outcomes = outcomes_of(signals, removals, by_plan and not plan.together)
+    unasked = together is None and not plan.together and chosen.pools_channels
+    sharing = unasked and any(share_a_signal([signals.rows[i] for i in group]) for group in signals.groups())
+    fields = merge(signals, [replace(old, notes=new.found.notes) for old, new in zip(removals, outcomes, strict=True)])
     fields["settings"] = {"kind": kind and preset.name, "strength": strength, **fields["settings"]}
-    return Cleaned(method=name, summary=summary, **fields)
+    return Denoised(
+        **fields,
+        method=name,
+        summary=summary_of(outcomes, kind, sharing),
+        _input_notes=signals.notes,
+        _outcomes=outcomes,
+        _plan=plan if by_plan else plan_for(default_method(preset)),
+        _by_plan=by_plan,
+        _found=[replace(each, removed=np.empty(0), filled=None) for each in removals],
+        _read=read,
+        _positions=signals.positions,
+    )
+
+
+def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) -> list[Array]:
+    """For each channel a copy of its deviations, or one for all of its samples where they are equal."""
+    if sigma is None:
+        return []
+    if isinstance(sigma, Number | str):
+        return [np.array(check_positive("sigma", sigma))] * len(signals.rows)
+    if np.ndim(sigma) == 1 and all(len(row) == len(sigma) for row in signals.rows):
+        given = [as_samples(sigma, "sigma")] * len(signals.rows)
+    else:
+        if isinstance(x, np.ndarray):
+            with suppress(ValueError):
+                sigma = np.broadcast_to(sigma, x.shape)
+        given = read(sigma, name="sigma").rows
+        if len(given) > max(len(signals.rows), signals.positions[-1]):
+            given = [given[i] for i in signals.positions]
+    if [*map(len, given)] != [*map(len, signals.rows)]:
+        raise InputError(
+            Option("sigma"),
+            f" has {len(given)} rows of {len(given[0])} values, but x has {len(signals.rows)} of "
+            f"{len(signals.rows[0])}; give a number, or one value for each sample",
+        )
+    sigmas = []
+    for values, row in zip(given, signals.rows, strict=True):
+        used = values[~np.isnan(row)]
+        if np.iscomplexobj(used) or not (used > 0).all():
+            raise InputError(
+                Option("sigma"), f" holds {used[(used.real > 0).argmin()]}; give a value above 0 for each known sample"
+            )
+        steady = (used == used[:1]).all()
+        sigmas.append(
+            np.array(used[0] if used.size else 1, float) if steady else np.where(np.isnan(row), np.nan, values)
+        )
+    return sigmas
 
 
 def _check_counts(signals: Signals) -> None:

@@ -1,0 +1,85 @@
+"""What was asked of `denoise`, apart from the samples, so that it can be done again to other samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pkgutil import resolve_name
+
+import numpy as np
+
+from stillwave.core import progress
+from stillwave.core.arrays import Array
+from stillwave.core.notes import Note, Option
+from stillwave.data.containers import Signals
+from stillwave.data.recording import Axis
+from stillwave.data.results import Removal
+from stillwave.denoising.annotated import clean_as_annotated
+from stillwave.denoising.channel import ChannelJob
+from stillwave.denoising.kind import DenoiseKind
+from stillwave.denoising.known_noise import clean_known
+from stillwave.denoising.method import DenoiseMethod
+from stillwave.denoising.repairs import Repairs
+from stillwave.denoising.table import METHODS
+from stillwave.dsp.scaling import Scale
+from stillwave.noise.floor import SHORTEST
+
+_STIFF = Note("Removed a stiff baseline; a width in ", Option("drift"), " lets it follow finer humps.")
+
+
+def default_method(kind: DenoiseKind) -> DenoiseMethod:
+    return resolve_name(kind.job)() if kind.job else METHODS.resolve("auto")[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    kind: DenoiseKind
+    method: DenoiseMethod
+    named_noise: str | None
+    together: bool
+    repairs: Mapping[float | None, Repairs]
+    """For each rate that the kind allows."""
+    samples: Sequence[Array | None]
+    """Of each channel's noise."""
+    sigmas: Sequence[Array]
+    """Each channel's stated deviation, or one for each of its samples. Empty where none is stated."""
+    baseline: float | None
+    """The finest scale that the baseline may follow, where it is to go."""
+
+    def clean(self, signals: Signals) -> list[Removal]:
+        found, groups = dict[int, Removal](), signals.groups()
+        for done, members in enumerate(groups):
+            with progress.part(done, len(groups)):
+                found.update(zip(members, self._clean_group(signals, members), strict=True))
+        return [found[i] for i in range(len(signals.rows))]
+
+    def _clean_group(self, signals: Signals, members: Sequence[int]) -> list[Removal]:
+        fs, axis, rows = signals.rates[members[0]], signals.axes[members[0]], [signals.rows[i] for i in members]
+        if fs not in self.repairs:
+            note = f"Left as it is: {fs:g} Hz is too slow for kind {self.kind.name!r}."
+            return [Removal(np.zeros_like(row), notes=(note,), ok=False) for row in rows]
+        jobs = [
+            ChannelJob(row, fs, self.samples[i], self.repairs[fs], self.named_noise, self.together, self.kind)
+            for i, row in zip(members, rows, strict=True)
+        ]
+        clean = partial(clean_as_annotated, signals=signals, members=members)
+        if self.sigmas:
+            found = clean_known(jobs, [self.sigmas[i] for i in members], self.method, clean)
+        else:
+            found = clean(jobs, self.method)
+        if self.baseline:
+            return [_less_baseline(row, each, axis, fs, self.baseline) for row, each in zip(rows, found, strict=True)]
+        return found
+
+
+def _less_baseline(row: Array, found: Removal, axis: Axis | None, fs: float | None, finest: float) -> Removal:
+    from stillwave.noise.baseline import baseline  # slow to import
+
+    known, cleaned = ~np.isnan(row), row - found.removed
+    places, scale = (axis.values if axis else np.arange(len(row)) / (fs or 1))[known], Scale.of(cleaned)
+    if len(places) < SHORTEST:
+        return found
+    curve, x = np.full_like(row, np.nan), scale.apply(cleaned[known])
+    imaginary = 1j * baseline(x.imag, places, finest) if np.iscomplexobj(x) else 0
+    curve[known] = scale.undo(baseline(x.real, places, finest) + imaginary)
+    notes = (*found.notes, _STIFF if finest == np.inf else f"Removed the baseline, down to a scale of {finest:g}.")
+    return replace(found, removed=found.removed + curve, baseline=curve, notes=notes, ok=True)
