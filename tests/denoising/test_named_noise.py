@@ -74,7 +74,7 @@ def test_counts_keep_their_gaps_and_lose_a_cosmic_ray():
     rate = 20 + 300 * PEAKS
     noisy = counted(rate)
     noisy[500:520], noisy[2000] = np.nan, 900
-    result = sw.denoise(noisy, noise="counts")
+    result = sw.denoise(noisy, noise="counts", spikes=True)
     assert np.array_equal(np.isnan(result.signal), np.isnan(noisy))
     assert np.nanmax(np.abs(result.signal - rate)) < 20
     assert [(event.text, event.onset) for event in result.events] == [("spike", 2000)]
@@ -142,7 +142,7 @@ def test_a_spectrum_loses_cosmic_rays_and_its_baseline_but_no_narrow_line():
         (signals.add_noise(ECG, 5, "pink"), "pink noise", {"noise": "coloured"}),
         (in_bursts(), "4 bursts", {"noise": "bursts"}),
         (counted(1 + 30 * PEAKS), "counting noise", {}),
-        (with_wide_spikes(signals.add_noise(ECG, 20), 1.5), "5 wide spikes", {"spikes": 8}),
+        (with_wide_spikes(signals.add_noise(ECG, 20), 1.5), "5 wide spikes", {"spikes": True}),
         (signals.add_noise(ECG, 20), "white noise", {}),
     ],
 )
@@ -157,8 +157,8 @@ def test_inspect_names_each_noise_and_its_option(record, words, options):
     [
         ({"noise": "counts"}, "goes down to -0.* never negative"),
         ({"noise": "loud"}, "give one of white, coloured, bursts, counts"),
-        ({"spikes": 2.5}, "a width of 1 to 32"),
-        ({"spikes": -1}, "a width of 1 to 32"),
+        ({"spikes": 2.5}, "a width of 1 to 64"),
+        ({"spikes": -1}, "a width of 1 to 64"),
         ({"drift": True}, "for a baseline kind='spectrum'"),
     ],
 )

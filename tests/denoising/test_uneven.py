@@ -98,7 +98,8 @@ def test_a_spike_among_unsorted_rows_is_listed_at_its_true_time():
     stamps = RNG.permutation(LOST - LOST[0])
     x = wave(stamps / 4) + 0.05 * HISS
     x[700] += 8
-    result = sw.denoise(series(x, stamps))
+    assert sw.denoise(series(x, stamps)).signal.iloc[700] == x[700]
+    result = sw.denoise(series(x, stamps), spikes=True)
     assert [(event.text, event.onset) for event in result.events] == [("spike", pytest.approx(stamps[700] / 100))]
     assert abs(result.signal.iloc[700] - wave(stamps[700] / 4)) < 0.3
 
@@ -143,9 +144,9 @@ def test_no_trial_is_smoothed_into_the_next(hum):
     assert [event.onset for event in result.events if event.text == "no reading"] == [700 / 250]
 
 
-def test_a_peak_whose_flanks_were_lost_is_no_spike():
+def test_a_peak_whose_flanks_were_lost_stays():
     peaks = np.array([100, 431, 707, 1052, 1311, 1670, 1902, 2240])
     stamps = np.union1d(np.setdiff1d(np.arange(2400.0), np.r_[peaks[3] + np.arange(-12, 13), 5:2400:9]), peaks[3])
     x = 5 * np.exp(-0.5 * ((stamps - peaks[:, None]) / 3) ** 2).sum(axis=0) + 0.05 * np.resize(HISS, len(stamps))
     result = sw.denoise(series(x, stamps))
-    assert not result.events and result.signal.iloc[stamps.searchsorted(peaks[3])] > 4.5
+    assert result.signal.iloc[stamps.searchsorted(peaks[3])] > 4.5

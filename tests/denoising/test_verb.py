@@ -107,11 +107,14 @@ def test_dead_stretches_stay_and_do_not_hide_the_noise():
     assert snr(CLEAN, cleaned[9000 : 9000 + len(CLEAN)]) > 15
 
 
-def test_a_huge_spike_costs_nothing():
-    x = NOISY.copy()
-    x[1000] = 3e3
-    assert snr(CLEAN, sw.denoise(x).signal) > snr(CLEAN, sw.denoise(NOISY).signal) - 0.3
-    assert sw.denoise(x, spikes=False).signal[1000] == pytest.approx(3e3, rel=1e-3)
+@pytest.mark.parametrize("width", [1, 6])
+def test_a_huge_spike_costs_nothing_whether_it_stays_or_goes(width):
+    x, hit = NOISY.copy(), np.arange(1000, 1000 + width)
+    x[hit] += 300
+    kept, usual = sw.denoise(x).signal, snr(CLEAN, sw.denoise(NOISY).signal)
+    assert np.array_equal(kept[hit], x[hit])
+    assert snr(np.delete(CLEAN, hit), np.delete(kept, hit)) > usual - 0.3
+    assert snr(CLEAN, sw.denoise(x, spikes=True).signal) > usual - 0.3
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -176,3 +179,12 @@ def test_a_high_pass_filter_does_not_hide_the_noise():
     high_pass = signal.butter(4, 0.02, "high", output="sos")
     clean, noisy = signal.sosfiltfilt(high_pass, [CLEAN, NOISY])
     assert snr(clean, sw.denoise(noisy).signal) > snr(clean, noisy) + 10
+
+
+def test_what_rests_on_zero_stays_above_it():
+    hours = np.arange(1500)
+    sunlight = np.round(
+        np.maximum(800 * np.sin(hours * np.pi / 12), 0) * np.random.default_rng(0).uniform(0.6, 1, 1500)
+    )
+    result = sw.denoise(sunlight, method=sw.denoising.Smooth(cutoff=0.1))
+    assert result.removed.any() and result.signal.min() == 0

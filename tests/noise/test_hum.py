@@ -64,3 +64,17 @@ def test_other_mains_and_hum_without_its_fundamental():
     assert find_hum(noise + drifting(20_000, 500, 16.7, [1]), 500, 16.7).frequency == pytest.approx(16.7, abs=0.1)
     assert find_hum(noise + drifting(20_000, 1000, 60, [0, 1]), 1000).harmonics == (2,)
     assert find_hum(np.ones(5000), 360) is None
+
+
+def test_hum_is_pointed_out_on_any_one_of_many_channels():
+    x = np.sin(np.arange(2000) / 90) + 0.1 * np.random.default_rng(0).standard_normal((12, 2000))
+    x[1] += drifting(2000, 500, 50)
+    assert next(note for note in sw.denoise(x, 500, method="smooth").notes if "hum=True" in note).startswith("1: ")
+
+
+def test_named_hum_goes_from_under_louder_notes_and_a_search_that_fails_says_so():
+    t = np.arange(20_000) / 1000
+    notes = sum(np.sin(2 * np.pi * pitch * t) * np.sin(t * pitch / 40) ** 2 for pitch in (44, 46.2, 55, 57))
+    x = notes + 0.2 * np.sin(2 * np.pi * 50 * t)
+    assert any("none was removed" in note and "hum=50" in note for note in sw.denoise(x, 1000, hum=True).notes)
+    assert snr(notes, sw.denoise(x, 1000, hum=50).signal) > snr(notes, x) + 6

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import signal
 
 import stillwave as sw
 from stillwave import signals
-from stillwave.noise.spikes import repair_spikes
+from stillwave.metrics import snr
+from stillwave.noise.spikes import WIDEST, find_spikes, repair_spikes
 
 N = 12_000
 TIME = np.arange(N)
+WAVE, HISS = np.sin(TIME[:1500] / 40), signals.noise(1500)
 
 
 def spiked(x, share, seed=0):
@@ -16,8 +20,8 @@ def spiked(x, share, seed=0):
     return x + hit * rng.choice([-1, 1], len(x)) * rng.uniform(3, 8, len(x)), np.flatnonzero(hit)
 
 
-def standard(x, snr):
-    return signals.add_noise(x / x.std(), snr)
+def standard(x, level):
+    return signals.add_noise(x / x.std(), level)
 
 
 @pytest.mark.parametrize("share", [0.0003, 0.02, 0.05])
@@ -25,106 +29,88 @@ def standard(x, snr):
 def test_planted_spikes_go_and_other_samples_stay_bit_for_bit(clean, share):
     x = standard(clean, 12)
     spiky, planted = spiked(x, share)
-    repaired, found = repair_spikes(spiky)
-    assert len(np.setxor1d(found, planted)) <= 0.02 * len(planted)
+    repaired, found = repair_spikes(spiky, WIDEST)
+    assert len(np.setdiff1d(planted, found)) <= 0.01 * len(planted)
+    assert len(np.setdiff1d(found, planted)) <= 0.2 * len(planted)
     assert np.array_equal(np.delete(repaired, found), np.delete(spiky, found))
     assert np.mean((repaired - x) ** 2) < 0.01
 
 
-def impacts():
-    return signal.lfilter([1], [1, -2 * 0.9 * np.cos(1.9), 0.81], TIME % 317 == 5)
-
-
-def narrow_peaks():
-    places = np.random.default_rng(0).uniform(0, N, (40, 1))
-    return np.exp(-0.5 * ((TIME - places) / 0.9) ** 2).sum(axis=0)
-
-
-REAL = {
+SIGNALS = {
     "ecg": signals.ecg(N / 360),
-    "ecg at 100 Hz": signals.ecg(N / 100, 100),
-    "ecg at 64 Hz": signals.ecg(N / 64, 64),
-    "impacts": impacts(),
     "steps": signals.blocks(N),
-    "narrow peaks": narrow_peaks(),
-    "a clock": 1.0 * (TIME % 50 == 0),
+    "a walk": np.cumsum(signals.noise(N)),
+    "a fast tone": np.sin(0.9 * TIME),
+    "a sawtooth": TIME % 300.0,
 }
 
 
-@pytest.mark.parametrize("snr", [10, 25, 200])
-@pytest.mark.parametrize("name", REAL)
-def test_sharp_signals_are_not_spikes(name, snr):
-    assert len(repair_spikes(standard(REAL[name], snr))[1]) == 0
+@pytest.mark.parametrize("level", [10, 25, 200])
+@pytest.mark.parametrize("name", SIGNALS)
+def test_beats_edges_and_tones_are_no_spikes(name, level):
+    assert not len(find_spikes(standard(SIGNALS[name], level)).spans)
 
 
-def test_a_flickering_last_digit_is_not_a_spike():
-    assert len(repair_spikes(np.round(3 * np.sin(TIME / 900) + 0.1 * signals.noise(N)))[1]) == 0
+def test_a_flickering_last_digit_is_no_spike():
+    assert not len(find_spikes(np.round(3 * np.sin(TIME / 900) + 0.1 * signals.noise(N))).spans)
 
 
-def test_spikes_at_the_ends_go_only_on_the_users_word():
-    x = standard(np.sin(TIME / 50), 20)
-    x[[0, 700, 701, N - 1]] += 4
-    assert repair_spikes(x)[1].tolist() == [700, 701]
-    assert repair_spikes(x, insist=True)[1].tolist() == [0, 700, 701, N - 1]
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(16, 400), st.floats(0, 1), st.floats(0.5, 10), st.sampled_from([0, 0.05]))
+def test_one_spike_is_found_at_any_place_and_height(n, place, decades, noise):
+    x, at = noise * (HISS[:n] + 5 * WAVE[:n]), round(place * (n - 1))
+    given = x + 10**decades * (np.arange(n) == at)
+    repaired, found = repair_spikes(given)
+    assert at in found
+    assert np.abs(repaired - x).max() < 0.3
 
 
-@pytest.mark.parametrize("count", [4, 5, 9])
-def test_a_few_evenly_spread_spikes_go(count):
-    x, planted = standard(signals.heavisine(N), 30), np.linspace(900, N - 900, count).astype(int)
-    x[planted] += 2
-    assert repair_spikes(x)[1].tolist() == planted.tolist()
+def test_the_width_of_clicks_is_found():
+    x = standard(signal.lfilter([1], [1, -1.9, 0.95], signals.noise(N)), 50)
+    clicked, widths = x.copy(), [1, 2, 5, 12, 30, 50]
+    for i, width in enumerate(widths, 1):
+        clicked[1500 * i :][:width] += 6 * np.cos(0.2 * np.arange(width) ** 1.5)
+    assert np.diff(find_spikes(clicked).spans)[:, 0].tolist() == pytest.approx(widths, abs=2)
+    assert snr(x, repair_spikes(clicked, WIDEST)[0]) > snr(x, clicked) + 12
 
 
-def test_spikes_that_are_all_a_record_holds_go_only_on_the_users_word():
-    x = signals.noise(N)
-    x[[700, 3100, 9000]] += 20
-    assert len(repair_spikes(x)[1]) == 0
-    assert repair_spikes(x, insist=True)[1].tolist() == [700, 3100, 9000]
+def test_a_stated_width_is_obeyed():
+    x = standard(np.sin(TIME / 200), 30)
+    for i, width in enumerate([1, 5, 12, 30, 50], 1):
+        x[1500 * i :][:width] += 6
+    for widest, count in ((2, 1), (8, 2), (32, 4), (60, 5)):
+        assert np.unique((repair_spikes(x, widest)[1] + 750) // 1500).tolist() == [*range(1, count + 1)]
 
 
-def test_a_tall_spike_goes_from_among_the_records_own():
-    x = standard(signals.heavisine(N), 40) + 0.3 * (TIME % 400 == 7)
-    x[5100] += 5
-    assert repair_spikes(x)[1].tolist() == [5100]
+@pytest.mark.parametrize("every", [30, 125])
+def test_spikes_stay_and_are_counted_and_go_on_request_though_they_keep_time(every):
+    hit = TIME[:1500] % every == 20
+    x = WAVE + 0.1 * HISS + 6 * hit
+    kept, repaired = sw.denoise(x), sw.denoise(x, spikes=True)
+    assert np.array_equal(kept.signal[hit], x[hit])
+    assert snr(WAVE[~hit], kept.signal[~hit]) > 25
+    assert kept.settings["spikes_kept"] == repaired.settings["spikes"] == hit.sum()
+    assert np.abs(repaired.signal - WAVE).max() < 0.2
 
 
-def test_dense_impulses_are_not_taken_for_narrow_peaks():
-    clean, left = np.sin(np.arange(N) * 0.628), []
-    for rng in map(np.random.default_rng, range(9)):
-        impulses = (rng.random(N) < 0.1) * rng.normal(0, 5.5, N)
-        x = clean + 0.9 * rng.standard_normal(N) + impulses
-        left.append(np.var(x.std() * repair_spikes(x / x.std())[0] - clean) / np.var(x - clean))
-    assert np.quantile(left, 0.75) < 0.5
+def test_noise_goes_from_around_spikes_that_are_all_the_signal():
+    events = 20.0 * np.isin(TIME[:1500], [200, 610, 1333])
+    result = sw.denoise(events + HISS)
+    assert result.ok and np.std(result.signal - events) < 0.2
 
 
-def test_among_spikes_everywhere_one_at_an_end_goes_too():
-    x = signals.add_noise(signals.heavisine(1000) / 3, 25)
-    x[[*np.random.default_rng(1).choice(np.arange(5, 990, 5), 40, replace=False), 999]] += 5
-    assert 999 in repair_spikes(x)[1]
+def test_a_kept_spike_loses_the_drift_that_it_rides_on():
+    x = np.linspace(0, 40, 1500) + 0.05 * HISS + 6 * (TIME[:1500] == 1200)
+    cleaned = sw.denoise(x, 100, drift=True).signal
+    assert cleaned[1200] - cleaned.mean() == pytest.approx(6, abs=0.2)
 
 
-def test_a_swing_in_the_ringing_of_an_impact_stays():
-    rng = np.random.default_rng(0)
-    loudness = 0.1 + signal.lfilter([3], [1, -0.97], TIME % 3000 == 500)
-    x = 0.5 * np.sin(TIME / 200) + loudness * rng.standard_normal(N)
-    x[3510:3517] = [0, 0, 0, 7, 0, 0, 0]
-    x[5000] += 4
-    assert repair_spikes(x)[1].tolist() == [5000]
+def test_a_repair_that_found_nothing_says_so():
+    assert any("No spikes" in note for note in sw.denoise(WAVE + 0.1 * HISS, spikes=True).notes)
 
 
-@pytest.mark.parametrize("filling", [0, np.nan])
-def test_events_over_noise_alone_stay_though_the_record_has_a_dead_stretch(filling):
-    x = spiked(0.05 * signals.noise(N), 0.01)[0]
-    x[3000:7000] = filling
-    assert not sw.denoise(x).settings["spikes"]
-
-
-def test_an_overshoot_stays_and_a_spike_on_a_level_goes():
-    x = 1.0 * (TIME // 1500 % 2) + 0.01 * signals.noise(N)
-    x[[1500, 4500, 5000]] += 2
-    assert repair_spikes(x)[1].tolist() == [5000]
-
-
-def test_the_largest_values_in_bursts_of_a_broadband_signal_stay():
-    x = signals.noise(5 * N) * (0.01 + (np.sin(np.arange(5 * N) / 80) > 0.5))
-    assert not len(repair_spikes(x)[1])
+def test_a_spectrum_loses_only_what_a_cosmic_ray_could_be():
+    at = TIME[:1500]
+    clean = WAVE - 3 * (at == 300) + sum(3 * np.exp(-0.5 * ((at - c) / 0.65) ** 2) for c in (500, 700.25, 900.5))
+    cleaned = sw.denoise(clean + 0.05 * HISS + 3 * np.isin(at, [100, 1100, 1101]), kind="spectrum").signal
+    assert np.abs(cleaned - clean).max() < 0.25

@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.defects import flat_stretches
 from stillwave.data.results import Removal
 from stillwave.denoising.bursts import clean_bursts
 from stillwave.denoising.counts import clean_counts, counting_laws
+from stillwave.denoising.despiking import Despiked, despike
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.counts import Counts
+from stillwave.noise.flicker import flicker_sample
 from stillwave.noise.floor import SHORTEST
+from stillwave.noise.inspection import count_bursts
 
-_SCOUTS = 8
 _LEAST_RANGE = 1e-305  # the deviation of a smaller one may be no float
 
 
@@ -33,6 +36,25 @@ class ChannelJob:
     named_noise: str | None
     together: bool
     kind: DenoiseKind
+    period: float | None = None
+    """A full turn, where the channel is an angle."""
+
+    def despiked(self, x: Array, law: Counts | None = None) -> Despiked:
+        """`x`, which is finite and real, with the spikes treated as was asked."""
+        widest = self.repairs.widest_spike
+        return Despiked(x) if widest is None else despike(x, widest, self.repairs.cosmic_rays, law)
+
+
+@dataclass(frozen=True, eq=False)
+class _Prepared:
+    """A channel as its method gets it, and what was done to it on the way."""
+
+    trace: Trace
+    spikes: Despiked
+    lifted_by: Array
+    """What each of the lifted samples lost, in the user's units."""
+    repaired: Repaired
+    law: Counts | None
 
 
 def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Removal]:
@@ -42,42 +64,35 @@ def clean_group(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Remov
         return list(map(_recombined, real, imaginary))
     removals = {i: nothing for i, job in enumerate(jobs) if (nothing := _nothing_to_do(job.samples))}
     left = [i for i in range(len(jobs)) if i not in removals]
-    laws = dict(zip(left, _counting_laws([jobs[i] for i in left], method), strict=True))
-    prepared = _all_prepared({i: jobs[i] for i in left}, laws)
-    estimates = _estimates({i: trace for i, (trace, _) in prepared.items()}, laws, method)
+    laws = _counting_laws([jobs[i] for i in left], method)
+    prepared = {i: _prepared(jobs[i], law) for i, law in zip(left, laws, strict=True)}
+    estimates = _estimates(prepared, jobs[0].named_noise, method)
     for i in left:  # each trace and estimate is let go as soon as it has served
-        removals[i] = _removal(jobs[i].samples, *prepared.pop(i), estimates.pop(i), method)
+        removals[i] = _removal(jobs[i], prepared.pop(i), estimates.pop(i), method)
     return [removals[i] for i in range(len(jobs))]
 
 
 def _counting_laws(jobs: Sequence[ChannelJob], method: DenoiseMethod) -> list[Counts | None]:
     said = bool(jobs) and jobs[0].named_noise == "counts"
-    open_question = all(job.kind.counts and job.named_noise is None and job.noise is None for job in jobs)
+    open_question = all(job.kind.counts and job.named_noise in (None, "all") and job.noise is None for job in jobs)
     if said or (open_question and isinstance(method, WhiteNoiseMethod)):
         return counting_laws([job.samples for job in jobs], said)
     return [None] * len(jobs)
 
 
-def _all_prepared(jobs: dict[int, ChannelJob], laws: dict[int, Counts | None]) -> dict[int, tuple[Trace, Repaired]]:
-    """Hum and drift that would only be pointed out are sought in all of many channels only if a few show some."""
-    prepared = {i: _prepared(jobs[i], laws[i]) for i in list(jobs)[:: len(jobs) // _SCOUTS + 1]}
-    advise = any(repaired.advised for _, repaired in prepared.values())
-    for i, job in jobs.items():
-        if i not in prepared:
-            prepared[i] = _prepared(
-                job if advise else replace(job, repairs=replace(job.repairs, advise=False)), laws[i]
-            )
-    return {i: prepared[i] for i in jobs}
-
-
-def _estimates(traces: dict[int, Trace], laws: dict[int, Counts | None], method: DenoiseMethod) -> dict[int, Estimate]:
-    counted = {i: law for i, law in laws.items() if law}
-    others, found = {i: trace for i, trace in traces.items() if i not in counted}, dict[int, Estimate]()
-    if counted:
-        found.update(zip(counted, clean_counts([traces[i] for i in counted], [*counted.values()], method), strict=True))
-    if given := list(others.values()):
-        in_bursts = given[0].named_noise == "bursts"
-        found.update(zip(others, clean_bursts(given, method) if in_bursts else method.run(given), strict=True))
+def _estimates(channels: dict[int, _Prepared], named: str | None, method: DenoiseMethod) -> dict[int, Estimate]:
+    laws = {i: each.law for i, each in channels.items() if each.law}
+    steady = {i: each.trace for i, each in channels.items() if not each.law}
+    in_bursts = {
+        i: steady.pop(i) for i in [*steady] if named == "bursts" or (named == "all" and count_bursts(steady[i].samples))
+    }
+    found = dict[int, Estimate]()
+    if laws:
+        found.update(zip(laws, clean_counts([channels[i].trace for i in laws], [*laws.values()], method), strict=True))
+    if in_bursts:
+        found.update(zip(in_bursts, clean_bursts([*in_bursts.values()], method), strict=True))
+    if steady:
+        found.update(zip(steady, method.run([*steady.values()]), strict=True))
     return found
 
 
@@ -93,57 +108,63 @@ def _nothing_to_do(row: Array) -> Removal | None:
     return None
 
 
-def _prepared(job: ChannelJob, law: Counts | None) -> tuple[Trace, Repaired]:
+def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
     scale, missing = Scale.of(job.samples), np.isnan(job.samples)
-    scaled_law = law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread)
-    repaired = repair(
-        bridge(scale.apply(job.samples)), job.fs, job.repairs, scaled_law, -scale.offset.real / scale.spread
-    )
+    x = bridge(scale.apply(job.samples))
+    spikes = job.despiked(x, law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread))
+    lifted_by = scale.spread * (x[spikes.lifted] - spikes.samples[spikes.lifted])
+    repaired = repair(spikes.samples, job.fs, job.repairs, -scale.offset.real / scale.spread)
     # Counts are cleaned as they were counted, and lose their hum and drift afterwards.
-    if law and repaired.changed:
-        repaired.samples = repaired.samples + repaired.waves
-    repaired.waves = repaired.waves * scale.spread if law else 0.0
-    if repaired.changed and (rest := Scale.of(repaired.samples)).spread:  # a huge spike or drift set the first scale
-        repaired.samples = rest.apply(repaired.samples)
+    samples, repaired.waves = (spikes.samples, repaired.waves * scale.spread) if law else (repaired.samples, 0.0)
+    if samples is not x and (rest := Scale.of(samples)).spread:  # a huge spike or drift set the first scale
+        samples = rest.apply(samples)
         scale = Scale(scale.offset + scale.spread * rest.offset, scale.spread * rest.spread)
     noise = None
     if job.noise is not None:
         own = Scale.of(job.noise)
-        noise = repair(own.apply(job.noise), job.fs, replace(job.repairs, advise=False)).samples * (
-            own.spread / scale.spread
-        )
+        noise = repair(job.despiked(own.apply(job.noise)).samples, job.fs, replace(job.repairs, advise=False)).samples
+        noise = noise * (own.spread / scale.spread)
     trace = Trace(
-        repaired.samples,
+        samples,
         job.fs,
         scale,
         missing=missing if missing.any() else None,
         noise=noise,
-        named_noise=job.named_noise,
+        named_noise="coloured" if job.named_noise == "all" else job.named_noise,
         drift=job.repairs.drift,
         together=job.together,
         spikes=job.repairs.spikes_by_method,
         kind=job.kind,
+        has_events=bool(len(spikes.lifted)),
     )
-    return trace, repaired
+    repaired.samples = samples
+    return _Prepared(trace, replace(spikes, samples=samples), lifted_by, repaired, law)
 
 
-def _removal(row: Array, trace: Trace, repaired: Repaired, estimate: Estimate, method: DenoiseMethod) -> Removal:
+def _removal(job: ChannelJob, given: _Prepared, estimate: Estimate, method: DenoiseMethod) -> Removal:
+    row, trace, spikes, repaired = job.samples, given.trace, given.spikes, given.repaired
     if method.needs_its_signal and not estimate.ok:
         return Removal(np.zeros_like(row), estimate.settings, estimate.notes, False, estimate.events)
+    changed = repaired.changed or bool(spikes.settings.get("spikes"))
     if estimate.samples is trace.samples or not estimate.ok:
-        removed = row - trace.scale.undo(trace.samples) if repaired.changed else np.zeros_like(row)
+        removed = row - trace.scale.undo(trace.samples) if changed else np.zeros_like(row)
     else:
         removed = trace.scale.undo(estimate.samples)
         np.subtract(row, removed, out=removed)
     if np.ndim(repaired.waves):
         removed += repaired.waves
-    settings, notes = {**repaired.settings, **estimate.settings}, (*repaired.notes, *estimate.notes)
+    # What was lifted off is put back. It rides on the hum and drift, and loses nothing else.
+    removed[spikes.lifted] = removed[spikes.lifted] - given.lifted_by if repaired.changed else 0
+    # A flat stretch holds no noise. Few counts, and a coarse converter, rest on one value and are live all the same.
+    flat = flat_stretches(row)
+    if flat.any() and not (job.repairs.drift or job.repairs.baseline or given.law) and flicker_sample(row) is None:
+        removed[flat] = 0
     return Removal(
         removed.astype(row.dtype, copy=False),
-        settings,
-        notes,
-        estimate.ok or repaired.changed,
-        {**repaired.events, **estimate.events},
+        {**spikes.settings, **repaired.settings, **estimate.settings},
+        (*spikes.notes, *repaired.notes, *estimate.notes),
+        estimate.ok or changed,
+        {**spikes.events, **estimate.events},
     )
 
 

@@ -15,7 +15,8 @@ class DenoiseKind(Kind):
     drift: float | None = None
     """The cut-off in hertz."""
     spikes: bool = True
-    widest_spike: int = 2
+    widest_spike: int = 0
+    """Of the cosmic rays that its detector catches, and that are repaired unasked."""
     noise: str | None = None
     """One of `NOISES`, where the kind implies it."""
     continuum: bool = False
@@ -35,7 +36,7 @@ class DenoiseKind(Kind):
 
 
 ANY = DenoiseKind(name="any", summary="removes white noise", counts=True)
-NOISES = ("white", "coloured", "bursts", "counts")
+NOISES = ("white", "coloured", "bursts", "counts", "all")
 
 
 def noise_named(word: str) -> str:

@@ -1,4 +1,4 @@
-"""What is taken out of a channel before its method runs: spikes, hum and drift."""
+"""What is asked for a channel beside its method, and the hum and drift that go before that runs."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,45 +10,53 @@ from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Note, Option
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.dsp.scaling import runs
 from stillwave.noise.baseline import baseline
-from stillwave.noise.counts import Counts, evened, number_of
 from stillwave.noise.drift import drift_wave
-from stillwave.noise.hum import find_hum, hum_wave
-from stillwave.noise.spikes import NARROW, repair_spikes
+from stillwave.noise.hum import assumed_hum, find_hum, hum_wave
+from stillwave.noise.spikes import WIDEST
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share, usual_drift_cutoff
-
-_WIDEST_SPIKE = 32
-_BEYOND_CHANCE = 6.0  # deviations of evened counts
 
 
 @dataclass(frozen=True)
 class Repairs:
-    """What the user and the kind ask for. What is not asked for is at most mentioned."""
+    """What the user and the kind ask for. What is not asked for is at most mentioned. `Repairs()` does nothing."""
 
-    spikes: bool
-    hum: bool
-    mains: float | None
-    drift: float | None
+    widest_spike: int | None = None
+    """Of those that are repaired. With 0 all are found and kept, and with None they are not sought."""
+    cosmic_rays: bool = False
+    """Whether no other spikes are repaired."""
+    hum: bool = False
+    hum_expected: bool = False
+    """Whether the user has said that there is some."""
+    mains: float | None = None
+    drift: float | None = None
     """The cut-off in hertz."""
-    advise: bool = True
+    advise: bool = False
     drift_by_method: bool = False
     spikes_by_method: bool = False
-    widest_spike: int = NARROW
-    insist: bool = False
-    """Whether the user asked for the repair of spikes, and so has said that there are some."""
+    fill: bool = False
+    declip: bool = False
     baseline: bool = False
 
     @classmethod
     def resolve(
-        cls, kind: DenoiseKind, method: DenoiseMethod, fs: float | None, hum: Any, drift: Any, spikes: Any
+        cls,
+        kind: DenoiseKind,
+        method: DenoiseMethod,
+        fs: float | None,
+        hum: Any,
+        drift: Any,
+        spikes: Any,
+        *,
+        noise: str | None = None,
+        fill: bool = False,
+        declip: bool = False,
     ) -> "Repairs":
-        if spikes is not None and not (
-            isinstance(spikes, int | np.integer | np.bool_) and 0 <= spikes <= _WIDEST_SPIKE
-        ):
-            raise InputError(
-                Option("spikes"), f" is {spikes!r}; give True, False, or a width of 1 to {_WIDEST_SPIKE} samples"
-            )
+        if spikes is not None and not (isinstance(spikes, int | np.integer | np.bool_) and 0 <= spikes <= WIDEST):
+            raise InputError(Option("spikes"), f" is {spikes!r}; give True, False, or a width of 1 to {WIDEST} samples")
+        if spikes is None and noise == "all":
+            spikes = True
+        widest = kind.widest_spike if spikes is None else int(spikes) if _is_value(spikes) else WIDEST * bool(spikes)
         to_baseline = kind.baseline and bool(drift) and not _is_value(drift)
         if hum and fs is None:
             raise InputError("hum is found in hertz, but the sampling rate is not known; give ", Option("fs"))
@@ -64,16 +72,18 @@ class Repairs:
                 else kind.drift or usual_drift_cutoff(fs)
             )
         return cls(
-            kind.spikes and not method.handles_spikes if spikes is None else bool(spikes),
-            kind.hum if hum is None else bool(hum),
-            mains,
-            cutoff,
-            kind.advise,
-            method.handles_drift,
-            kind.spikes and method.handles_spikes and spikes is None,
-            int(spikes) if spikes and _is_value(spikes) else kind.widest_spike,
-            bool(spikes),
-            to_baseline,
+            widest_spike=None if method.handles_spikes and not spikes else widest,
+            cosmic_rays=spikes is None and bool(widest),
+            hum=(kind.hum or noise == "all") if hum is None else bool(hum),
+            hum_expected=bool(hum),
+            mains=mains,
+            drift=cutoff,
+            advise=kind.advise,
+            drift_by_method=method.handles_drift,
+            spikes_by_method=method.handles_spikes and spikes is None,
+            fill=bool(fill),
+            declip=bool(declip),
+            baseline=to_baseline,
         )
 
 
@@ -86,10 +96,7 @@ class Repaired:
     samples: Array
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    events: dict[str, Array] = field(default_factory=dict)
     changed: bool = False
-    advised: bool = False
-    """Whether hum or drift was found, and kept."""
     waves: Array | float = 0.0
     """The hum and drift that were taken out."""
 
@@ -98,47 +105,33 @@ class Repaired:
         self.notes.append(note)
 
 
-def repair(x: Array, fs: float | None, asked: Repairs, counts: Counts | None = None, zero: float = 0.0) -> Repaired:
-    """`x` is finite and real, and follows the law of `counts` if one is given.
-
-    Its mean is kept, unless its baseline is to go. That is moved to `zero`.
-    """
+def repair(x: Array, fs: float | None, asked: Repairs, zero: float = 0.0) -> Repaired:
+    """`x` is finite and real. Its mean is kept, unless its baseline is to go. That is moved to `zero`."""
     done = Repaired(x)
-    if asked.spikes:
-        _treat_spikes(done, asked, counts)
     if fs:
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)
+    elif asked.hum:
+        done.notes.append(Note("Hum was not sought, as that takes the sampling rate in ", Option("fs"), "."))
     if asked.baseline:
         done.take(baseline(done.samples) - zero, "Removed the baseline under the peaks.")
     return done
 
 
-def _treat_spikes(done: Repaired, asked: Repairs, counts: Counts | None) -> None:
-    x = done.samples
-    if counts:
-        root, places = repair_spikes(evened(counts.number(x)), asked.widest_spike, asked.insist, _BEYOND_CHANCE)
-        mended = x.copy()
-        mended[places] = counts.dark + counts.gain * np.maximum(number_of(root[places]), 0)
-    else:
-        mended, places = repair_spikes(x, asked.widest_spike, asked.insist)
-    done.settings["spikes"] = 0
-    if len(places):
-        done.samples, done.changed, done.events["spike"] = mended, True, runs(mended != x)
-        done.settings["spikes"] = len(done.events["spike"])
-        done.notes.append(Note("Repaired isolated spikes; ", Option("spikes", False), " keeps them."))
-
-
 def _treat_hum(done: Repaired, fs: float, asked: Repairs) -> None:
     found = find_hum(done.samples, fs, asked.mains) if asked.hum or asked.advise else None
-    if found and asked.hum:
-        done.take(hum_wave(done.samples, fs, found), f"Removed {found.mains:g} Hz hum.")
-        done.settings["hum"] = float(found.frequency)
-    elif found:
-        done.advised = True
-        done.notes.append(
-            Note(f"A tone at {found.mains:g} Hz was kept. If it is mains hum, ", Option("hum", True), " removes it.")
-        )
+    if found and not asked.hum:
+        kept = f"A tone at {found.mains:g} Hz was kept. If it is mains hum, "
+        done.notes.append(Note(kept, Option("hum", True), " removes it."))
+    elif hum := found or (asked.mains and assumed_hum(done.samples, fs, asked.mains)):
+        hidden = f"No hum stood out at {hum.mains:g} Hz. What is steady there and at its harmonics was removed."
+        done.take(hum_wave(done.samples, fs, hum), f"Removed {hum.mains:g} Hz hum." if found else hidden)
+        done.settings["hum"] = float(hum.frequency)
+    elif asked.mains:
+        done.notes.append(f"No hum was removed: the record is too short or too slow to hold {asked.mains:g} Hz apart.")
+    elif asked.hum_expected:
+        none = "No hum stood out at 50 or 60 Hz, so none was removed. If the signal hides it, name it as in "
+        done.notes.append(Note(none, Option("hum", 50), "."))
 
 
 def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
@@ -149,6 +142,5 @@ def _treat_drift(done: Repaired, fs: float, asked: Repairs) -> None:
         done.take(wave - wave.mean(), f"Removed drift below {asked.drift:g} Hz.")
         done.settings["drift"] = asked.drift
     elif asked.advise and (drift_share(done.samples, fs) or 0) > NOTABLE_DRIFT:
-        done.advised = True
         kept = f"Much of the variance is slower than {usual_drift_cutoff(fs):g} Hz, and was kept."
         done.notes.append(Note(kept, " If it is drift, ", Option("drift", True), " removes it."))

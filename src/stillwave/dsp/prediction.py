@@ -8,6 +8,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 
 _TAPERED = 0.05  # of the record at each end
+_RIDGE = 1e-7  # of the variance: white noise that keeps a model of pure tones well posed
 
 
 def autocovariance(x: Array, most: int) -> Array:
@@ -44,12 +45,10 @@ def fitted_error_filter(windows: Array, weights: Array | float = 1.0) -> Array:
 def forecast(x: Array, order: int, count: int) -> Array:
     """The `count` samples that would follow `x`. Poles outside the unit circle are moved onto it, so none grows."""
     poles = np.roots(fitted_error_filter(np.lib.stride_tricks.sliding_window_view(x, order + 1)))
-    taps = -np.poly(poles / np.maximum(np.abs(poles), 1))[:0:-1]
-    values = np.r_[x[-order:], np.zeros(count)]
-    taps = taps if np.iscomplexobj(x) else taps.real
-    for n in range(count):
-        values[order + n] = taps @ values[n : n + order]
-    return values[order:]
+    taps = np.poly(poles / np.maximum(np.abs(poles), 1))
+    taps, known = taps if np.iscomplexobj(x) else taps.real, np.zeros(count, x.dtype)
+    known[:order] = -np.convolve(x[-order:], taps)[order:][:count]
+    return scipy.linalg.solve_banded((order, 0), np.tile(taps[:, None], count), known, check_finite=False)
 
 
 def expected_at(x: Array, places: Array, order: int, random: np.random.Generator | None = None) -> tuple[Array, Array]:
@@ -72,3 +71,27 @@ def expected_at(x: Array, places: Array, order: int, random: np.random.Generator
         innovations = np.sqrt(taps @ lags) * random.standard_normal((len(places), 1))
         draw[places] = scipy.linalg.lapack.dtbtrs(factor, innovations, uplo="L", trans="T")[0][:, 0]
     return expected, draw
+
+
+@kernel
+def local_error_filters(x: Array, order: int, block: int) -> Array:
+    """A model for each `block` of samples, fitted to it and its two neighbours."""
+    filters, lags = np.empty((-(-len(x) // block), order + 1)), np.empty(order + 1)
+    tapered = np.empty(3 * block)
+    for i in range(len(filters)):
+        around = x[max(i - 1, 0) * block : (i + 2) * block]
+        n, mean = len(around), 0.0
+        for t in range(n):
+            mean += around[t] / n
+        for t in range(n):
+            tapered[t] = (around[t] - mean) * ((t + 0.5) * (n - t - 0.5))
+        for k in range(order + 1):
+            later, total = tapered[k:], 0.0
+            for t in range(n - k):
+                total += tapered[t] * later[t]
+            lags[k] = total
+        lags[0] = lags[0] * (1 + _RIDGE) or 1.0
+        taps = error_filter(lags)
+        for k in range(order + 1):
+            filters[i, k] = taps[k]
+    return filters

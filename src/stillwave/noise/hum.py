@@ -28,7 +28,7 @@ class Hum:
     harmonics: tuple[int, ...]
     """The multiples that stand out, strongest first."""
     rms: float
-    """Their size together, in the units of the samples."""
+    """Their size together, in the units of the samples. NaN where it was not measured."""
 
 
 def find_hum(samples: Array, fs: float, mains: float | None = None) -> Hum | None:
@@ -39,6 +39,12 @@ def find_hum(samples: Array, fs: float, mains: float | None = None) -> Hum | Non
     spectrum = _Spectrum(samples, fs, min(candidates))
     found = [hum for nominal in candidates if (hum := spectrum.hum_at(nominal))]
     return max(found, key=lambda hum: (1 in hum.harmonics, hum.rms), default=None)
+
+
+def assumed_hum(samples: Array, fs: float, mains: float) -> Hum | None:
+    """Hum that is said to be at `mains`, though the signal hides it. None where the record cannot hold it apart."""
+    long_enough = len(samples) >= _FEWEST_CYCLES * fs / mains
+    return Hum(mains, mains, (1,), np.nan) if long_enough and _clear_of_zero(1, mains, fs) else None
 
 
 def hum_wave(samples: Array, fs: float, hum: Hum) -> Array:

@@ -12,15 +12,15 @@ from stillwave.core.notes import Option
 from stillwave.data.containers import Names, NaValues, unpack
 from stillwave.data.defects import clipped_samples
 from stillwave.dsp.scaling import Scale, bridge, runs
+from stillwave.noise.artefacts import artefact_notes
 from stillwave.noise.bursts import burst_levels
-from stillwave.noise.counts import Counts
+from stillwave.noise.counts import Counts, evened
 from stillwave.noise.floor import NOTABLE_FLOOR, SHORTEST
 from stillwave.noise.hum import find_hum
 from stillwave.noise.measurement import Noise
-from stillwave.noise.spikes import NARROW, repair_spikes
+from stillwave.noise.spikes import NARROW, find_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
-_WIDE = 8  # samples
 _LOUD, _SHORTEST_BURST = 3, 24  # times the quiet level; samples
 _CLEARLY_MORE = 1.05  # times the power of the noise, which is itself known only to some per cent
 
@@ -48,7 +48,7 @@ class ChannelFindings:
     codes: int = 0
     """How many of the gaps held a code for "no reading"."""
     wide_spikes: int = 0
-    """How many spikes are three to eight samples wide."""
+    """How many spikes are over two samples wide."""
     bursts: int = 0
     """How many short stretches are far noisier than the rest. They may be events."""
     gain: float | None = None
@@ -56,7 +56,7 @@ class ChannelFindings:
     coloured: bool = False
     """Whether a coloured floor lies above the white one. It may be the signal."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The keywords of `denoise` that treat what was found. White noise, counts and narrow spikes need none."""
+    """The keywords of `denoise` that treat what was found. White noise and counts need none."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def inspect(
         codes = len(signals.codes[i].values) if i in signals.codes else 0
         found += [replace(_findings(label, part, rate), codes=codes) for label, part in parts.items()]
         progress.report("Inspecting", (i + 1) / len(signals.rows))
-    return Inspection(tuple(found), tuple(signals.notes), signals.schema)
+    return Inspection(tuple(found), (*signals.notes, *artefact_notes(signals)), signals.schema)
 
 
 def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
@@ -115,11 +115,12 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     if len(row) - gaps < SHORTEST or not scale.spread:
         return ChannelFindings(name, fs, len(row), gaps)
     given, counts = bridge(scale.apply(row)), Counts.found_in(row)
-    x, spikes = (given, 0) if counts else _mended(given, NARROW)
-    x, wide_spikes = (x, 0) if counts else _mended(x, _WIDE)
+    found = find_spikes(evened(counts.number(bridge(row))) if counts else given, float(bool(counts)), plain=True)
+    x, wide_spikes = given if counts else found.mended, int(np.count_nonzero(found.widths > NARROW))
+    spikes = len(found.widths) - wide_spikes
     noise = Noise.measure(x, missing)
     power, colour, variance = noise.deviation**2, noise.typical.colour, x[noise.kept][~noise.dead].var()
-    bursts, coloured = 0 if counts else _count_bursts(x[noise.kept][~noise.dead]), noise.typical.kept and not counts
+    bursts, coloured = 0 if counts else count_bursts(x[noise.kept][~noise.dead]), noise.typical.kept and not counts
     least = max(2 * power, NOTABLE_FLOOR * variance)
     if counts:
         power, colour = counts.gain * (scale.offset.real - counts.dark) / scale.spread**2, "counts"
@@ -134,7 +135,7 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
         "hum": hum is not None,
         "drift": (drift or 0) > NOTABLE_DRIFT,
         "noise": "bursts" if bursts else "coloured" if coloured else None,
-        "spikes": _WIDE if wide_spikes and not bursts else None,
+        "spikes": bool(spikes or (wide_spikes and not bursts)),
     }
     return ChannelFindings(
         name, fs, len(row), gaps, power**0.5 * scale.spread, colour, snr, float(hum.mains) if hum else None, drift,
@@ -143,13 +144,7 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     )  # fmt: skip
 
 
-def _mended(x: Array, widest: int) -> tuple[Array, int]:
-    mended = repair_spikes(x, widest)[0]
-    spans = runs(mended != x)
-    return mended, int(np.count_nonzero(np.diff(spans) > (NARROW if widest > NARROW else 0)))
-
-
-def _count_bursts(x: Array) -> int:
+def count_bursts(x: Array) -> int:
     """Loud stretches whose steps are as large as white noise would make them. Those of a beat or a voice are larger."""
     if len(x) < SHORTEST:
         return 0

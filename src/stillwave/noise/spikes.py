@@ -1,148 +1,317 @@
-"""Finds and repairs spikes: samples that stand out alone, with nothing around them that leads up to them.
+"""Finds spikes: runs of samples that begin abruptly, and without which an autoregressive model fits far better.
 
-A strict test first takes a census. It passes over QRS complexes, impacts, steps and narrow peaks, whose neighbours
-move too. Only where the census shows that the record has spikes is a second, keener test used: it finds those that
-hide in loud or sharp parts of the signal, by how badly an autoregressive model of their surroundings predicts them.
-What is found goes only if it is foreign to the record.
+Each run that the model's innovations point to gets a likelihood ratio: that its samples had something added to them,
+against that the signal is louder there for a moment. Neighbouring spikes hide one another, and all of them spoil the
+model, so the search starts from a median filter's guess and sweeps the record a few times. Between sweeps it learns
+how common spikes are, and how wide.
 """
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
+from stillwave.core.compiled import kernel, subroutine
 from stillwave.core.parallel import on_cores
-from stillwave.dsp.median import medians_at, replace_flagged, running_median
+from stillwave.dsp.median import running_median
 from stillwave.dsp.pieces import cut
+from stillwave.dsp.prediction import local_error_filters
 from stillwave.dsp.scaling import runs
-from stillwave.noise.belonging import belongs, is_bell
-from stillwave.noise.pursuit import ORDER, pursue
-from stillwave.noise.wide_spikes import find_wide_spikes
+from stillwave.dsp.smoothing import running_mean
 
-NARROW = 2  # samples: the widest spike that the census finds
-_SECTION = 2**17
-_EPIDEMIC = 5  # sure spikes in a section, from which the keener test is used
-_RIDDLED = 0.01  # of the samples: with so many spikes, one at an end is likelier a spike than a step
-_CHANCE = 0.2  # of many spikes, so many look like the signal's own by chance
-_SHORTEST_FOR_A_MODEL = 8 * ORDER
+NARROW, WIDEST = 2, 64  # samples: a glitch, and a click in music
+_SECTION, _BLOCK = 2**15, 256  # samples that share what is learned of the spikes, and a model
+_ORDER, _BEHIND = 16, 8  # innovations after a run and before it, which show how loud the signal is there
+_AROUND = _ORDER + _BEHIND
+_SWEEPS = 3
+_LONG = 12  # samples, beyond which one more makes a spike hardly less likely
+_NEARBY = 33  # samples over which the first guesses judge how rough the record is
+_STRAY = 1.75  # mean steps from the median, for the first guess
+_SHARP = 5.5  # mean bends: noise goes so far in one sample of a hundred thousand
+_PLAIN = 3.0  # mean steps of the record: a lower spike is lost among them
+_CORE = 0.25  # of its height: where a spike's width is measured
+_ABRUPT = 0.5  # of its height: the least that a spike bends where it begins. A heartbeat is rounder.
+_FEWEST_LEVELS = 6  # with fewer, a step between values is no flicker of the last digit
+_ROUNDING = 1e-13  # of the range
+_CLIPPED_AT = 3.0  # mean sizes, in a robust variance
+# In variances of the innovations:
+_ALARM, _CALM = 12.0, 1.5
+_EVIDENCE, _MORE_EVIDENCE = 36.0, 6.0  # that a lone spike must explain, and each further sample of it
+_RARITY = 3.0  # times the log of the distance between spikes: what one like the others must explain, if that is less
+_LIKE_HEIGHT = 0.3  # of the median height
 
 
-def repair_spikes(x: Array, widest: int = NARROW, insist: bool = False, least: float = 0.0) -> tuple[Array, Array]:
-    """`x`, which is finite and has about unit variance, without its spikes, and the indices of their samples.
+class _Prior(NamedTuple):
+    """What is expected of a section's spikes."""
 
-    Spikes are up to `widest` samples wide, and higher than `least`. With `insist`, the user has said that there are
-    some, so only those stay that recur as part of the signal.
+    stated_width: int
+    """Up to which the user has said that there are some."""
+    evidence: float
+    """That a narrow one needs, if it is no lower than `like_height`."""
+    like_height: float
+    price: float
+    """Of each further sample, in twice the log of its odds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spikes:
+    """A record `mended` of all its spikes, their starts and stops, and their heights and widths."""
+
+    mended: Array
+    spans: Array
+    heights: Array
+    widths: Array
+
+    def places(self, chosen: Array) -> Array:
+        """The indices of the samples of the `chosen` spikes."""
+        return np.concatenate([np.zeros(0, int), *(np.arange(*span) for span in self.spans[chosen])])
+
+
+def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width: int = 0) -> Spikes:
+    """`x` is finite and real, in double precision, and holds white noise of at least the deviation `noise`.
+
+    With `plain`, only those are sought that are plain to see, which is far quicker where there are none. A long
+    flat pulse is likelier to be signal, and is found only up to a `stated_width`.
     """
-    mended = x
-    for find in (_wide_spikes, _narrow_spikes) if widest > NARROW else (_narrow_spikes,):
-        sections, given = cut(len(x), _SECTION, 0), mended
-        found = on_cores(lambda at, find=find, given=given: find(given[at], widest, insist, least), sections)  # type: ignore[misc]
-        if any(new is not None for new in found):
-            mended = np.concatenate(
-                [given[at] if new is None else new for at, new in zip(sections, found, strict=True)]
-            )
-    if mended is x:
-        return x, np.zeros(0, int)
-    spans = runs(mended != x)
-    # With nothing after it, a spike may be the start of a step, unless spikes are everywhere.
-    if not insist and len(spans) < max(_RIDDLED * len(x), 4 * _EPIDEMIC):
-        for start, stop in spans[[0, -1]]:
-            if start == 0 or stop == len(x):
-                mended[start:stop] = x[start:stop]
-    return mended, np.flatnonzero(mended != x)
+    lowest = _PLAIN * np.abs(x[1:] - x[:-1]).mean() if plain else 0
+    sections = [at for at in cut(len(x), _SECTION, 0) if not plain or _has_plain_spike(x[at], lowest)]
+    if not sections:
+        return Spikes(x, np.zeros((0, 2), int), np.zeros(0), np.zeros(0, int))
+    padded, mended = np.pad(x, (_AROUND, _AROUND + WIDEST), "reflect"), x.copy()
+
+    def mend(at: slice) -> None:
+        mended[at] = _mended(padded[at.start : at.stop + 2 * _AROUND + WIDEST], noise, stated_width)
+
+    on_cores(mend, sections)
+    spans, excess = runs(mended != x), np.abs(x - mended)
+    heights = np.maximum.reduceat(excess, spans[:, 0])
+    widths = np.diff(spans)[:, 0]
+    for i in np.flatnonzero(widths > 1):  # a run may hold a low tail, or two spikes and the calm between them
+        widths[i] = np.diff(runs(excess[slice(*spans[i])] > _CORE * heights[i])).max()
+    low = heights <= lowest
+    # Beyond its ends the record is only mirrored. The corner that this leaves is wide, or as low as the steps there.
+    for at_end, end in ((spans[:, 0] <= NARROW, mended[:_BEHIND]), (spans[:, 1] >= len(x) - NARROW, mended[-_BEHIND:])):
+        low |= at_end & ((widths > NARROW) | (heights < _PLAIN * np.abs(np.diff(end)).mean()))
+    for start, stop in spans[low]:
+        mended[start:stop] = x[start:stop]
+    return Spikes(mended, spans[~low], heights[~low], widths[~low])
 
 
-def _narrow_spikes(x: Array, widest: int, insist: bool, least: float) -> Array | None:
-    """`x` mended, or None if it has no spikes."""
-    heights = _census(np.concatenate((x[3:0:-1], x, x[-2:-5:-1])), min(widest, NARROW), least)
-    if not heights.any():
-        return None
-    mended = x - heights
-    spans = runs(heights != 0)
-    own = belongs(x, mended, spans, insist)
-    sure = np.flatnonzero(heights)
-    if len(sure) < _EPIDEMIC or len(x) < _SHORTEST_FOR_A_MODEL or own.mean() > _CHANCE:
-        return _without(x, mended, spans[~own])
-    least = max(0.55 * np.quantile(np.abs(heights[sure]), 0.1), least)
-    stray = np.abs(x - running_median(x, 5))
-    suspects = np.flatnonzero(stray > least)
-    flagged = heights != 0
-    flagged[suspects[stray[suspects] > 4 * medians_at(np.abs(np.diff(x, prepend=x[0])), suspects, 25)]] = True
-    pursued = replace_flagged(x, flagged, 5)
-    # The rarer spikes are, the more evidence each one needs.
-    pursue(x, pursued, flagged, least, np.sqrt(2 * np.log(4 * len(x) / len(sure))))
-    if np.count_nonzero(flagged) > 6 * len(sure):  # the sure ones were the tail of a rough signal, not a class apart
-        return mended
-    return _without(x, pursued, runs(flagged))
+def repair_spikes(x: Array, widest: int = NARROW, plain: bool = False) -> tuple[Array, Array]:
+    """A copy of `x` without its spikes of up to `widest` samples, and the indices of their samples."""
+    found, repaired = find_spikes(x, plain=plain, stated_width=widest if widest < WIDEST else 0), x.copy()
+    places = found.places(found.widths <= widest)
+    repaired[places] = found.mended[places]
+    return repaired, places
 
 
-def _wide_spikes(x: Array, widest: int, insist: bool, least: float) -> Array | None:
-    if len(x) < _SHORTEST_FOR_A_MODEL:
-        return None
-    mended = find_wide_spikes(x, widest, least, insist)
-    spans = runs(mended != x)
-    if not len(spans):
-        return None
-    own = belongs(x, mended, spans, insist) | (np.diff(spans)[:, 0] > widest * (1 + insist))
-    return _without(x, mended, spans[~(own if insist else own | is_bell(x, spans))])
+def _has_plain_spike(x: Array, lowest: float) -> bool:
+    bends = np.abs(x[2:] - 2 * x[1:-1] + x[:-2])
+    sharp = np.flatnonzero((bends > _SHARP * running_mean(bends, 2 * _NEARBY - 1)) & (bends > lowest))
+    around = x.take(sharp[:, None] + np.arange(-NARROW, 2 * NARROW + 1), mode="clip")
+    return bool(len(sharp) and (bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
 
 
-def _without(x: Array, mended: Array, spans: Array) -> Array | None:
-    """`x`, with the values of `mended` in `spans`."""
-    if not len(spans):
-        return None
-    x = x.copy()
-    for start, stop in spans:
-        x[start:stop] = mended[start:stop]
-    return x
+def _mended(x: Array, noise: float, stated_width: int) -> Array:
+    """`x` has `_AROUND` samples of margin before it, and `WIDEST` more after it. The result has none."""
+    inside, median = slice(_AROUND, len(x) - _AROUND - WIDEST), running_median(x, 2 * NARROW + 1)
+    steps = np.abs(np.diff(x, prepend=x[0]))
+    last_digit = steps.min(where=steps > 0, initial=np.ptp(median) / _FEWEST_LEVELS)
+    least = max(noise, last_digit / 2, _ROUNDING * np.ptp(x)) ** 2
+    mended = np.where(np.abs(x - median) > _STRAY * running_mean(steps, _NEARBY), median, x)
+    prior = _Prior(stated_width, _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
+    for done in range(_SWEEPS):
+        filters = local_error_filters(mended, _ORDER, _BLOCK)
+        # A loud click teaches its own model to expect it, so the first models are those from just before.
+        _sweep(x, mended, filters if done else np.roll(filters, 2, axis=0), least, prior)
+        excess = np.abs(x - mended)[inside]
+        if not len(spans := runs(excess > 0)):
+            break
+        prior = _Prior(
+            stated_width,
+            min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))),
+            _LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0])),
+            _price((np.count_nonzero(np.diff(spans) > NARROW) + 0.5) / (len(spans) + 1)),
+        )
+    return mended[inside]
 
 
-@kernel
-def _census(x: Array, widest: int, lowest: float) -> Array:
-    """The height of each sure spike, and 0 elsewhere. `x` has three samples of padding."""
-    n = len(x) - 6
-    heights, bends = np.zeros(n), np.empty(n)
-    step = np.inf
-    for i in range(n):
-        bends[i] = abs(x[i + 3] - (x[i + 2] + x[i + 4]) / 2)
-        if 0 < abs(x[i + 3] - x[i + 2]) < step:
-            step = abs(x[i + 3] - x[i + 2])
-    for start in range(0, n, 128):
-        near = bends[max(start - 32, 0) : start + 160]
-        typical = np.inf
-        for _ in range(3):  # a mean that large values cannot pull
-            total = 0.0
-            for i in range(len(near)):
-                total += min(near[i], 3 * typical)
-            typical = total / len(near)
-        noise = 1.3 * typical
-        least = max(5.5 * noise, 2.5 * step, lowest, 1e-9)  # a flicker of the last digit is no spike
-        for i in range(start, min(start + 128, n)):
-            if bends[i] > 0.4 * least:
-                for width in range(1, min(widest, n - i) + 1):
-                    if not heights[i] and _stands_alone(x, i + 3, width, least, noise):
-                        for k in range(width):
-                            heights[i + k] = x[i + 3 + k] - _on_line(x, i + 2, i + 3 + width, i + 3 + k)
-    return heights
+def _price(wide_share: float) -> float:
+    return 1 - 2 * np.log(wide_share)
 
 
 @kernel
-def _on_line(x: Array, left: int, right: int, at: int) -> float:
-    return x[left] + (x[right] - x[left]) * (at - left) / (right - left)
+def _sweep(x: Array, mended: Array, filters: Array, least: float, prior: _Prior) -> None:
+    """Judge each run of `mended` anew, with the others as they are, and look for more."""
+    innovations, basis = np.empty(len(x)), np.empty((WIDEST, 2 * WIDEST + _ORDER))
+    trial, excess = np.empty(_AROUND + 2 * WIDEST), np.empty(WIDEST)
+    at, end = _AROUND, len(x) - _AROUND - WIDEST
+    for block in range(len(filters)):
+        taps, stop = filters[block], min((block + 1) * _BLOCK, end)
+        low, high = max(stop - _BLOCK - _AROUND, _ORDER), stop + WIDEST + _ORDER
+        _predict(mended[low - _ORDER : high], taps, innovations[low:high])
+        usual = max(_robust_variance(innovations[low:high]), least)
+        for k in range(WIDEST):
+            basis[k, WIDEST + _ORDER + k] = 0
+        while at < stop:
+            if mended[at] == x[at] and innovations[at] ** 2 <= _ALARM * usual:
+                at += 1
+                continue
+            for i in range(at, at + WIDEST):
+                if mended[i] == x[i]:
+                    break
+                _move(mended, innovations, taps, i, x[i])
+            best, first, width = 0.0, at, 0
+            if innovations[at] ** 2 > _ALARM * max(usual, _robust_variance(innovations[at - _BEHIND : at]) / 2):
+                for start in range(max(at - NARROW, _AROUND), at + 1):  # its first sample may be a low one
+                    most = min(end - start, WIDEST)
+                    score, found = _best_run(
+                        innovations[start - _BEHIND :], taps, basis, most, usual, prior, best, trial, excess
+                    )
+                    if found:
+                        best, first, width = score, start, found
+            for i in range(width):
+                _move(mended, innovations, taps, first + i, mended[first + i] - excess[i])
+            at = max(at + 1, first + width)
 
 
-@kernel
-def _stands_alone(x: Array, first: int, width: int, least: float, noise: float) -> bool:
-    left, right = first - 1, first + width
-    sign = 1.0 if x[first] > _on_line(x, left, right, first) else -1.0
-    height = np.inf
-    for at in range(first, right):
-        height = min(height, sign * (x[at] - _on_line(x, left, right, at)))
-        if min(sign * (x[at] - x[left]), sign * (x[at] - x[right])) < 0.5 * height:  # a step
-            return False
-    left_shoulder = sign * (x[left] - _on_line(x, left - 1, right + 1, left))
-    right_shoulder = sign * (x[right] - _on_line(x, left - 1, right + 1, right))
-    left_bend = x[left - 1] - (x[left - 2] + x[left]) / 2
-    right_bend = x[right + 1] - (x[right + 2] + x[right]) / 2
-    unrest = max(abs(left_shoulder), abs(right_shoulder), abs(left_bend), abs(right_bend))
-    is_peak = (left_shoulder + right_shoulder) / 2 > max(0.06 * height, 2.5 * noise)
-    return height > least and height > 3.5 * unrest and not is_peak
+@subroutine
+def _best_run(
+    innovations: Array,
+    taps: Array,
+    basis: Array,
+    most: int,
+    usual: float,
+    prior: _Prior,
+    best: float,
+    trial: Array,
+    found: Array,
+) -> tuple[float, int]:
+    """The score and width of the likeliest run from `_BEHIND` on, if it beats `best`. Its excess goes into `found`.
+
+    The score is twice the log of the likelihood ratio, less a price for each further sample.
+    """
+    size = WIDEST + _AROUND
+    for i in range(len(trial)):
+        trial[i] = innovations[i] if i < size else 0
+    left, excess, gain, width = trial[_BEHIND:], trial[size:], 0.0, 0
+    for w in range(1, most + 1):
+        row = _direction(basis, taps, w - 1)
+        along = _dot(row, left, w + _ORDER)
+        for i in range(w + _ORDER):
+            left[i] -= along * row[i]
+        height = 0.0
+        for i in range(w):
+            excess[i] += along * row[size - _BEHIND + i]
+            height = max(height, abs(excess[i]))
+        gain += along**2
+        variance = max(_dot(trial, trial, w + _AROUND) / _AROUND, usual)
+        free = min(w, _LONG) if w <= prior.stated_width else w  # the samples that count as free to take any value
+        score = (
+            (_AROUND + free) * np.log((_AROUND * variance + gain) / (_AROUND + free))
+            - _AROUND * np.log(variance)
+            - free * np.log(_dot(excess, excess, w) / w + variance)
+            - prior.price * (min(free, _LONG) - 1)
+            - max(free - _LONG, 0)
+        )
+        bend = _bend(excess, w)
+        if bend > _ABRUPT * height and score > best:
+            needed = _EVIDENCE * variance
+            if w <= NARROW:  # glitches come in crowds, and must not count as loudness against one another
+                evidence = prior.evidence if height > prior.like_height else _EVIDENCE
+                needed = evidence * max(_robust_variance(trial[: w + _AROUND]), usual)
+            if gain - _MORE_EVIDENCE * (w - 1) * variance > max(needed, _step_gain(innovations[_BEHIND:], taps, w)):
+                best, width = score, w
+                for i in range(w):
+                    found[i] = excess[i]
+        if w > NARROW and (variance < _CALM * usual or bend < min(_ABRUPT * height, np.sqrt(_EVIDENCE * usual))):
+            break
+    return best, width
+
+
+@subroutine
+def _direction(basis: Array, taps: Array, k: int) -> Array:
+    """What sample `k` of a run can take from the innovations that those before it cannot, and then the run's change.
+
+    These are orthonormal, by Gram and Schmidt, and are made when a block first needs them.
+    """
+    row, size = basis[k], WIDEST + _ORDER
+    if not row[size + k]:
+        for i in range(len(row)):
+            row[i] = taps[i - k] if k <= i <= k + _ORDER else i == size + k
+        for earlier in range(max(k - _ORDER, 0), k):
+            other = basis[earlier]
+            overlap = _dot(taps, other[k:], _ORDER + 1)
+            for i in range(len(row)):
+                row[i] -= overlap * other[i]
+        norm = np.sqrt(_dot(row, row, size))
+        for i in range(len(row)):
+            row[i] /= norm
+    return row
+
+
+@subroutine
+def _bend(excess: Array, width: int) -> float:
+    """The largest second difference where a run begins."""
+    bend, before, last = 0.0, 0.0, 0.0
+    for i in range(min(width, NARROW + 1)):
+        bend, before, last = max(bend, abs(excess[i] - 2 * last + before)), last, excess[i]
+    return bend
+
+
+@subroutine
+def _step_gain(innovations: Array, taps: Array, width: int) -> float:
+    """What a shift to another level, where the run begins, would explain of the same innovations."""
+    most = 0.0
+    for at in range(min(width, NARROW + 1) + 1):
+        response, along, norm = 0.0, 0.0, 0.0
+        for k in range(width + _ORDER - at):
+            response += taps[k] if k <= _ORDER else 0
+            along += response * innovations[at + k]
+            norm += response**2
+        most = max(most, along**2 / norm)
+    return most
+
+
+@subroutine
+def _predict(x: Array, taps: Array, innovations: Array) -> None:
+    """Fill in the innovations of all but the first `_ORDER` samples, about their mean."""
+    total = 0.0
+    for i in range(len(innovations)):
+        innovations[i] = 0
+    for k in range(_ORDER + 1):
+        earlier = x[_ORDER - k :]
+        for i in range(len(innovations)):
+            innovations[i] += taps[k] * earlier[i]
+    for i in range(len(innovations)):
+        total += innovations[i]
+    for i in range(len(innovations)):
+        innovations[i] -= total / len(innovations)
+
+
+@subroutine
+def _move(mended: Array, innovations: Array, taps: Array, at: int, to: float) -> None:
+    for k in range(_ORDER + 1):
+        innovations[at + k] += (to - mended[at]) * taps[k]
+    mended[at] = to
+
+
+@subroutine
+def _robust_variance(values: Array) -> float:
+    """From a mean size that large values cannot pull, which unlike a median needs no sorting."""
+    size = np.inf
+    for _ in range(_SWEEPS):
+        total = 0.0
+        for i in range(len(values)):
+            total += min(abs(values[i]), _CLIPPED_AT * size)
+        size = total / len(values)
+    return np.pi / 2 * size**2
+
+
+@subroutine
+def _dot(a: Array, b: Array, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total

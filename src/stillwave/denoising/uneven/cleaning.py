@@ -11,10 +11,10 @@ from stillwave.data.recording import Axis
 from stillwave.data.results import Removal, joined
 from stillwave.data.stamps import is_even, seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
+from stillwave.denoising.despiking import Despiked
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
 from stillwave.denoising.uneven.placing import REACH, Grid, place, roughness
-from stillwave.denoising.uneven.spikes import repaired_spikes
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST
 
@@ -87,29 +87,41 @@ def _clean_on_grids(
 ) -> list[Removal]:
     """`grids` share out the rows, and each has its rate."""
     order = np.concatenate([grid.rows for grid in grids])
-    positions = np.concatenate([grid.positions for grid in grids])
-    # First, or they would spread into the gaps beside them.
-    spikes = [repaired_spikes(job, order, positions) for job in jobs]
-    jobs = [
-        replace(job, samples=job.samples - each.removed, repairs=replace(job.repairs, spikes=False)) if each else job
-        for job, each in zip(jobs, spikes, strict=True)
-    ]
+    calm, spikes = zip(*(_despiked(job, order) for job in jobs), strict=True)
     found = [
-        _clean_on_grid([replace(job, samples=job.samples[grid.rows], fs=fs) for job in jobs], method, grid)
+        _clean_on_grid([replace(job, samples=job.samples[grid.rows], fs=fs) for job in calm], method, grid)
         for grid, fs in grids.items()
     ]
     back, wholes = np.argsort(order), [joined(parts) for parts in zip(*found, strict=True)]
     return [_sum(first, replace(rest, removed=rest.removed[back])) for first, rest in zip(spikes, wholes, strict=True)]
 
 
-def _sum(spikes: Removal | None, rest: Removal) -> Removal:
-    if spikes is None:
-        return rest
+def _despiked(job: ChannelJob, order: Array) -> tuple[ChannelJob, Despiked]:
+    """Spikes are sought among the known rows in this `order`, before they can spread into the gaps beside them.
+
+    Returns the job without them, and as `samples` what their repair takes from each row.
+    """
+    known, scale = order[~np.isnan(job.samples[order])], Scale.of(job.samples)
+    taken = np.zeros_like(job.samples)
+    if not _fillable(job) or not scale.spread or len(known) < SHORTEST:
+        return job, Despiked(taken)
+    found = job.despiked(x := scale.apply(job.samples[known]))
+    taken[known] = scale.spread * (x - found.samples)
+    calm = replace(job, samples=job.samples - taken, repairs=replace(job.repairs, widest_spike=None))
+    taken[known[found.lifted]] = 0
+    events = {text: np.sort(known[spans - [0, 1]]) + np.arange(2) for text, spans in found.events.items()}
+    return calm, replace(found, samples=taken, lifted=known[found.lifted], events=events)
+
+
+def _sum(spikes: Despiked, rest: Removal) -> Removal:
+    removed = (spikes.samples + rest.removed).astype(spikes.samples.dtype)
+    if not {"hum", "drift"} & rest.settings.keys():
+        removed[spikes.lifted] = 0
     return Removal(
-        (spikes.removed + rest.removed).astype(spikes.removed.dtype),
+        removed,
         {**spikes.settings, **rest.settings},
         (*spikes.notes, *rest.notes),
-        spikes.ok or rest.ok,
+        rest.ok or bool(spikes.settings.get("spikes")),
         {**spikes.events, **rest.events},
     )
 

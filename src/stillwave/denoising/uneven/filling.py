@@ -29,7 +29,6 @@ _MEDIAN_SQUARE = 0.455  # of unit normal noise
 _OVERSHOOT = 1.6  # a method moves a filled value only part of the way to where it will settle
 _LONG = 2**17  # cells, above which time counts for more than the last tenths of a decibel
 _MANY = 0.15  # of the cells are gaps
-_NO_REPAIRS = Repairs(spikes=False, hum=False, mains=None, drift=None, advise=False)
 
 
 def takes_white_noise(job: ChannelJob, method: DenoiseMethod) -> bool:
@@ -100,7 +99,7 @@ def clean_filled(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) 
     rounds = 2 if len(channels[0].gaps) > _LONG or channels[0].gaps.mean() < _MANY else 4
     if not takes_white_noise(jobs[0], method):  # the gaps must hold all else that the rows do
         rounds = 1
-    plain = [replace(job, repairs=_NO_REPAIRS) for job in jobs]
+    plain = [replace(job, repairs=Repairs()) for job in jobs]
     for done in range(rounds - 1):
         with progress.part(done, rounds):
             for channel, removal in zip(channels, _both_ways(plain, method, channels), strict=True):

@@ -1,0 +1,47 @@
+"""What becomes of a channel's spikes. They are repaired on request, and otherwise lifted off while its method runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stillwave.core.arrays import Array
+from stillwave.noise.cosmic_rays import are_cosmic_rays
+from stillwave.noise.counts import Counts, evened, number_of
+from stillwave.noise.spikes import NARROW, WIDEST, find_spikes
+
+# A wider event is cleaned as the signal that it may be, unless it is so tall that its noise does not matter.
+_WIDEST_LIFTED = 2 * NARROW
+_TOWERING = 30.0  # deviations of the rest of the record
+
+
+@dataclass(frozen=True, eq=False)
+class Despiked:
+    """The `samples` without the spikes that were repaired, and without those samples that were only `lifted` off."""
+
+    samples: Array
+    lifted: Array = field(default_factory=lambda: np.zeros(0, int))
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    events: dict[str, Array] = field(default_factory=dict)
+
+
+def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None) -> Despiked:
+    """Repair the spikes of up to `widest` samples in the finite `x`, or only the `cosmic_rays` among them."""
+    even = evened(counts.number(x)) if counts else x
+    on_request = bool(widest) and not cosmic_rays
+    found = find_spikes(
+        even, noise=float(bool(counts)), plain=not on_request, stated_width=widest if widest < WIDEST else 0
+    )
+    if not len(found.spans):
+        notes = ("No spikes were found, so none was repaired.",) * on_request
+        return Despiked(x, settings={"spikes": 0}, notes=notes)
+    repaired = found.widths <= widest
+    if cosmic_rays:
+        repaired &= are_cosmic_rays(even, found.mended, found.spans)
+    lifted = (found.widths <= _WIDEST_LIFTED) | (found.heights > _TOWERING * found.mended.std())
+    places, samples = found.places(repaired | lifted), x.copy()
+    values = found.mended[places]
+    samples[places] = counts.dark + counts.gain * np.maximum(number_of(values), 0) if counts else values
+    settings = {"spikes": int(repaired.sum())} | ({} if repaired.all() else {"spikes_kept": int(np.sum(~repaired))})
+    return Despiked(samples, found.places(lifted & ~repaired), settings, events={"spike": found.spans})
