@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from stillwave.data.results import Result
     from stillwave.io.formats import Hints
 
-_BYTES_PER_SAMPLE = 36
-
 
 @dataclass(frozen=True, eq=False)
 class Treated:
@@ -36,7 +34,10 @@ class Treated:
 
 
 class Task(Protocol):
-    """A verb with its options, in plain values that can be sent to another process."""
+    """A verb with its options, in plain values that can be sent to another process.
+
+    One that is `by_channel` treats each channel alone, and its `apply` also takes the positions of those to treat.
+    """
 
     verb: ClassVar[str]
 
@@ -151,13 +152,11 @@ def run(job: Job) -> FileOutcome:
 
 def _treat(job: Job) -> tuple[Treated, list[Path]]:
     """The task's work on the file, and every file that was read for it."""
-    from stillwave.io import read
-    from stillwave.io.limits import check_memory
+    from stillwave.cli.parts import treat
+    from stillwave.io.files import open_recording
 
-    hints = job.hints
-    recording = read(job.source, fs=hints.fs, decimal=hints.decimal, encoding=hints.encoding, **vars(hints.declared))
-    check_memory(_BYTES_PER_SAMPLE * sum(len(channel.samples) for channel in recording.channels), str(job.source))
-    treated = job.task.apply(recording, job)
+    recording = open_recording(job.source, job.hints)
+    treated = treat(recording, job)
     return treated, [*recording.details["sources"], *treated.sources, *job.task.files()]
 
 
@@ -192,6 +191,8 @@ def _page(job: Job, treated: Treated, outcome: FileOutcome) -> str:
         notes=outcome.notes,
         without=treated.without,
         index=job.index,
+        output=job.target,
+        page=job.page,
     )
 
 

@@ -59,7 +59,9 @@ def start(task: Task, context: typer.Context) -> int:
         request.force,
         page=_path("--report", request.report, [".html", ".htm"]),
         events=_path("--events", request.events, list(SEPARATORS)),
-        command=shlex.join(["stillwave", *context.obj, *["--force"] * (not request.force and not many)]),
+        command=shlex.join(
+            ["stillwave", *context.obj[:1], *["--force"] * (not request.force and not many), *context.obj[1:]]
+        ),
     )
     if many:
         from stillwave.cli.batch import run_many

@@ -8,8 +8,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.data.axes import Series, Timeline, roles, timeline
+from stillwave.core.notes import Option
+from stillwave.data.declared import Declared
 from stillwave.data.recording import Channel, Recording, deferred
+from stillwave.data.schema import SIGNAL, Field, Timeline, infer
 from stillwave.io import steps
 from stillwave.io.formats import Hints
 
@@ -46,9 +48,9 @@ class Variable:
         values[np.isin(row, self.missing)] = np.nan
         return values if (self.scale, self.offset) == (1, 0) else values * self.scale + self.offset
 
-    def series(self, i: int, most: int | None = None) -> Series:
+    def field(self, i: int, most: int | None = None) -> Field:
         name = self.labels[i] if self.labels else self.name.rpartition(".")[2] * (len(self) == 1)
-        return Series(name, self.values(i, most), self.units[i] if self.units else "")
+        return Field(name, self.values(i, most), self.units[i] if self.units else "", indexes=self.is_coordinate)
 
     def channel_name(self, i: int) -> str:
         numbered = f"ch{i}" if not self.name else self.name if len(self) == 1 else f"{self.name}.{i}"
@@ -96,7 +98,13 @@ class Home:
 
 def to_recording(streams: Sequence[Stream], hints: Hints, untimed: bool = False) -> Recording:
     """Shorter streams are left out if they have no rate, unless the `untimed` ones are wanted too."""
-    homes = [home for variables, rate in streams for home in _homes(variables, rate, hints)]
+    if hints.declared.by:
+        raise InputError("it holds arrays, and no table of stacked series; leave out ", Option("by"))
+    homes, schema, time = [], dict[str, str](), hints.declared.time
+    naming = [stream for stream in streams if any(each.name == time for each in stream[0].values())] or streams[:1]
+    for stream in streams:
+        declared = Declared(time if time == "" or any(stream is each for each in naming) else None, by=())
+        homes += _homes(*stream, hints.fs, declared, schema)
     longest = max((len(home.variable.row(0)) for home in homes), default=0)
     homes = [home for home in homes if untimed or home.line.fs or len(home.variable.row(0)) == longest]
     if not homes:
@@ -105,31 +113,36 @@ def to_recording(streams: Sequence[Stream], hints: Hints, untimed: bool = False)
     names = Counter(home.variable.channel_name(home.row) for home in homes)
     for home in homes:
         variable, line = home.variable, home.line
-        name, unit = variable.channel_name(home.row), variable.series(home.row, 0).unit
+        name, unit = variable.channel_name(home.row), variable.field(home.row, 0).unit
         length = len(line.axis.values) if line.axis else len(variable.row(0))
         details = {} if line is first else {"axis": line.axis}
         name = name if names[name] == 1 else f"{home.path}.{name}"
         channels.append(Channel(name, deferred(length, home.samples), line.fs, unit, details))
     notes = list(dict.fromkeys(note for home in homes for note in home.line.notes))
-    details = {"homes": homes, "outline": _outline(channels), "even": first.even}
+    details = {"homes": homes, "outline": _outline(channels), "even": first.even, "schema": schema}
     return Recording(channels, first.start, (), notes, details, first.axis, first.assumed)
 
 
-def _homes(variables: Mapping[str, Variable], rate: float | None, hints: Hints) -> list[Home]:
+def _homes(
+    variables: Mapping[str, Variable],
+    rate: float | None,
+    given: float | None,
+    declared: Declared,
+    roles: dict[str, str],
+) -> list[Home]:
+    """The signals of one stream. What each row was taken for is added to `roles`."""
     for path, variable in variables.items():
         if len(variable) > MOST_CHANNELS:
             shape = variable.stored.shape
             raise InputError(f"{path or 'its array'} has shape {shape}; give up to {MOST_CHANNELS:,} channels")
     rows = [(path, variable, i) for path, variable in variables.items() for i in range(len(variable))]
-    heads = [variable.series(i, _LOOKED_AT) for _, variable, i in rows]
-    kinds = roles(heads, ordered=not heads[0].name and len(heads[0].values) > 20)
-    axes = {
-        place: (variable.series(i), kind if kind != "signal" else "axis")
-        for place, ((_, variable, i), kind) in enumerate(zip(rows, kinds, strict=True))
-        if kind != "signal" or variable.is_coordinate
-    }
-    line = timeline([series for series, _ in axes.values()], [kind for _, kind in axes.values()], rate, hints.fs)
-    return [Home(*row, line) for place, row in enumerate(rows) if place not in axes]
+    fields = [variable.field(i, _LOOKED_AT) for _, variable, i in rows]
+    schema = infer(fields, declared, ordered=not fields[0].name and len(fields[0].values) > 20)
+    for place, (_, variable, i) in enumerate(rows):
+        roles[variable.channel_name(i)] = schema.roles[place]
+        fields[place] = fields[place] if schema.roles[place] == SIGNAL else variable.field(i)
+    lines = {axis: schema.timeline(fields, axis, None, rate, given) for axis in set(schema.axes.values())}
+    return [Home(*rows[place], lines[axis]) for place, axis in schema.axes.items()]
 
 
 def _outline(channels: Sequence[Channel]) -> list[tuple[str, str, int]]:

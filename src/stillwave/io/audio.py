@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,8 +12,7 @@ import soundfile
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.data.containers import unpack
-from stillwave.data.recording import Channel, Recording
+from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.io import chunks, mp3, steps
 from stillwave.io.description import describe, is_description, known_rates, left_out, quoted, restore
 from stillwave.io.formats import Hints
@@ -50,8 +49,9 @@ def read(path: Path, hints: Hints) -> Recording:
             samples = _read_whole(file)
             rate, container, subtype, stored = file.samplerate, file.format, file.subtype, file.copy_metadata()
     tags = dict(stored)
+    scale = 1.0 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     if scaled := _SCALED.fullmatch(tags.get("album", "")):
-        samples *= 2.0 ** int(scaled[2])
+        scale *= 2.0 ** int(scaled[2])
         tags["album"] = scaled[1]
     comment, _, description = tags.get("comment", "").rpartition("\n")
     if is_description(description):
@@ -59,10 +59,8 @@ def read(path: Path, hints: Hints) -> Recording:
     source = _Source(
         container, subtype, {key: text for key, text in tags.items() if text}, tags == stored, len(samples), kept
     )
-    channels = [
-        Channel(f"ch{i}", np.ascontiguousarray(row), (kept and kept.rate) or float(rate))
-        for i, row in enumerate(samples.T)
-    ]
+    rows = [deferred(len(row), np.multiply, row, np.float64(scale)) for row in samples.T]
+    channels = [Channel(f"ch{i}", row, (kept and kept.rate) or float(rate)) for i, row in enumerate(rows)]
     details = {"sound": source, "extras": (".aiff" if container == "AIFF" else ".wav", _named(kept))}
     recording = Recording(channels, notes=notes, details=details)
     return restore(recording, description) if is_description(description) else recording
@@ -72,11 +70,18 @@ def _named(kept: chunks.Kept | None) -> str:
     return f"the chunks {quoted(kept.names)}" if kept and kept.names else ""
 
 
+def _type_for(subtype: str) -> str:
+    """The smallest of libsndfile's types that holds such samples exactly."""
+    if subtype in _BITS:
+        return "int16" if _BITS[subtype] <= 16 else "int32"
+    return "float32" if subtype == "FLOAT" else "float64"
+
+
 def _read_whole(file: soundfile.SoundFile) -> Array:
     if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
         raise InputError("it is cut short: the end of the stream is missing; copy it again")
-    check_memory(16 * file.frames * file.channels, "reading it")
-    samples = file.read(file.frames, always_2d=True)
+    check_memory(8 * file.frames * file.channels, "reading it")
+    samples = file.read(file.frames, _type_for(file.subtype), always_2d=True)
     if len(samples) < file.frames and file.format != "MP3":  # there the length may be a guess
         raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
     return samples
@@ -85,50 +90,58 @@ def _read_whole(file: soundfile.SoundFile) -> Array:
 def write(path: Path, recording: Recording) -> list[str]:
     container = _CONTAINERS[path.suffix.lower()]
     fs = known_rates(recording, path.suffix)[0]
-    samples, _ = unpack(recording).matrix()
+    rows = [channel.samples for channel in recording.channels]
+    if len({(len(channel.samples), channel.fs) for channel in recording.channels}) > 1:
+        raise InputError(f"the channels differ in length or rate, and {path.suffix} holds one of each; write .edf")
     most_channels, most_rate = (8, 655_350) if container == "FLAC" else (1024, 2**31 - 1)
-    if not 1 <= fs <= most_rate or len(samples) > most_channels:
+    if not 1 <= fs <= most_rate or len(rows) > most_channels:
         raise InputError(
             f"{path.suffix} holds up to {most_channels} channels at 1 to {most_rate:,} Hz, "
-            f"not {len(samples)} at {fs:g} Hz; write .csv or .npz"
+            f"not {len(rows)} at {fs:g} Hz; write .csv or .npz"
         )
     source: _Source = recording.details.get("sound", _Source())
     tags, notes = _tags(recording, source, fs)
     if fs != round(fs) and container != "AIFF":
         notes.append(f"Other programs will read the rate of {fs:g} Hz as {round(fs)} Hz.")
     before = source.subtype
-    subtype = _subtype(samples, container, before)
+    subtype, exponent = _subtype(rows, container, before), 0
     if subtype is None:
-        samples, exponent = _scaled_for_flac(samples)
-        subtype = "PCM_24"
+        subtype, exponent = "PCM_24", _exponent_for_flac(rows)
         if exponent:
             tags["album"] = f"{tags.get('album', '')} multiply by 2^{exponent}".lstrip()
             notes.append(f"To fit FLAC's ±1 the samples are divided by {2.0**exponent:g}; Stillwave undoes that.")
         notes.append("The samples are rounded to 24 bits.")
     elif before in _BITS and subtype != before:
         notes.append(f"The samples are stored as {subtype}, since {before} would clip or coarsen them.")
-    if subtype in _BITS:
-        bits = _BITS[subtype]
-        samples = steps.to_counts(samples, 2.0 ** (1 - bits), 0, 0) << (32 - bits)
-    notes += _store(path, samples, fs, subtype, tags, source)
+    notes += _store(path, _frames(rows, subtype, exponent), fs, subtype, tags, source)
     return notes + left_out(recording, path.suffix)
+
+
+def _frames(rows: Sequence[Array], subtype: str, exponent: int) -> Array:
+    """The samples in the type that libsndfile takes for `subtype`. Counts fill its high bits."""
+    frames = np.empty((len(rows[0]), len(rows)), _type_for(subtype))
+    for column, row in zip(frames.T, map(np.asarray, rows), strict=True):
+        if bits := _BITS.get(subtype):
+            row = steps.to_counts(row, 2.0 ** (1 - bits + exponent), 0, 0) << (8 * frames.itemsize - bits)
+        column[:] = row
+    return frames
 
 
 def _store(path: Path, samples: Array, fs: float, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
     """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
     container = _CONTAINERS[path.suffix.lower()]
     alike = source.container in {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",)}.get(container, ())
-    kept = source.kept if alike and source.frames == samples.shape[1] else None
+    kept = source.kept if alike and source.frames == len(samples) else None
     large = container == "WAV" and samples.nbytes >= 2**32 - 2**24
     variant = "RF64" if large else source.container if alike else container
     order = "BIG" if kept and kept.magic == b"RIFX" and variant == "WAV" else "FILE"
     kept = None if kept and kept.magic == b"RIFX" and order != "BIG" else kept
     copy_tags = bool(kept) and source.tags_are_stored and tags == source.tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    with soundfile.SoundFile(buffer, "w", round(fs), len(samples), subtype, order, variant) as file:
+    with soundfile.SoundFile(buffer, "w", round(fs), samples.shape[1], subtype, order, variant) as file:
         for key, value in ({} if copy_tags else tags).items():
             setattr(file, key, value)
-        file.write(samples.T)
+        file.write(samples)
     if container == "AIFF":
         chunks.state_rate(buffer, fs)
     with path.open("wb") as output:
@@ -137,30 +150,29 @@ def _store(path: Path, samples: Array, fs: float, subtype: str, tags: dict[str, 
     return [f"This file has no place for {lost}, as its format or length differs."] * bool(lost)
 
 
-def _subtype(samples: Array, container: str, before: str | None) -> str | None:
+def _subtype(rows: Sequence[Array], container: str, before: str | None) -> str | None:
     """The file's own sample type where that does no harm, else the next that does none, if the container has one."""
-    low, high = steps.extent(samples.ravel())
-    if before not in ("FLOAT", "DOUBLE", None) and not np.isnan(samples).any():
-        for subtype in (before, "PCM_16", "PCM_24"):
-            if subtype in _BITS and soundfile.check_format(container, subtype):
-                step = 2.0 ** (1 - _BITS[subtype])
-                if low >= -1 and high <= 1 - step and all(steps.suffices(row, step) for row in samples):
-                    return subtype
-    if container == "FLAC":
-        return None
-    for row in samples:
-        peak = max(map(abs, steps.extent(row)))
-        exact = 1e-30 < peak < 1e30 and (peak * 2**-23 <= steps.fine_step(row) or (row.astype("f") == row).all())
-        if before == "DOUBLE" or (peak and not exact):
-            return "DOUBLE"
-    return "FLOAT"
+    whole = {None: [], "FLOAT": [], "DOUBLE": []}.get(before, [before] * (before in _BITS) + ["PCM_16", "PCM_24"])
+    for subtype in (*dict.fromkeys(whole), *["FLOAT"] * (before != "DOUBLE"), "DOUBLE"):
+        if soundfile.check_format(container, subtype) and all(_holds(subtype, np.asarray(row)) for row in rows):
+            return subtype
+    return None
 
 
-def _scaled_for_flac(samples: Array) -> tuple[Array, int]:
-    if np.isnan(samples).any():
+def _holds(subtype: str, row: Array) -> bool:
+    if subtype in _BITS:
+        step = 2.0 ** (1 - _BITS[subtype])
+        return bool(row.min() >= -1 and row.max() <= 1 - step and steps.suffices(row, step))
+    if subtype == "DOUBLE" or not (peak := max(map(abs, steps.extent(row)))):
+        return True
+    return bool(1e-30 < peak < 1e30 and (peak * 2**-23 <= steps.fine_step(row) or (row.astype("f") == row).all()))
+
+
+def _exponent_for_flac(rows: Sequence[Array]) -> int:
+    if np.isnan(peak := np.max([np.abs(row).max() for row in rows])):
         raise InputError("FLAC cannot hold the gaps in this recording; write .wav")
-    exponent = math.frexp(float(np.abs(samples).max()) * (1 + 2**-22))[1]
-    return (samples, 0) if -6 <= exponent <= 0 else (np.ldexp(samples, -exponent), exponent)
+    exponent = math.frexp(float(peak) * (1 + 2**-22))[1]
+    return 0 if -6 <= exponent <= 0 else exponent
 
 
 def _tags(recording: Recording, source: _Source, fs: float) -> tuple[dict[str, str], list[str]]:

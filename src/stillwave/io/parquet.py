@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stillwave.data.arrow import scalar
 from stillwave.data.recording import Recording
 from stillwave.data.units import split_title
 from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing
-from stillwave.io.tables.arrow import scalar
 from stillwave.io.tables.columns import Column, survey
 from stillwave.io.tables.reading import to_recording
 from stillwave.io.tables.titles import join_title
@@ -36,7 +36,7 @@ def read(path: Path, hints: Hints) -> Recording:
                 *split_title("index" if title.startswith("__index_level_") else title), cells, indexes=title in index
             )
         )
-    recording = to_recording(survey(columns, hints.decimal, ""), hints.fs)
+    recording = to_recording(survey(columns, hints.decimal, ""), hints)
     return replace(recording, details={**recording.details, "parquet": table})
 
 

@@ -8,12 +8,13 @@ import re
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.data.recording import Channel, Recording
+from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.io import steps, wfdb_annotations
 from stillwave.io.description import describe, is_description, known_rates, left_out, library_notes, quoted, restore
 from stillwave.io.formats import Hints
@@ -36,12 +37,14 @@ def read(path: Path, hints: Hints) -> Recording:
         names = dict.fromkeys(segment.name for segment in getattr(header, "segments", ()) if segment.name != "~")
         segments = [path.with_name(f"{name}.hea") for name in names] or [path]
         sources = [*segments, *(file for segment in segments for file in _checked_files(segment, notes))]
-        record = wfdb.read_record(path, layout="expanded")
+        stored = _as_stored(header) if segments == [path] else {}  # segments may differ in gain
+        record = wfdb.read_record(path, layout="expanded", **stored)
     about, channels = record.metadata, []
     for i, samples in enumerate(record.signals.values):
         signal, fs = about.signals[i], float(about.fs * record.signals.samples_per_frame[i])
         details = {"gain": signal.adc_gain, "baseline": signal.baseline}
-        channels.append(Channel(signal.name or f"ch{i}", np.array(samples), fs, signal.units or "", details))
+        row = deferred(len(samples), _physical, samples, details) if stored else np.array(samples)
+        channels.append(Channel(signal.name or f"ch{i}", row, fs, signal.units or "", details))
     files = [file for file in wfdb_annotations.files_of(path) if file not in sources]
     labelled = wfdb_annotations.read(files, about.fs)
     others = (path.with_suffix(suffix) for suffix in wfdb_annotations.USUAL)
@@ -62,6 +65,15 @@ def read(path: Path, hints: Hints) -> Recording:
     return restore(recording, description) if description else recording
 
 
+def _as_stored(header: Any) -> dict[str, Any]:
+    narrow = all(1 < _BYTES.get(signal.format, 0) <= 2 for signal in header.signals)
+    return {"kind": "digital", "resolution": 16 if narrow else 32}
+
+
+def _physical(counts: Array, details: dict[str, float]) -> Array:
+    return (np.ma.filled(counts.astype(float), np.nan) - details["baseline"]) / details["gain"]
+
+
 def _checked_files(path: Path, notes: list[str]) -> list[Path]:
     """The signal files of one segment, held against the length and the checksums in its header."""
     import wfdb
@@ -80,7 +92,7 @@ def _checked_files(path: Path, notes: list[str]) -> list[Path]:
         if (held := (path.parent / name).stat().st_size) < int(size):
             raise InputError(f"{name} is cut short: {held:,} of {int(size):,} bytes are there; copy it again")
     if header.n_frames and any(signal.checksum for signal in header.signals):
-        stored = wfdb.read_record(path, layout="expanded", kind="digital", signal_alignment="raw", resolution=32)
+        stored = wfdb.read_record(path, layout="expanded", signal_alignment="raw", **_as_stored(header))
         for signal, counts in zip(header.signals, stored.signals.values, strict=True):
             if signal.checksum and (signal.checksum - _checksum(np.asarray(counts))) % 2**16:  # 0 stands for none
                 notes.append(f"The checksum of {signal.name!r} in {path.name} is wrong, so it may be damaged.")
@@ -103,7 +115,7 @@ def write(path: Path, recording: Recording) -> list[str]:
     lines = [f"{path.stem} {len(channels)} {np.format_float_positional(fs, trim='-')} {frames}{_start(recording)}"]
     blocks, exact = [], not (recording.start and recording.start.tzinfo)
     for channel, count, gain, baseline in zip(channels, counts, gains, baselines, strict=True):
-        digital = steps.to_counts(channel.samples, 1 / gain, -baseline / gain, missing)
+        digital = steps.to_counts(np.asarray(channel.samples), 1 / gain, -baseline / gain, missing)
         digital = np.pad(digital, (0, frames * count - len(digital)), constant_values=missing)
         blocks.append(digital.astype(f"<i{bits // 8}").reshape(frames, count))
         checksum = _checksum(digital)
@@ -113,7 +125,8 @@ def write(path: Path, recording: Recording) -> list[str]:
         form = f"{bits}x{count}" if count > 1 else bits
         lines.append(f"{path.stem}.dat {form} {gain!r}({baseline})/{unit} {bits} 0 {digital[0]} {checksum} 0 {name}")
     comments = [*recording.details.get("comments", ()), *([] if exact else [describe(recording, annotations=False)])]
-    path.with_suffix(".dat").write_bytes(np.hstack(blocks).data)
+    with path.with_suffix(".dat").open("wb") as file:
+        steps.write_side_by_side(file, blocks)
     path.write_text("\n".join(lines + [f"# {line}" for line in comments]) + "\n", encoding="utf-8", errors="replace")
     return notes + wfdb_annotations.write(path, recording, fs)
 
@@ -129,12 +142,12 @@ def _frame(rates: list[float]) -> tuple[float, list[int]]:
 
 def _calibration(channel: Channel, notes: list[str]) -> tuple[float, int, int]:
     """The gain, the baseline and the bits. A known gain is only ever doubled, so its own values stay exact."""
-    low, high = steps.extent(channel.samples)
+    low, high = steps.extent(samples := np.asarray(channel.samples))
     own = channel.details.get("gain")
     gain, peak = own or 1.0, max(abs(low), abs(high))
     serves = steps.suffices if own else steps.on_grid
-    if not serves(channel.samples, 1 / gain) or peak * abs(gain) >= 2**30:
-        wanted = max(steps.fine_step(channel.samples), peak * 2.0**-29) if own else peak * 2.0**-29
+    if not serves(samples, 1 / gain) or peak * abs(gain) >= 2**30:
+        wanted = max(steps.fine_step(samples), peak * 2.0**-29) if own else peak * 2.0**-29
         gain *= 2.0 ** math.ceil(-math.log2(wanted * abs(gain)))
         if not own or abs(gain) < abs(own):
             notes.append(steps.rounding_note(channel.name, 1 / gain, channel.unit))

@@ -1,6 +1,7 @@
-"""Reads EDF and BDF. edfio gives the header and the signals; the annotations are parsed here, as it drops some."""
+"""Reads EDF and BDF. edfio gives the header. The records are held as they are stored, until a channel is asked for."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.data.recording import Annotation, Channel, Recording
+from stillwave.data.recording import Annotation, Channel, Recording, deferred
 from stillwave.io.description import decoded, library_notes
 from stillwave.io.edf.annotations import parse
 from stillwave.io.formats import Hints
@@ -37,19 +38,28 @@ class Source:
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    content = bytearray(path.read_bytes())
+    content = path.read_bytes()
     header, width = content[:256].decode("latin-1"), 3 if content[0] == 255 else 2
-    textual = _expose_annotations(content, count := int(header[252:256]))
-    if len(textual) == count:
+    count, claimed = int(header[252:256]), int(header[236:244])
+    head = bytearray(content[: 256 * (count + 1)])
+    head[236:244] = b"0".ljust(8)
+    if len(textual := _expose_annotations(head, count)) == count:
         raise InputError("it holds annotations and no signal; give the recording that they belong to")
     with library_notes() as notes:
-        edf: Any = (edfio.read_bdf if width == 3 else edfio.read_edf)(content, header_encoding="latin-1")
-        records, seconds, signals = edf.num_data_records, edf.data_record_duration, edf.signals
-        if (claimed := int(header[236:244])) > records:
+        edf: Any = (edfio.read_bdf if width == 3 else edfio.read_edf)(head, header_encoding="latin-1")
+        seconds, ends = edf.data_record_duration, np.cumsum([width * s.samples_per_data_record for s in edf.signals])
+        records, rest = divmod(len(content) - len(head), int(ends[-1]))
+        if claimed > records:
             raise InputError(f"it is cut short: {records:,} of {claimed:,} records are there; copy it again")
-        stamps, annotations = parse([map(bytes, _bytes(signals[i].digital, width, records)) for i in textual])
+        notes += ["Incomplete data record at the end, which is left out."] * bool(rest)
+        if claimed < records:
+            notes.append(f"Its header indicates {claimed:,} records, and {records:,} are read.")
+        body = np.frombuffer(content, np.uint8, records * ends[-1], len(head)).reshape(records, ends[-1])
+        blocks = np.split(body, ends[:-1], axis=1)
+        stamps, annotations = parse([map(bytes, blocks[i]) for i in textual])
         places = _record_places(stamps, records, seconds) if header[195:197] == "+D" else None
-        channels = [_channel(signal, places, width, notes) for i, signal in enumerate(signals) if i not in textual]
+        signals = [each for i, each in enumerate(zip(edf.signals, blocks, strict=True)) if i not in textual]
+        channels = [_channel(signal, block, places, width, notes) for signal, block in signals]
         lead, start, clock = float(stamps[0]) if stamps else 0.0, None, None
         with suppress(ValueError):  # the date may be hidden, and either may be malformed
             clock = (datetime.combine(datetime(2000, 1, 1), edf.starttime) + timedelta(seconds=lead)).time()
@@ -67,10 +77,6 @@ def _expose_annotations(content: bytearray, count: int) -> list[int]:
     for i in textual:
         content[labels[i]] = b" " * 16
     return textual
-
-
-def _bytes(digital: Array, width: int, records: int) -> Array:
-    return digital.view(np.uint8).reshape(len(digital), -1)[:, :width].reshape(records, -1)
 
 
 def _record_places(stamps: list[str], records: int, seconds: float) -> Array:
@@ -97,28 +103,38 @@ def sample_places(places: Array, count: int) -> Array:
     return paused[:, None] + np.arange(len(places) * count).reshape(-1, count)
 
 
-def _channel(signal: Any, places: Array | None, width: int, notes: list[str]) -> Channel:
+def _channel(signal: Any, block: Array, places: Array | None, width: int, notes: list[str]) -> Channel:
     name, unit, transducer, prefiltering = (
         decoded(text.encode("latin-1"))
         for text in (signal.label, signal.physical_dimension, signal.transducer_type, signal.prefiltering)
     )
     if transducer.startswith(FULL_LABEL):
         name, transducer = transducer.removeprefix(FULL_LABEL).encode().decode("unicode_escape"), ""
-    if ranges := _ranges(signal):
-        samples = signal.data
-        samples.setflags(write=True)
-    else:
+    if not (ranges := _ranges(signal)):
         top = 2 ** (8 * width - 1)
-        samples, unit, ranges = signal.digital.astype(float), "", (-top, top - 1, -top, top - 1)
+        unit, ranges = "", (-top, top - 1, -top, top - 1)
         notes.append(f"Channel {name!r} is uncalibrated, so its values are the converter's counts.")
+    length, count = block.size // width, signal.samples_per_data_record
     if places is not None:
-        count = signal.samples_per_data_record
         check_memory(16 * (places[-1] + 1) * count, "filling in its pauses")
-        where, recorded = sample_places(places, count).ravel(), samples
-        samples = np.full(where[-1] + 1, np.nan)
-        samples[where] = recorded
+        length = sample_places(places, count)[-1, -1] + 1
     details = {"transducer": transducer, "prefiltering": prefiltering, "ranges": ranges}
+    samples = deferred(length, _samples, block, width, ranges, places)
     return Channel(name, samples, signal.sampling_frequency, unit, details)
+
+
+def _samples(block: Array, width: int, ranges: tuple[float, float, int, int], places: Array | None) -> Array:
+    low, high, least, most = ranges
+    digital = np.zeros((block.size // width, 4), np.uint8)
+    digital[:, -width:] = block.reshape(-1, width)
+    gain = (high - low) / (most - least)
+    samples = ((digital.view("<i4")[:, 0] >> 8 * (4 - width)) + (high / gain - most)) * gain
+    if places is None:
+        return samples
+    where = sample_places(places, block.shape[1] // width).ravel()
+    paused = np.full(where[-1] + 1, np.nan)
+    paused[where] = samples
+    return paused
 
 
 def _ranges(signal: Any) -> tuple[float, float, int, int] | None:
@@ -132,18 +148,21 @@ def _ranges(signal: Any) -> tuple[float, float, int, int] | None:
 
 def _apply_marks(annotations: list[Annotation], channels: list[Channel]) -> list[Annotation]:
     """Open the marked gaps in `channels` and cut off their padding. The other annotations are returned."""
-    others = []
+    others, marks = [], defaultdict(list)
     for annotation in annotations:
-        mark = _NO_DATA.fullmatch(annotation.text)
-        if not mark or int(mark[2]) >= len(channels):
-            others.append(annotation)
-            continue
-        channel = channels[int(mark[2])]
-        first, count = (
-            round((seconds or 0) * (channel.fs or 0)) for seconds in (annotation.onset, annotation.duration)
-        )
-        if mark[1] == "Padding":
-            channels[int(mark[2])] = replace(channel, samples=channel.samples[:first])
+        if (mark := _NO_DATA.fullmatch(annotation.text)) and int(mark[2]) < len(channels):
+            fs = channels[int(mark[2])].fs or 0
+            marks[int(mark[2])].append((mark[1], round(annotation.onset * fs), round((annotation.duration or 0) * fs)))
         else:
-            channel.samples[first : first + count] = np.nan
+            others.append(annotation)
+    for i, own in marks.items():
+        length = min([len(channels[i].samples), *(max(first, 0) for what, first, _ in own if what == "Padding")])
+        channels[i] = replace(channels[i], samples=deferred(length, _with_gaps, channels[i].samples, length, own))
     return others
+
+
+def _with_gaps(whole: Array, length: int, marks: list[tuple[str, int, int]]) -> Array:
+    samples = np.asarray(whole)[:length]
+    for _, first, count in marks:
+        samples[first : first + count] = np.nan
+    return samples

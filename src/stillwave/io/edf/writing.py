@@ -6,6 +6,7 @@ The format has no missing value and holds whole records only, so annotations mar
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, time
 from pathlib import Path
 
@@ -32,9 +33,10 @@ def write(path: Path, recording: Recording) -> list[str]:
     records = with_pauses(recording, rates, source) or continuous(recording, rates, source, notes)
     headers, blocks, annotations = [], [], list(recording.annotations)
     for i, (channel, count) in enumerate(zip(recording.channels, records.counts, strict=True)):
+        channel = replace(channel, samples=np.asarray(channel.samples))
         ranges = _ranges(channel, 8 * width, notes)
         digital, marks = _stored(channel.samples, ranges, records, count)
-        blocks.append(digital.view(np.uint8).reshape(-1, 4)[:, :width].reshape(len(records.places), -1))
+        blocks.append(digital.view(np.uint8).reshape(-1, 4)[:, :width].copy().reshape(len(records.places), -1))
         headers.append(_signal_header(channel, ranges, count, notes))
         tick = records.seconds / count
         annotations += [Annotation(a * tick, f"{what} in signal {i}", (b - a) * tick) for what, a, b in marks]
@@ -58,7 +60,7 @@ def write(path: Path, recording: Recording) -> list[str]:
     with path.open("wb") as file:
         file.write(b"\xffBIOSEMI" if kind == "BDF" else b"0       ")
         file.write("".join(_fitted(str(value), size).ljust(size) for value, size in fields).encode())
-        file.write(np.hstack(blocks).data)
+        steps.write_side_by_side(file, blocks)
     return list(dict.fromkeys(notes))
 
 
