@@ -12,7 +12,7 @@ def test_inspect_gives_the_command_that_takes_wide_spikes_and_pink_noise(stillwa
     spiky[[900, 901, 902, 903, 2500, 2501, 2502]] += 4
     pd.DataFrame({"spiky": spiky, "pink": signals.add_noise(tone, 5, "pink")}).to_csv(tmp_path / "a.csv", index=False)
     command = json.loads(stillwave("inspect a.csv --json").out)["command"]
-    assert "--spike-width 8" in command
+    assert "--spikes" in command
     assert "--noise coloured" in command
     assert stillwave(command.removeprefix("stillwave ")).status == 0
     errors = pd.read_csv(tmp_path / "a_clean.csv").sub(tone, axis=0)

@@ -50,8 +50,8 @@ def test_many_channels_share_their_notes():
     )
     for i, row in enumerate(rows):
         row[[100, 530, 1210][: 1 + i % 3]] += 3
-    result = sw.denoise(rows, 100, method="wavelet")
-    assert "39 spikes" in result.summary
+    result = sw.denoise(rows, 100, method="wavelet", spikes=True)
+    assert "repaired 39 spikes" in result.summary
     assert len(result.notes) <= 3
 
 

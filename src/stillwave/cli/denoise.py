@@ -1,6 +1,7 @@
 """`stillwave denoise`."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,7 +38,7 @@ def denoise(
     strength: Annotated[float, o.option("S", "0 changes nothing, and 1 is the default.")] = 1.0,
     noise: Annotated[
         str | None,
-        o.option("WHAT", "white, coloured, bursts or counts; or noise alone: a file, or seconds such as 0:2.5."),
+        o.option("WHAT", "white, coloured, bursts, counts or all; or noise alone: a file, or seconds such as 0:2.5."),
     ] = None,
     sigma: Annotated[
         str | None, o.option("SIZE", "The noise's known deviation: a number, or the column that holds it. Or A,B.")
@@ -56,8 +57,10 @@ def denoise(
             "--drift-scale",
         ),
     ] = None,
-    spikes: Annotated[bool | None, typer.Option(help="Repair isolated spikes. [default: foreign ones]")] = None,
+    spikes: Annotated[bool | None, typer.Option(help="Repair spikes and clicks. [default: keep them]")] = None,
     spike_width: Annotated[int | None, o.option("N", "Repair spikes up to N samples wide.")] = None,
+    fill: Annotated[bool, typer.Option("--fill", help="Estimate what the gaps held.")] = False,
+    declip: Annotated[bool, typer.Option("--declip", help="Estimate the peaks that were clipped.")] = False,
     together: Annotated[
         bool | None, typer.Option("--together/--apart", help="Let channels help one another. [default: an ECG's leads]")
     ] = None,
@@ -75,7 +78,7 @@ def denoise(
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
 ) -> int:
-    """Take random noise and spikes out of each channel."""
+    """Take random noise out of each channel."""
     from stillwave.cli import choices, running
     from stillwave.denoising.kind import NOISES
 
@@ -86,6 +89,8 @@ def denoise(
         "hum": hum if hum_hz is None else hum_hz,
         "drift": drift if drift_hz is None else drift_hz,
         "spikes": spikes if spike_width is None else spike_width,
+        "fill": fill,
+        "declip": declip,
         "together": together,
     }
     if noise and spelling(noise) in NOISES:
@@ -120,6 +125,16 @@ class Denoise:
 
     verb: ClassVar[str] = "denoise"
 
+    @property
+    def by_channel(self) -> bool:
+        """Whether each channel's output depends on that channel alone."""
+        from stillwave.denoising.table import KINDS
+
+        together, kind = self.keywords["together"], self.keywords["kind"]
+        pooled = kind and KINDS.named(kind).together if together is None else together
+        from_file = self.noise and not _SPAN.fullmatch(self.noise)
+        return not (pooled or from_file or self.sigma_columns or self.errors or self.derivative)
+
     def check(self) -> None:
         from stillwave.denoising.result import HIGHEST_ORDER
 
@@ -130,14 +145,14 @@ class Denoise:
     def files(self) -> list[Path]:
         return [Path(name) for name in (self.model, self.noise) if name and not _SPAN.fullmatch(name)]
 
-    def apply(self, recording: "Recording", job: Job) -> Treated:
+    def apply(self, recording: "Recording", job: Job, given: Sequence[int] = ()) -> Treated:
         from stillwave.cli import choices
         from stillwave.denoising import denoise
 
         stated = (
             [recording.position(name.strip()) for name in self.sigma_columns.split(",")] if self.sigma_columns else []
         )
-        positions, notes = choices.chosen(recording, self.channels, stated)
+        positions, notes = (list(given), []) if given else choices.chosen(recording, self.channels, stated)
         noisy = recording.select(*positions)
         self._check_rate(noisy)
         if recording.rate_assumed and self.keywords["kind"] == "spectrum":  # that column was no time after all

@@ -10,7 +10,6 @@ from stillwave.core.arrays import Array
 from stillwave.data.results import Removal
 from stillwave.denoising.auto.method import Auto
 from stillwave.denoising.channel import ChannelJob
-from stillwave.denoising.kind import ANY
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.repairs import Repairs
 from stillwave.dsp.stft import hann, periodograms
@@ -64,9 +63,8 @@ def clean_known(
         noise = noise_sample(mixed, each_part, "white" if sigmas[i].ndim else job.named_noise)
         return replace(job, samples=mixed, noise=noise)
 
-    untouched = replace(Repairs.resolve(ANY, method, None, None, None, False), advise=False)
     for level in levels[:0:-1]:
-        given = [replace(at_level(i, each), repairs=untouched) for i, each in enumerate(level)]
+        given = [replace(at_level(i, each), repairs=Repairs()) for i, each in enumerate(level)]
         guesses = [job.samples - found.removed for job, found in zip(given, clean(given, Auto()), strict=True)]
     given = [at_level(i, level) for i, level in enumerate(levels[0])]
     return [_with_sigma(*each) for each in zip(jobs, given, clean(given, method), sigmas, strict=True)]

@@ -13,6 +13,7 @@ from stillwave.core.notes import Note, Option
 from stillwave.data.containers import Signals
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal
+from stillwave.data.units import angle_period
 from stillwave.denoising.annotated import clean_as_annotated
 from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.kind import DenoiseKind
@@ -58,7 +59,16 @@ class Plan:
             note = f"Left as it is: {fs:g} Hz is too slow for kind {self.kind.name!r}."
             return [Removal(np.zeros_like(row), notes=(note,), ok=False) for row in rows]
         jobs = [
-            ChannelJob(row, fs, self.samples[i], self.repairs[fs], self.named_noise, self.together, self.kind)
+            ChannelJob(
+                row,
+                fs,
+                self.samples[i],
+                self.repairs[fs],
+                self.named_noise,
+                self.together,
+                self.kind,
+                angle_period(signals.units[i]),
+            )
             for i, row in zip(members, rows, strict=True)
         ]
         clean = partial(clean_as_annotated, signals=signals, members=members)

@@ -14,9 +14,11 @@ from stillwave.core.errors import InputError, check_number, check_positive
 from stillwave.core.notes import Note, Option
 from stillwave.data.containers import Names, NaValues, Signals, as_samples, unpack
 from stillwave.data.results import Removal, merge
+from stillwave.data.units import angle_period
 from stillwave.denoising.kind import ANY, noise_named
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.plan import Plan, default_method
+from stillwave.denoising.ranges import is_wrapped, rewrapped
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.result import Denoised
 from stillwave.denoising.summary import outcomes_of, summary_of
@@ -38,6 +40,8 @@ def denoise(
     hum: bool | float | None = None,
     drift: bool | float | None = None,
     spikes: bool | int | None = None,
+    fill: bool = False,
+    declip: bool = False,
     together: bool | None = None,
     channels: Iterable[str | int] | None = None,
     axis: int | str | None = None,
@@ -45,7 +49,7 @@ def denoise(
     by: Names = None,
     na_values: NaValues = None,
 ) -> Denoised:
-    """Take random noise and isolated spikes out of each channel of `x`, with no clean copy and no settings.
+    """Take random noise out of each channel of `x`, with no clean copy and no settings.
 
     Parameters
     ----------
@@ -58,8 +62,9 @@ def denoise(
     kind : str, optional
         A preset in `denoising.KINDS`, such as "ecg". It may turn on `hum` and `drift`.
     noise : str, or like `x`, optional
-        What the noise is: "white", "coloured", "bursts" or "counts". By default only white noise and that of counts
-        go. Or a stretch of the noise alone, in the units and at the rate of `x`: one channel for all, or one for each.
+        What the noise is: "white", "coloured", "bursts", "counts", or "all", which takes spikes and hum too. By default
+        only white noise and that of counts go. Or a stretch of the noise alone, in the units and at the rate of `x`:
+        one channel for all, or one for each.
     sigma : float, or like `x`, optional
         The noise's known deviation: one number, one for each sample, or what broadcasts to an array `x`.
     strength : float
@@ -70,8 +75,11 @@ def denoise(
         Remove slow drift, but not the mean. A number is the cut-off in hertz. Of a spectrum, remove the baseline;
         a number is then the narrowest hump that it follows, in the units of the axis.
     spikes : bool or int, optional
-        By default, spikes of one or two samples are repaired where they are foreign to the record. True also repairs
-        those that may be its own, a number repairs spikes up to so many samples wide, and False keeps all.
+        By default spikes pass untouched, and are counted. True repairs them, and a number is the widest, in samples.
+    fill : bool
+        Estimate what the gaps held. A gap that is too long for that stays one.
+    declip : bool
+        Estimate how far the clipped samples went beyond their rail.
     together : bool, optional
         Let the channels help one another, as only the leads of an ECG do by default. They are then no longer
         independent, so do not use it before statistics across rows.
@@ -124,7 +132,10 @@ def denoise(
     rates = {rate for rate in signals.rates if not rate or rate >= preset.least_rate}
 
     def plan_for(method: DenoiseMethod) -> Plan:
-        repairs = {rate: Repairs.resolve(preset, method, rate, hum, drift, spikes) for rate in rates}
+        repairs = {
+            rate: Repairs.resolve(preset, method, rate, hum, drift, spikes, noise=named, fill=fill, declip=declip)
+            for rate in rates
+        }
         pooled = preset.together if together is None else together
         return Plan(preset, method, named, pooled, repairs, samples, sigmas, baseline)
 
@@ -141,6 +152,9 @@ def denoise(
     outcomes = outcomes_of(signals, removals, by_plan and not plan.together)
     unasked = together is None and not plan.together and chosen.pools_channels
     sharing = unasked and any(share_a_signal([signals.rows[i] for i in group]) for group in signals.groups())
+    for row, unit, each in zip(signals.rows, signals.units, removals, strict=True):
+        if (period := angle_period(unit)) and is_wrapped(row, period):
+            each.removed[:] = row - rewrapped(row - each.removed, row, period)
     fields = merge(signals, [replace(old, notes=new.found.notes) for old, new in zip(removals, outcomes, strict=True)])
     fields["settings"] = {"kind": kind and preset.name, "strength": strength, **fields["settings"]}
     return Denoised(
