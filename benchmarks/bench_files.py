@@ -9,8 +9,10 @@ import time
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
+import soundfile
 
 import stillwave as sw
 from benchmarks.measure import peak_megabytes, seconds, table
@@ -70,7 +72,7 @@ def large_tables(folder):
 
 
 def formats(folder, data):
-    for suffix in (".csv", ".parquet", ".xlsx", ".wav", ".flac", ".edf", ".bdf", ".hea", ".mat", ".npz"):
+    for suffix in (".csv", ".parquet", ".xlsx", ".wav", ".flac", ".edf", ".bdf", ".hea", ".mat", ".npz", ".h5"):
         recording, path = ecg(FS * (120 if suffix == ".xlsx" else 3600), data=data), folder / f"format{suffix}"
         jobs = (partial(store, path, recording, overwrite=True), partial(sw.read, path))
         writing, reading = [processor_seconds(job) for job in jobs * 2][2:]
@@ -126,14 +128,33 @@ def a_day(folder, data):
     del day
     began = processor_clock()
     memory = peak_megabytes(
-        "import pathlib, time, stillwave.denoising as verbs; from stillwave.cli import main\n"
+        "import time, stillwave.denoising as verbs; from stillwave.cli import main\n"
         "def timed(*a, inner=verbs.denoise, **k):\n"
         "    began = time.process_time(); result = inner(*a, **k)\n"
-        f"    pathlib.Path({str(folder / 'inner')!r}).write_text(str(time.process_time() - began)); return result\n"
+        f"    print(time.process_time() - began, file=open({str(folder / 'inner')!r}, 'a')); return result\n"
         f"verbs.denoise = timed; assert not main(['denoise', {str(folder / 'day.edf')!r}])"
     )
-    whole, inner = processor_clock() - began, float((folder / "inner").read_text())
+    whole, inner = processor_clock() - began, np.loadtxt(folder / "inner").sum()
     yield whole, inner, whole / inner, round(memory), len(page.encode()) / 1e6
+
+
+def long_files(folder):
+    """The memory that each further byte of a file takes. Its 32 channels hold counts of 16 bits."""
+    for suffix in (".edf", ".bdf", ".wav", ".hea", ".h5"):
+        sizes, peaks, path = [], [], folder / f"long{suffix}"
+        for length in (2**21, 2**22):
+            counts = np.random.default_rng(0).integers(-999, 999, (length, 32), np.int16)
+            if suffix == ".wav":
+                soundfile.write(path, counts, 256)
+            elif suffix == ".h5":
+                with h5py.File(path, "w") as file:
+                    file["x"] = counts
+            else:
+                sw.write(path, sw.Recording([sw.Channel(f"E{i}", row, 256) for i, row in enumerate(counts.T)]))
+            words = ["denoise", str(path), "--method", "wavelet", "--force"]
+            peaks.append(1e6 * peak_megabytes(f"from stillwave.cli import main; assert not main({words})"))
+            sizes.append((path.with_suffix(".dat") if suffix == ".hea" else path).stat().st_size)
+        yield suffix, (peaks[1] - peaks[0]) / (sizes[1] - sizes[0])
 
 
 def run(data):
@@ -143,6 +164,7 @@ def run(data):
         table(["Format", "Read (million samples a CPU second)", "Write"], formats(folder, data))
         table(["Whole process", "Seconds", "CPU s"], whole_processes(folder, data))
         table(["200 files of 10 s", "Seconds", "Speed-up", "CPU s"], many_files(folder, data))
+        table(["Long file", "Bytes of memory for each further byte"], long_files(folder))
         table(["Stream through NLMS", "Million rows", "CPU s", "Peak MB"], streams(folder))
         table(
             ["A day of two leads, EDF to EDF (CPU s)", "In `auto`", "Ratio", "Peak MB", "Report MB"],

@@ -14,6 +14,7 @@ from stillwave.data.recording import Channel, Recording, deferred, loaded
 from stillwave.io.limits import check_memory
 
 _PART = 2**21  # samples, which are enough work for all cores
+_MOST_COMPARED = 2**25  # samples of an EEG, which take 2 GB. Its bad channels show only beside the others.
 _BYTES_PER_SAMPLE = 36  # that a verb needs at the least
 
 
@@ -26,7 +27,9 @@ def _whole(recording: Recording) -> Recording:
 def treat(recording: Recording, job: Job) -> Treated:
     """The task's work on a recording, in parts where the task allows that. A page needs all channels at once."""
     task: Any = job.task
-    if job.page or not getattr(task, "by_channel", False) or sum(len(c.samples) for c in recording.channels) <= _PART:
+    samples = sum(len(channel.samples) for channel in recording.channels)
+    apart = not job.page and samples > _PART and getattr(task, "by_channel", False)
+    if not apart or (task.keywords["kind"] == "eeg" and samples <= _MOST_COMPARED):
         return task.apply(_whole(recording), job)
     from stillwave.denoising.result import combine
 
@@ -44,6 +47,7 @@ def treat(recording: Recording, job: Job) -> Treated:
         results.append(treated.result.without_samples())
         figures += treated.figures
         del treated, channel
+    notes += ["It is long, so its channels were cleaned a few at a time, and not compared."] * (len(parts) > 1)
     return Treated(replace(recording, channels=channels), combine(results), figures, notes)
 
 

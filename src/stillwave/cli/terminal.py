@@ -20,7 +20,7 @@ from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option, spelled
 
-_FLAGS = {"overwrite": "--force", "together": "--apart", "first_stretch": "the stretch to --learn from"}
+_FLAGS = {"overwrite": "--force", "first_stretch": "the stretch to --learn from"}
 _FLAGS_WITH_VALUES = {"hum": "--hum-hz", "drift": "--drift-hz", "spikes": "--spike-width"}
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 0.7, 5
 
@@ -34,11 +34,11 @@ def spare_the_collector() -> None:
 
 def flag(option: Option) -> str:
     """A keyword of the Python functions as the option that stands for it."""
-    keyword, value = option.keyword, option.value
-    if keyword in _FLAGS:
-        return _FLAGS[keyword]
+    keyword, value = option.keyword.replace("_", "-"), option.value
+    if option.keyword in _FLAGS:
+        return _FLAGS[option.keyword]
     if value is None or isinstance(value, bool):
-        return f"--no-{keyword}" if value is False else f"--{keyword}"
+        return {"together": "--apart"}.get(keyword, f"--no-{keyword}") if value is False else f"--{keyword}"
     return f"{_FLAGS_WITH_VALUES.get(keyword, f'--{keyword}')} {value}"
 
 
