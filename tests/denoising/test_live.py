@@ -12,10 +12,30 @@ CLEAN = sw.signals.ecg(40)
 )
 def test_it_is_within_about_a_decibel_of_denoise(kind, gain, offset):
     x = gain * sw.signals.add_noise(CLEAN, 5, kind) + offset
-    stream = sw.Denoiser.fit(x[:7000], 360)
-    live, whole = (((y - offset) / gain)[7000:] for y in (stream.whole(x), sw.denoise(x).signal))
+    spikes = kind == "impulsive"
+    stream = sw.Denoiser.fit(x[:7000], 360, spikes=spikes)
+    live, whole = (((y - offset) / gain)[7000:] for y in (stream.whole(x), sw.denoise(x, spikes=spikes).signal))
     assert stream.latency <= 1024
     assert snr(CLEAN[7000:], live) > snr(CLEAN[7000:], whole) - 1.2
+
+
+def test_spikes_pass_untouched_unless_they_are_to_go(tmp_path):
+    x, places = sw.signals.add_noise(CLEAN[:6000], 15), np.arange(300, 5900, 457)
+    x[places] += 5
+    kept, others = sw.Denoiser.fit(x[:3000]).whole(x), ~np.isin(np.arange(6000), places)
+    np.testing.assert_array_equal(kept[places], x[places])
+    assert snr(CLEAN[:6000][others], kept[others]) > 20
+    sw.Denoiser.fit(x[:3000], spikes=True).save(tmp_path / "state")
+    assert snr(CLEAN[:6000], sw.load(tmp_path / "state").whole(x)) > 20
+
+
+def test_a_faint_burst_that_was_never_learned_is_kept():
+    at, shares = np.arange(6000), []
+    for seed in range(6):
+        burst = np.exp(-0.5 * ((at - 3500 - 150 * seed) / 30) ** 2) * np.sin((1 + seed / 4) * at)
+        x = 20 * CLEAN[:6000] + 11 * burst / np.linalg.norm(burst) + sw.signals.noise(6000, seed=seed)
+        shares.append(1 - (x - sw.Denoiser.fit(x[:3000]).whole(x)) @ burst / np.linalg.norm(burst) / 11)
+    assert np.mean(shares) > 0.8
 
 
 def test_it_goes_on_learning_when_the_noise_grows():

@@ -15,18 +15,20 @@ from stillwave.data.defects import dead_samples
 from stillwave.denoising.streams.base import BlockStream
 from stillwave.denoising.streams.model import CHECKED, CONTEXT, StreamModel, Suitability
 from stillwave.dsp.scaling import bridge
+from stillwave.noise.spikes import WIDEST
 
 _LATENCY = 1024
 _LOOKAHEAD = 128  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
 _SHORTEST_TRAINING = 256
 _LONGEST_TRAINING = 2**16
+_LONGEST_WAIT = 2**18  # samples after which even a model that still suits is renewed
 _FIRST_RELEARNING = 1024  # samples after a change, from which it learns again
 
 
 class Denoiser(BlockStream):
-    """Takes random noise and spikes out of one live channel. Make one with `fit`.
+    """Takes random noise out of one live channel. Make one with `fit`.
 
-    It goes on learning from its input, often at first and in the end every 65,536 samples. Where what it has learned
+    It goes on learning from its input, often at first and in the end every 262,144 samples. Where what it has learned
     no longer fits, it lets the input through until it has learned again.
 
     Examples
@@ -39,14 +41,19 @@ class Denoiser(BlockStream):
 
     kind = "live denoiser"
 
-    def __init__(self, first: Array, fs: float | None, latency: int, hop: int | None = None) -> None:
+    def __init__(
+        self, first: Array, fs: float | None, latency: int, spikes: int | None, hop: int | None = None
+    ) -> None:
+        self._spikes = spikes if spikes is None else check_count("spikes", spikes, 0, WIDEST)
         self._first, self.fs, self._latency = first, fs, check_count("latency", latency, 16, _LATENCY)
         usual_hop = max(3 * self._latency // 4, self._latency - _LOOKAHEAD)
         self._hop = check_count("hop", usual_hop if hop is None else hop, 1, self._latency)
         super().__init__()
 
     @classmethod
-    def fit(cls, first_stretch: Any, fs: float | None = None, *, latency: int = _LATENCY) -> Self:
+    def fit(
+        cls, first_stretch: Any, fs: float | None = None, *, latency: int = _LATENCY, spikes: bool | int = False
+    ) -> Self:
         """Learn the signal and its noise from the start of a stream.
 
         Parameters
@@ -57,6 +64,8 @@ class Denoiser(BlockStream):
             The sampling rate in hertz.
         latency : int
             In samples. A shorter one costs time in proportion, and some quality.
+        spikes : bool or int
+            Repair spikes. A number is the widest, in samples. By default they pass untouched.
 
         Returns
         -------
@@ -77,7 +86,9 @@ class Denoiser(BlockStream):
                 f" has {len(row)} samples that are neither flat nor missing; "
                 f"give at least {_SHORTEST_TRAINING}, and better some thousands",
             )
-        stream = cls(row, given.rates[0], latency)
+        stream = cls(
+            row, given.rates[0], latency, WIDEST * spikes if isinstance(spikes, bool | np.bool_) else spikes or 0
+        )
         stream._model()
         return stream
 
@@ -103,7 +114,7 @@ class Denoiser(BlockStream):
         if self._learned is None and (length := self._memory["training_length"][0]):
             check_count("the length of the training stretch", length, _SHORTEST_TRAINING)
             with serial_blas:
-                self._learned = StreamModel.of(self._memory["training"][-length:])
+                self._learned = StreamModel.of(self._memory["training"][-length:], self._spikes)
         return self._learned
 
     def _advance(self, samples: Array) -> Array:
@@ -147,7 +158,8 @@ class Denoiser(BlockStream):
         if fit is not Suitability.GOOD:
             return waited >= max(length // 4, _FIRST_RELEARNING)
         # The first stretch is never joined to the input, which may repeat it: its noise would then pass for signal.
-        return waited >= max(length, _FIRST_RELEARNING) and seen >= 2 * length
+        due = max(length, _FIRST_RELEARNING) if length < _LONGEST_TRAINING else _LONGEST_WAIT
+        return waited >= due and seen >= 2 * length
 
     def _choose_training(self, seen: int) -> None:
         memory = self._memory
@@ -159,7 +171,7 @@ class Denoiser(BlockStream):
             self._learned = None
 
     def _definition(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"fs": self.fs, "latency": self._latency}, {"first": self._first}
+        return {"fs": self.fs, "latency": self._latency, "spikes": self._spikes}, {"first": self._first}
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
@@ -175,4 +187,10 @@ class Denoiser(BlockStream):
         first, fs, hop = state.arrays["first"], state.settings["fs"], len(state.arrays["memory.ready"])
         if first.ndim != 1 or not _SHORTEST_TRAINING <= len(first) <= _LONGEST_TRAINING or not np.isfinite(first).all():
             raise ValueError("its first stretch is not one that fit accepts")
-        return cls(first.astype(float), fs and check_positive("fs", fs), state.settings["latency"], hop)
+        return cls(
+            first.astype(float),
+            fs and check_positive("fs", fs),
+            state.settings["latency"],
+            state.settings.get("spikes"),
+            hop,
+        )

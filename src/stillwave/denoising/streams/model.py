@@ -7,8 +7,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.data.defects import dead_samples
+from stillwave.denoising.audit import lost_signal
 from stillwave.denoising.auto.candidates import blender_input
 from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
+from stillwave.denoising.despiking import Despiked, despike
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
 from stillwave.nets.blender import blended_noise
@@ -16,15 +18,15 @@ from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
 
-CONTEXT = 4096  # the newest samples, in which spikes and a changing noise level are found
+CONTEXT = 4096  # the newest samples, in which a changing noise level is measured
 CHECKED = 1024  # the newest of those, on which a model is judged
 _WINDOW = 2048  # the samples that are denoised under a steady floor. Twice as many gain under 0.1 dB.
 _FRAME, _BANDS = hann(256), 8
+_AUDITED_WINDOWS = 20  # that share the false alarms of one record
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
 _GONE = 0.15
 _UNEXPLAINED = 1.3  # if every layer removes more, the signal is new or the noise has grown
-_TOO_MUCH = 1.5  # if the blend removes more, signal is among it
 
 
 class Suitability(Enum):
@@ -33,6 +35,8 @@ class Suitability(Enum):
     GOOD = auto()
     STALE = auto()
     """A new model would do better."""
+    QUIETER = auto()
+    """There is less noise than was learned."""
     WRONG = auto()
     """The noise has gone, so nothing that came before is worth learning from."""
 
@@ -45,51 +49,63 @@ class StreamModel:
     floor: Floor
     layers: list[Layer]
     length: int
-    usual_room: Array
-    """What `_room` gives on the stretch itself, since no floor is exact."""
+    usual_bands: Array
+    """The log of the noise's power in each band of the stretch itself: 0, if only the floor were exact."""
+    spikes: int | None
+    """The widest that are repaired. None stands for the plain, narrow ones, as in streams of formats 1 and 2."""
 
     @classmethod
-    def of(cls, stretch: Array) -> "StreamModel":
+    def of(cls, stretch: Array, spikes: int | None) -> "StreamModel":
         scale = Scale.of(stretch)
-        x = repair_spikes(scale.apply(stretch))[0]
+        x = _despiked(scale.apply(stretch), spikes).samples
         floor = Noise.measure(x).typical
         if not floor.deviation:
-            return cls(scale, floor, [], len(x), np.ones(1))
+            return cls(scale, floor, [], len(x), np.zeros(1), spikes)
         y = floor.whiten(x)
-        return cls(scale, floor, learn_layers(y[None], SPARSE_SHAPES)[0], len(x), np.clip(_room(floor, x, y), 1e-9, 1))
+        usual = np.minimum(_log_powers(y).mean(axis=0), 0)
+        return cls(scale, floor, learn_layers(y[None], SPARSE_SHAPES)[0], len(x), usual, spikes)
 
     def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
-        """The last `CHECKED` or more of `samples`: cleaned, or as they came where that might remove signal."""
-        x = repair_spikes(self.scale.apply(samples))[0]
-        live = np.flatnonzero(~dead_samples(x))
-        if not self.layers or len(live) < max(self.layers[-1].window, len(_FRAME)):
-            return self.scale.undo(x), Suitability.STALE
-        floor, room = self.floor, _TOO_LITTLE
-        if floor.steady:
-            y = floor.whiten(x[live[-_WINDOW:]])
-            room = self._room_at_end(floor, x[live], y)
-        if measured_anew := room >= _GONE and (room < _TOO_LITTLE or not floor.steady):
-            floor = Noise.measure(x[live]).typical
-            y = floor.whiten(x[live]) if floor.deviation else x
-            room = self._room_at_end(floor, x[live], y) if floor.deviation else 0
-        if room < _TOO_LITTLE:
-            return samples, Suitability.WRONG if room < _GONE else Suitability.STALE
+        """The last `CHECKED` or more of `samples`, without their noise unless that might remove signal."""
+        if self.floor.steady:
+            cleaned, fit = self._cleaned(samples[-_WINDOW:], self.floor)
+            if fit is not Suitability.QUIETER:
+                return cleaned, fit
+        cleaned, fit = self._cleaned(samples, None)
+        return cleaned, Suitability.STALE if fit is Suitability.GOOD and self.floor.steady else fit
+
+    def _cleaned(self, samples: Array, floor: Floor | None) -> tuple[Array, Suitability]:
+        """Under this `floor`, or else under one that is measured now."""
+        found = _despiked(self.scale.apply(samples), self.spikes)
+        x, live = found.samples, np.flatnonzero(~dead_samples(samples))
+        fit = Suitability.STALE
+        if self.layers and len(live) >= max(self.layers[-1].window, len(_FRAME)):
+            noise, fit = self._noise(x[live], floor or Noise.measure(x[live]).typical)
+            x[live[len(live) - len(noise) :]] -= noise
+        cleaned = samples + (x - self.scale.apply(samples)) * self.scale.spread
+        cleaned[found.lifted] = samples[found.lifted]
+        return cleaned, fit
+
+    def _noise(self, x: Array, floor: Floor) -> tuple[Array, Suitability]:
+        """That of the newest samples, or of none where the record does not show so much noise."""
+        if not floor.deviation:
+            return x[:0], Suitability.WRONG
+        y = floor.whiten(x)
+        levels = _log_powers(y[-CHECKED:]) - self.usual_bands
+        if (least := np.exp(min(levels.mean(axis=0).min(), levels.mean(axis=1).min()))) < _TOO_LITTLE:
+            return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
         noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)[0]
-        if np.square(noise[-CHECKED:]).mean() > _TOO_MUCH:
-            return samples, Suitability.STALE
-        x[live[-len(noise) :]] -= floor.restore(noise)
+        noise -= lost_signal(noise, windows=_AUDITED_WINDOWS)
         unexplained = np.square(shown[0, 1:-2]).mean(axis=1).min() > _UNEXPLAINED
-        return self.scale.undo(x), Suitability.STALE if unexplained or (
-            measured_anew and self.floor.steady
-        ) else Suitability.GOOD
-
-    def _room_at_end(self, floor: Floor, x: Array, y: Array) -> float:
-        newest = x[-CHECKED:] if floor.steady else x  # a changing level is tied to the places in `x`
-        return float((_room(floor, newest, y[-CHECKED:]) / self.usual_room).min())
+        return floor.restore(noise), Suitability.STALE if unexplained else Suitability.GOOD
 
 
-def _room(floor: Floor, x: Array, y: Array) -> Array:
-    """The shares of the floor's power that fit in each band of the whitened `y`, and in the steps of `x`."""
-    power = periodograms(y, _FRAME, 2 * len(y) // len(_FRAME) - 1).mean(axis=0)
-    return np.append(power[1:].reshape(_BANDS, -1).mean(axis=1), floor.share_in(x) ** 2)
+def _despiked(x: Array, spikes: int | None) -> Despiked:
+    return Despiked(repair_spikes(x, plain=True)[0]) if spikes is None else despike(x, spikes, cosmic_rays=False)
+
+
+def _log_powers(y: Array) -> Array:
+    """For each frame and band of the whitened `y`, the mean log of its power, which a few loud cells hardly raise."""
+    power = periodograms(y, _FRAME, 2 * len(y) // len(_FRAME) - 1)[:, 1:]
+    return np.log(power + np.finfo(power.dtype).tiny).reshape(len(power), _BANDS, -1).mean(axis=2) + np.euler_gamma
