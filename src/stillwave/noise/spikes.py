@@ -92,7 +92,7 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     low = heights <= lowest
     # Beyond its ends the record is only mirrored. The corner that this leaves is wide, or as low as the steps there.
     for at_end, end in ((spans[:, 0] <= NARROW, mended[:_BEHIND]), (spans[:, 1] >= len(x) - NARROW, mended[-_BEHIND:])):
-        low |= at_end & ((widths > NARROW) | (heights < _PLAIN * np.abs(np.diff(end)).mean()))
+        low |= at_end & ((widths > NARROW) | (heights < _PLAIN * np.abs(np.diff(end)).max()))
     for start, stop in spans[low]:
         mended[start:stop] = x[start:stop]
     return Spikes(mended, spans[~low], heights[~low], widths[~low])
