@@ -188,3 +188,23 @@ def test_what_rests_on_zero_stays_above_it():
     )
     result = sw.denoise(sunlight, method=sw.denoising.Smooth(cutoff=0.1))
     assert result.removed.any() and result.signal.min() == 0
+
+
+@pytest.mark.parametrize(("unit", "turn", "lowest"), [("deg", 360, 0), ("rad", 2 * np.pi, -np.pi)])
+def test_an_angle_is_cleaned_on_the_circle(unit, turn, lowest):
+    truth = lowest + turn * 0.07 * np.sin(np.arange(1500) / 40)
+    angle = (truth + turn / 20 * signals.noise(1500) - lowest) % turn + lowest
+    result = sw.denoise(sw.Recording([sw.Channel("heading", angle, 1, unit=unit)]))
+    cleaned, removed = (each.channels[0].samples for each in (result.signal, result.removed))
+    assert lowest <= cleaned.min() and cleaned.max() <= lowest + turn
+    assert np.std((cleaned - truth + turn / 2) % turn) < turn / 100
+    np.testing.assert_allclose(cleaned + removed, angle, atol=1e-9)
+
+
+def test_all_takes_coloured_noise_hum_and_spikes_and_leaves_drift():
+    t = np.arange(6000) / 500
+    clean = np.sin(2 * np.pi * 1.1 * t) ** 15 + t / 6
+    x = clean + 0.3 * np.sin(2 * np.pi * 50 * t) + 0.2 * signals.noise(6000, "pink") + 5 * (np.arange(6000) % 700 == 9)
+    result = sw.denoise(x, 500, noise="all")
+    assert result.settings["spikes"] == 9 and result.settings["hum"] == pytest.approx(50, abs=0.1)
+    assert snr(clean, result.signal) > snr(clean, x) + 8

@@ -113,7 +113,7 @@ def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
     x = bridge(scale.apply(job.samples))
     spikes = job.despiked(x, law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread))
     lifted_by = scale.spread * (x[spikes.lifted] - spikes.samples[spikes.lifted])
-    repaired = repair(spikes.samples, job.fs, job.repairs, -scale.offset.real / scale.spread)
+    repaired = repair(spikes.samples, job.fs, job.repairs)
     # Counts are cleaned as they were counted, and lose their hum and drift afterwards.
     samples, repaired.waves = (spikes.samples, repaired.waves * scale.spread) if law else (repaired.samples, 0.0)
     if samples is not x and (rest := Scale.of(samples)).spread:  # a huge spike or drift set the first scale
@@ -157,7 +157,7 @@ def _removal(job: ChannelJob, given: _Prepared, estimate: Estimate, method: Deno
     removed[spikes.lifted] = removed[spikes.lifted] - given.lifted_by if repaired.changed else 0
     # A flat stretch holds no noise. Few counts, and a coarse converter, rest on one value and are live all the same.
     flat = flat_stretches(row)
-    if flat.any() and not (job.repairs.drift or job.repairs.baseline or given.law) and flicker_sample(row) is None:
+    if flat.any() and not (job.repairs.drift or given.law) and flicker_sample(row) is None:
         removed[flat] = 0
     return Removal(
         removed.astype(row.dtype, copy=False),

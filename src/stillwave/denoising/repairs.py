@@ -10,7 +10,6 @@ from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Note, Option
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.noise.baseline import baseline
 from stillwave.noise.drift import drift_wave
 from stillwave.noise.hum import assumed_hum, find_hum, hum_wave
 from stillwave.noise.spikes import WIDEST
@@ -36,7 +35,6 @@ class Repairs:
     spikes_by_method: bool = False
     fill: bool = False
     declip: bool = False
-    baseline: bool = False
 
     @classmethod
     def resolve(
@@ -57,15 +55,14 @@ class Repairs:
         if spikes is None and noise == "all":
             spikes = True
         widest = kind.widest_spike if spikes is None else int(spikes) if _is_value(spikes) else WIDEST * bool(spikes)
-        to_baseline = kind.baseline and bool(drift) and not _is_value(drift)
         if hum and fs is None:
             raise InputError("hum is found in hertz, but the sampling rate is not known; give ", Option("fs"))
-        if drift and fs is None and not to_baseline:
+        if drift and fs is None:
             unknown = "drift is found in hertz, but the sampling rate is not known; give "
             raise InputError(unknown, Option("fs"), ", or for a baseline ", Option("kind", "spectrum"))
         mains = check_number("hum, the mains frequency in Hz,", hum, 10, 1000) if _is_value(hum) else None
         cutoff = kind.drift if drift is None else None
-        if drift and fs and not to_baseline:
+        if drift and fs:
             cutoff = (
                 check_number("drift, a cut-off in Hz,", drift, 0, fs / 4)
                 if _is_value(drift)
@@ -83,7 +80,6 @@ class Repairs:
             spikes_by_method=method.handles_spikes and spikes is None,
             fill=bool(fill),
             declip=bool(declip),
-            baseline=to_baseline,
         )
 
 
@@ -105,16 +101,14 @@ class Repaired:
         self.notes.append(note)
 
 
-def repair(x: Array, fs: float | None, asked: Repairs, zero: float = 0.0) -> Repaired:
-    """`x` is finite and real. Its mean is kept, unless its baseline is to go. That is moved to `zero`."""
+def repair(x: Array, fs: float | None, asked: Repairs) -> Repaired:
+    """`x` is finite and real. Its mean is kept."""
     done = Repaired(x)
     if fs:
         _treat_hum(done, fs, asked)
         _treat_drift(done, fs, asked)
     elif asked.hum:
         done.notes.append(Note("Hum was not sought, as that takes the sampling rate in ", Option("fs"), "."))
-    if asked.baseline:
-        done.take(baseline(done.samples) - zero, "Removed the baseline under the peaks.")
     return done
 
 

@@ -33,7 +33,7 @@ def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis 
     ]
     removals = _cleaned(jobs, method, axis, trials)
     for job, is_angle, removal in zip(jobs, angles, removals, strict=True):
-        if not (is_angle or job.repairs.drift or job.repairs.baseline) and rests_on_zero(job.samples):
+        if not (is_angle or job.repairs.drift) and rests_on_zero(job.samples):
             np.minimum(removal.removed, job.samples, out=removal.removed)
     return removals
 
