@@ -19,7 +19,7 @@ _REPEATED_DISTANCE = 5
 _REMOTE_DISTANCE = 100
 LARGEST_READING = 1e30
 
-LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
+_LEVEL_SHARE = 0.2  # a value that fills more of a record is one of its levels
 _WIDE_GAP = 0.2  # of the span: codes on both sides leave a gap of a quarter at least
 _ROUNDING = 1e-6  # of a value: a smaller range beside it is that of a signal with no noise
 _FEWEST_PULSES = 6
@@ -27,9 +27,8 @@ _MOST_GAPS = 8
 _SAMPLED = 2048
 _LEAST_NINES = 99
 _NINES = re.compile(r"[1-8]?9{3,}|99|99925")  # well logs have -999.25
-_LIMITS = {
-    f"{2**bits - less:.7g}".split("e")[0].replace(".", "") for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1)
-}
+TYPE_LIMITS = [2**bits - less for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1)]
+_LIMITS = {f"{limit:.7g}".split("e")[0].replace(".", "") for limit in TYPE_LIMITS}
 
 
 def holds_code(row: Array, declared: Declared) -> Array:
@@ -114,7 +113,7 @@ def _is_code(value: float, row: Array, low: float, high: float, lone: bool) -> b
     if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
         return False
     outside = (row < low) | (row > high)
-    rare, remote = outside.mean() < LEVEL_SHARE, distance > _REMOTE_DISTANCE
+    rare, remote = outside.mean() < _LEVEL_SHARE, distance > _REMOTE_DISTANCE
     if rare and (limit or (lone and remote)):
         return True
     if high - low < _ROUNDING * abs(value) or np.count_nonzero(row == value) == 1 or _keeps_time(outside):

@@ -59,9 +59,8 @@ class Schema:
         gaps: bool = True,
     ) -> Timeline:
         """The timeline of these rows of an `axis` column, as in `timeline`."""
-        column, role = (None, None) if axis is None else (fields[axis].at(rows), self.roles[axis])
-        if column and role == COUNTER and (stated or given or column.values[0] <= 1):
-            column = None
+        role = None if axis is None else self.roles[axis]
+        column = fields[axis].at(rows) if axis is not None and role != COUNTER else None
         line = timeline(column, role == TIME, stated, given, gaps)
         dates = (fields[i].at(rows).start for i, role in self.roles.items() if role == TIME)
         return replace(line, start=line.start or next(filter(None, dates), None))
@@ -95,6 +94,9 @@ def infer(fields: Sequence[Field], declared: Declared, rows: Array | None = None
     series = _series([fields[i] for i in labels], key, rows) if labels or key is not None else {}
     if series:
         rows = max(series.values(), key=len)
+        if len(rows) < SHORTEST:
+            stacked = f"the table stacks {len(series):,} series of at most {len(rows)} rows, too few to clean; "
+            raise InputError(stacked, "if other columns tell its series apart, or none, say so in ", Option("by"))
         roles = roles_in(rows, [*labels, *_constant_within(fields, series, roles)])
     axis = axis_in(rows, roles, time_first=True)
     axes = _own_axes(fields, roles, axis)

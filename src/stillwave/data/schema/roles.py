@@ -16,9 +16,8 @@ from stillwave.data.units import is_unit, seconds_in, split_title
 TIME, AXIS, COUNTER, LABEL, TEXT, SIGNAL = "time", "axis", "counter", "label", "text", "signal"
 PLACING = TIME, AXIS, COUNTER
 
-_TIME = re.compile(
-    r"(.* )?(time[rs]?|(time)?stamps?|date(time)?|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)( .*)?|ts?( \w{1,3})?"
-)
+_TIME = re.compile(r"\b(time[rs]?|(time)?stamps?|date(time)?|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
+_SYMBOL = re.compile(r"ts?([ _]\w+)?\d*")  # a capital T is a temperature
 _ONLY_TIME = re.compile(r"(date ?)?time ?(stamps?)?( (s|ms|us|ns))?")
 _UNNAMED = re.compile(r"|x( axis| values?)?|unnamed|col(umn)?")
 _SLIPS = 0.02  # the share of an axis's steps that may be damaged, or start another sweep
@@ -35,10 +34,12 @@ def find_roles(fields: Mapping[int, Field], ordered: bool = True) -> dict[int, s
         roles[i] = role = _role(field, leading)
         passed_over = role in (TEXT, COUNTER) or (field.indexes and not field.name)
         leading = leading and (passed_over or movement(field.values) < 0.5)
-    placed = any(role in (TIME, AXIS) and movement(fields[i].values) >= 0.5 for i, role in roles.items())
+    moving = {role for i, role in roles.items() if role in (TIME, AXIS) and movement(fields[i].values) >= 0.5}
     for i, field in fields.items():
-        if not placed and roles[i] == SIGNAL and runs_without_noise(field.values):
-            roles[i], placed = AXIS, True
+        if TIME in moving and roles[i] == AXIS:
+            roles[i] = _role(field, leading=False)
+        elif not moving and roles[i] == SIGNAL and runs_without_noise(field.values):
+            roles[i], moving = AXIS, {AXIS}
     numbers = [i for i, field in fields.items() if roles[i] != TEXT and not (field.clock or field.indexes)]
     if numbers and SIGNAL not in roles.values() and not _ONLY_TIME.fullmatch(fields[numbers[-1]].words):
         roles[numbers[-1]] = SIGNAL
@@ -75,7 +76,7 @@ def _steps(values: Array) -> Array:
 def _names_time(field: Field) -> bool:
     if field.unit and is_unit(field.unit):
         return bool(seconds_in(SINCE.sub(r"\1", field.unit)) or re.match(r"[hm:]+ss", field.unit))
-    return bool(_TIME.fullmatch(field.words))
+    return bool(_TIME.search(field.words) or _SYMBOL.fullmatch(field.name))
 
 
 def _role(field: Field, leading: bool) -> str:
@@ -96,9 +97,10 @@ def _role(field: Field, leading: bool) -> str:
         return TIME
     if runs and not field.unit and (unix_tick(first) or (len(field.words) > 1 and seconds_in(field.words))):
         return TIME
-    if back <= forth and first % 1 == 0 and _counts(steps):
-        return COUNTER
-    if not (runs and (leading or field.indexes) and forth >= 0.5 * len(steps)):
+    places = runs and (leading or field.indexes) and forth >= 0.5 * len(steps)
+    if first % 1 == 0 and _counts(steps):
+        return AXIS if places and np.nanmin(field.values) > 1 else COUNTER  # 400, 401, ... may be wavelengths
+    if not places:
         return other
     return TIME if sign > 0 and _UNNAMED.fullmatch(field.words) and not (field.unit or field.indexes) else AXIS
 
@@ -122,16 +124,10 @@ def _are_shuffled_stamps(field: Field) -> bool:
 
 
 def best_axis(fields: Sequence[Field], roles: Mapping[int, str], rows: Array | None, time_first: bool) -> int | None:
-    """The column that places these rows best: the one that moves most, or with `time_first` any time that moves.
-
-    A counter does so only if it starts above 1 and never wraps: 400, 401, ... may be wavelengths.
-    """
+    """The column that places these rows best: the one that moves most, or with `time_first` any time that moves."""
     merits = {}
     for i, role in roles.items():
-        if role in PLACING:
-            field = fields[i].at(rows)
-            _, forth, back = direction(_steps(field.values))
-            if forth and (role != COUNTER or (field.values[0] > 1 and not back)):
-                timed, known = role == TIME, (bool(field.unit), bool(field.words), not field.clock)
-                merits[i] = timed and time_first, role != COUNTER, movement(field.values), timed, known
+        if role in (TIME, AXIS) and _steps((field := fields[i].at(rows)).values).any():
+            known = bool(field.unit), bool(field.words), not field.clock
+            merits[i] = role == TIME and time_first, movement(field.values), role == TIME, known
     return max(merits, key=merits.__getitem__, default=None)

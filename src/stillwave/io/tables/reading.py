@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.core.notes import Option, listing
+from stillwave.core.notes import listing
 from stillwave.data.arrow import distinct, each, scalar, to_numpy
 from stillwave.data.declared import Declared
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
@@ -80,8 +80,6 @@ def to_recording(
     rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped), dtype=np.int32)
     parts = find_parts(fields, schema, rows) if rows.size else []
     members = [member for part in parts for member in part.members]
-    if not members and schema.series:
-        raise InputError(f"none of its series has {SHORTEST} rows; name the columns that label them in ", Option("by"))
     if not members:
         raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
     notes = _odd_cells(columns, odd, skipped, first_line) + list(schema.notes)

@@ -29,11 +29,13 @@ def split_body(frame: Frame) -> tuple[list[Any], Array | None]:
         with suppress(pa.ArrowInvalid):
             columns = _read(frame.body, frame.separator, len(frame.opening[0]))
     if columns is None:
-        lines = lines_of(frame.body)
-        columns, counts = split_lines(lines, frame.separator, len(frame.above) + 1)
+        lines = _lines_of(frame.body)
+        columns, counts = _split_lines(lines, frame.separator, len(frame.above) + 1)
         if frame.separator == SPACES:
             _check_alignment(lines, counts, frame)
-    return [revealed(cells, frame.separator) for cells in columns] if frame.shielded else columns, counts
+    if frame.shielded:
+        columns = [translated(cells, SHIELDS, shielded_bytes(frame.separator)) for cells in columns]
+    return columns, counts
 
 
 def _is_aligned(frame: Frame) -> bool:
@@ -53,7 +55,7 @@ def _check_alignment(lines: Any, counts: Array, frame: Frame) -> None:
         raise InputError(f"line {line:,} leaves a cell blank between spaces; write NaN there, or export it as CSV")
 
 
-def lines_of(body: bytes | memoryview) -> Any:
+def _lines_of(body: bytes | memoryview) -> Any:
     cuts = [0]
     while cuts[-1] < len(body):
         cuts.append(next(_LINE_END.finditer(body, min(cuts[-1] + _PIECE, len(body)))).end())
@@ -65,19 +67,18 @@ def lines_of(body: bytes | memoryview) -> Any:
     return pa.chunked_array(each(split, list(pairwise(cuts)), large=len(cuts) > 3), pa.string())
 
 
-def split_lines(lines: Any, separator: str, first_line: int = 1, most: int | None = None) -> tuple[list[Any], Array]:
-    """Columns, filled with empty cells, and how many cells each line has. The last of the `most` takes the rest."""
-    splits = most and most - 1
+def _split_lines(lines: Any, separator: str, first_line: int) -> tuple[list[Any], Array]:
+    """Columns, filled with empty cells, and how many cells each line has."""
 
     def split(chunk: Any) -> Any:
         if separator == SPACES:
-            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(chunk), max_splits=splits)
-        return pc.split_pattern(chunk, separator, max_splits=splits)
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(chunk))
+        return pc.split_pattern(chunk, separator)
 
     rows = each(split, lines.chunks, large=lines.num_chunks > 2)
     counts = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in rows])
-    width = most or int(counts.max())
-    if not most and width * len(lines) > 20 * lines.nbytes + 10_000:
+    width = int(counts.max())
+    if width * len(lines) > 20 * lines.nbytes + 10_000:
         raise InputError(f"line {first_line + counts.argmax():,} has {width:,} cells; correct it")
 
     def columns(chunk: Any) -> list[Any]:
@@ -87,10 +88,6 @@ def split_lines(lines: Any, separator: str, first_line: int = 1, most: int | Non
 
     pieces = each(columns, rows, large=len(rows) > 2)
     return [pa.chunked_array(chunks) for chunks in zip(*pieces, strict=True)], counts
-
-
-def revealed(cells: Any, separator: str) -> Any:
-    return translated(cells, SHIELDS, shielded_bytes(separator))
 
 
 def joined(columns: Sequence[Any], separator: str, counts: Array | None = None) -> Any:
