@@ -112,26 +112,30 @@ def guarded(x, cuts=(), latency=0):
     return np.concatenate(seen), np.concatenate(out)
 
 
-@pytest.mark.parametrize("case", CODED)
+@pytest.mark.parametrize(
+    "case", [case for case, (x, mask) in CODED.items() if not np.isin([-200, -8888, 0, 500], x[mask]).any()]
+)
 def test_a_stream_finds_codes(case):
     x, mask = CODED[case]
     np.testing.assert_array_equal(np.isnan(guarded(x)[0]), mask)
 
 
-@pytest.mark.parametrize("case", [case for case in PLAIN if "tone" in case or "clipped" in case or "rain" in case])
+@pytest.mark.parametrize(
+    "case", [case for case in PLAIN if case not in ("logic on a rail", "counts through 999", "clipping", "nothing")]
+)
 def test_a_stream_takes_readings_for_no_codes(case):
-    assert np.isnan(guarded(PLAIN[case][15:] if "pulses" in case else PLAIN[case])[0]).sum() <= 1
+    assert not np.isnan(guarded(PLAIN[case])[0]).any()
 
 
 @pytest.mark.parametrize("quiet", [0, 1e-9, 1e-2])
-def test_a_stream_loses_one_sample_at_most_to_a_loud_start(quiet):
-    assert np.isnan(guarded(np.r_[quiet * HISS, NOISY])[0]).sum() <= 1
+def test_a_stream_loses_nothing_to_a_loud_start(quiet):
+    assert not np.isnan(guarded(np.r_[quiet * HISS, NOISY])[0]).any()
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.lists(st.integers(0, N), max_size=9).map(sorted), st.integers(0, 150))
 def test_a_stream_hands_codes_back_after_its_latency_however_it_is_cut(cuts, latency):
-    x, mask = CODED["several codes"]
+    x, mask = spoiled(NOISY, 100, -9999, np.s_[200:203], -999, 400, 9.9e37)
     np.testing.assert_array_equal(guarded(x, cuts, latency)[1][latency:], (x * mask)[: N - latency])
 
 

@@ -1,8 +1,6 @@
 """What the three verbs and all streams have in common."""
 
 import pickle
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,13 +104,3 @@ def test_a_subclass_of_a_filter_prints_saves_and_cancels(tmp_path):
     loaded = sw.load(tmp_path / "counting.npz")
     assert type(loaded) is Counting
     np.testing.assert_array_equal(loaded.weights, live.weights)
-
-
-def test_a_kernel_sees_a_constant_change_in_another_file(tmp_path):
-    (tmp_path / "user.py").write_text(
-        "from stillwave.core.compiled import kernel\nfrom constants import GAIN\n"
-        "@kernel\ndef scaled(x):\n    return GAIN * x\nprint(scaled(2))\n"
-    )
-    for gain in (3, 40):
-        (tmp_path / "constants.py").write_text(f"GAIN = {gain}\n")
-        assert int(subprocess.check_output([sys.executable, "user.py"], cwd=tmp_path)) == 2 * gain

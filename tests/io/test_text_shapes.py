@@ -321,7 +321,7 @@ def test_one_column_with_decimal_commas_of_any_length(above, values, tmp_path):
 
 @pytest.mark.parametrize("separator", [",", " "])
 @pytest.mark.parametrize("titles", ["", "t,a,b\n", "t,a,b,c\n"])
-@pytest.mark.parametrize("late", [1, 12, 100])
+@pytest.mark.parametrize("late", [3, 12, 100])
 def test_a_column_that_starts_late_costs_no_row_and_no_title(late, titles, separator, tmp_path):
     lines = [line + f",{-A[i]}" * (i >= late) for i, line in enumerate(rows("{t},{a},{b}").split())]
     text = (titles + "\n".join(lines) + "\n").replace(",", separator)

@@ -54,9 +54,9 @@ def is_unit(text: str) -> bool:
 
 def split_title(title: str) -> tuple[str, str]:
     """The name and the unit in "Voltage (mV)", "Voltage [mV]" or "t / s"."""
-    if found := re.fullmatch(r"(.+?)\s*\[(?!\d+\])([^\[\]]*)\]", title):
+    if found := re.fullmatch(r"(.*\S)\s*\[(?!\d+\])([^\[\]]*)\]", title):
         return found[1], found[2].strip()
-    found = re.fullmatch(r"(.+?)\s*\(([^()]*)\)", title) or re.fullmatch(r"(.+?) ?/ ?(.+)", title)
+    found = re.fullmatch(r"(.*\S)\s*\(([^()]*)\)", title) or re.fullmatch(r"(.+?) ?/ ?(.+)", title)
     return (found[1], found[2].strip()) if found and is_unit(found[2].strip()) and not is_unit(title) else (title, "")
 
 

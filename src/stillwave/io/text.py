@@ -20,7 +20,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.data.arrow import each, from_numpy, from_strings, scalar
-from stillwave.data.recording import Recording
+from stillwave.data.recording import Axis, Recording
 from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
@@ -30,7 +30,7 @@ from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.header import read_titles
 from stillwave.io.tables.reading import to_recording
 from stillwave.io.tables.separators import find_separator
-from stillwave.io.tables.settings import rate_and_start
+from stillwave.io.tables.settings import first_time, rate_and_start
 from stillwave.io.tables.splitting import as_bytes, joined, split_body
 from stillwave.io.tables.titles import join_title
 
@@ -112,6 +112,8 @@ def parse(content: Text, hints: Hints, separator: str | None = None) -> tuple[Re
 
     fs, start = rate_and_start(frame, decimal_of(columns))
     recording = to_recording(columns, hints, fs, start, len(frame.above) + 1, is_aside)
+    if fs and not recording.axis and (first := first_time(frame)):
+        recording = replace(recording, axis=Axis("time", first + np.arange(len(recording[0].samples)) / fs, "s"))
     rows, count = recording.details["table"].rows, len(columns[0])
     asides = {int(row): line(row) for row in np.setdiff1d(np.arange(count), rows, True)} if len(rows) < count else {}
     layout = Layout(turned[1] if turned else frame.separator, frame.above, frame.below, bool(turned), asides, counts)

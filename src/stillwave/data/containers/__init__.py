@@ -20,7 +20,6 @@ def unpack(
     fs: float | None = None,
     axis: int | str | None = None,
     name: str = "x",
-    series: Schema | None = None,
     *,
     layout: Schema | None = None,
     time: str | None = None,
@@ -42,7 +41,7 @@ def unpack(
     if classes & {(library, kind) for library in ("pandas", "polars") for kind in ("Series", "DataFrame", "LazyFrame")}:
         from stillwave.data.containers.frames import from_frame
 
-        return replace(from_frame(x, fs, name, declared, layout or series), declared=declared)
+        return replace(from_frame(x, fs, name, declared, layout), declared=declared)
     if declared.time or declared.by:
         remedy = "give it to `read` instead" if isinstance(x, Recording) else "give a DataFrame, or leave it out"
         option = Option("time" if declared.time else "by")

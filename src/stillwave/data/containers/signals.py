@@ -67,10 +67,6 @@ class Signals:
         return self.axes[0] if all(axis is self.axes[0] for axis in self.axes) else None
 
     @property
-    def series(self) -> Schema | None:
-        return self.layout
-
-    @property
     def positions(self) -> list[int]:
         """Where the rows lie among all of the user's channels."""
         return [i for i in range(len(self.rows) + len(self._passed)) if i not in self._passed]

@@ -44,7 +44,9 @@ def with_joined_dates(fields: Sequence[Field]) -> list[Field]:
             break
         used, seconds = [*used, parts[part]], seconds + float(size) * fields[parts[part]].values
     whole = replace(fields[used[0]], values=seconds, unit="s", clock=True, origin=origin)
-    return [replace(whole, name=field.name, title=field.title) if i in used else field for i, field in enumerate(fields)]
+    return [
+        replace(whole, name=field.name, title=field.title) if i in used else field for i, field in enumerate(fields)
+    ]
 
 
 def _parts(fields: Sequence[Field]) -> dict[str, int]:

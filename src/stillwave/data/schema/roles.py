@@ -17,7 +17,7 @@ TIME, AXIS, COUNTER, LABEL, TEXT, SIGNAL = "time", "axis", "counter", "label", "
 PLACING = TIME, AXIS, COUNTER
 
 _TIME = re.compile(r"\b(time[rs]?|(time)?stamps?|date(time)?|elapsed|epoch|utc|zeit|temps|tiempo|tempo|tijd)\b")
-_SYMBOL = re.compile(r"ts?([ _]\w+)?\d*")  # a capital T is a temperature
+_SYMBOL = re.compile(r"ts?([ _]\w+)?\d*|X_Value")  # a capital T is a temperature
 _ONLY_TIME = re.compile(r"(date ?)?time ?(stamps?)?( (s|ms|us|ns))?")
 _UNNAMED = re.compile(r"|x( axis| values?)?|unnamed|col(umn)?")
 _SLIPS = 0.02  # the share of an axis's steps that may be damaged, or start another sweep

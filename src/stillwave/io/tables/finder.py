@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 
 from stillwave.core.errors import InputError
 from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, TIME, kind_of, number
@@ -22,7 +22,7 @@ from stillwave.io.tables.cutting import (
 from stillwave.io.tables.separators import find_separator, is_decimal_comma
 
 _END_LINES, _SAMPLE, _RUN = 2000, 60, 20
-_UNEVEN = 5  # the most that steps in time differ where a message was written between two rows
+_NEAR = 4  # lines: after more with no row, the footer has begun
 _MOST_COLUMNS = 5000
 _NO_TABLE = "it holds no table of numbers; give a table with one row a sample"
 _SUMMARY = re.compile(
@@ -163,18 +163,13 @@ class _RowPattern:
             p < len(self.cells(i)) and self.cells(i)[p].strip(' "+-')[:1].isalpha() for p, _ in self.pattern
         )
 
-    def _spoilt(self, i: int) -> bool:
-        """Data with a bad cell, which must be reported rather than pass for a header or a footer."""
-        right, wrong = self._tally(i)
-        if not wrong or re.search("[:=]", wrong[0]) or COMMENT.match(self.lines[i]):
-            return False
-        if right and len(wrong) == 1 and re.search(r"\d[.,]\d|^\W*\d", wrong[0]):
-            return True
-        place, kind = self.pattern[0]
-        if right and len(self.cells(i)) >= self.width and self.kinds(i)[place] == kind:
-            return self._under_titles(i) or (i > 0 and self.fits(i - 1))
-        like_a_number = re.fullmatch(r"\s*[a-z]+ -?\d+" + ("" if right else r"[.,]\d+"), wrong[0])
-        return self._under_titles(i) and bool(like_a_number)
+    def _is_row(self, i: int) -> bool:
+        """With a bad cell too, which must be reported rather than pass for a header or a footer."""
+        (right, wrong), (place, kind) = self._tally(i), self.pattern[0]
+        if not (right and wrong) or re.search("[:=]", wrong[0]) or COMMENT.match(self.lines[i]):
+            return self.fits(i)
+        whole = len(self.cells(i)) >= self.width and self.kinds(i)[place] == kind
+        return whole and i > 0 and (self._under_titles(i) or self.fits(i - 1))
 
     def _under_titles(self, i: int) -> bool:
         return i > 0 and not COMMENT.match(self.lines[i - 1]) and set(self.kinds(i - 1)) - {MISSING} == {TEXT}
@@ -182,67 +177,36 @@ class _RowPattern:
     def _filled(self, indices: range) -> Iterator[int]:
         return (i for i in indices if self.lines[i].strip())
 
-    def _runs_on(self, rows: Sequence[int]) -> bool:
-        """Whether the first number keeps its pace through these rows, as time does within one table."""
-        place, kind = self.pattern[0]
-        if len(rows) < 3 or any(self.kinds(i)[place : place + 1] != [kind] for i in rows):
-            return False
-        if kind != NUMBER:
-            return kind == TIME
-        values = [number(self.cells(i)[place], ".") or number(self.cells(i)[place], ",") or 0 for i in rows]
-        least, *_, most = sorted(later - earlier for earlier, later in pairwise(values))
-        return least * most > 0 and 1 / _UNEVEN < most / least < _UNEVEN
-
-    def _heads_another_table(self, i: int, first: int, stop: int) -> bool:
+    def _heads_another_table(self, i: int, first: int) -> bool:
         """Whether line `i` shows that the rows from `first` down to it are settings, and the table is yet to come."""
         right, wrong = self._tally(i)
-        if len(wrong) <= right or self.lines[i] in self.lines[:first]:
+        if len(wrong) <= right or self.lines[i] in self.lines[:first] or COMMENT.match(self.lines[i]):
             return False
-        earlier = [j for j in range(first, i) if self.fits(j)]
-        later = list(islice(filter(self.fits, range(i, stop)), 2))
-        if self._runs_on([*earlier[-2:], *later][:3]):
-            return False
-        if self.width > 1 and len(set(wrong)) > 1:
-            return True
-        is_remark = self.width > 1 and (COMMENT.match(self.lines[i]) or self._under_titles(first))
-        return len(earlier) <= 2 and not is_remark
-
-    def _summary(self, i: int) -> bool:
-        return bool(_SUMMARY.fullmatch(self.cells(i)[0]))
+        titles = len(set(wrong)) == len(self.pattern) > 1
+        return titles or (i - first <= 2 and not (self.width > 1 and self._under_titles(first)))
 
     def stop(self) -> int:
         """The line after the last row of data. A stray row of numbers in a footer has no data above it."""
-        for i in self._filled(range(len(self.lines) - 1, -1, -1)):
-            if not (self.fits(i) or self._spoilt(i)):
+        for i in filter(self._is_row, self._filled(range(len(self.lines) - 1, -1, -1))):
+            earlier = list(islice(self._filled(range(i - 1, -1, -1)), _NEAR))
+            if _SUMMARY.fullmatch(self.cells(i)[0]) and not all(_SUMMARY.fullmatch(self.cells(j)[0]) for j in earlier):
                 continue
-            earlier = list(islice(self._filled(range(i - 1, -1, -1)), 8))
-            if self._summary(i) and not all(map(self._summary, earlier)):
-                continue
-            rows = list(filter(self.fits, earlier))
-            if len(earlier) < 8 or any(map(self.fits, earlier[:2])) or self._runs_on([i, *rows[:2]]):
+            if len(earlier) < _NEAR or any(map(self.fits, earlier)):
                 return i + 1
         raise InputError(_NO_TABLE)
 
     def start(self, stop: int) -> int:
         for i in self._filled(range(self.top, stop)):
-            if len(self.cells(i)) < self.width or not (self.fits(i) or self._spoilt(i)):
+            if len(self.cells(i)) < self.width or not self._is_row(i):
                 continue
             later = list(islice(self._filled(range(i + 1, stop)), _RUN))
             mostly_rows = sum(not self.fits(j) for j in later) <= len(later) / 2 + 1
-            if mostly_rows and not any(self._heads_another_table(j, i, stop) for j in later):
-                return self._with_short_rows(i, later)
+            if mostly_rows and not any(self._heads_another_table(j, i) for j in later):
+                # Shorter rows above lack a column that starts late. A lone one may be a count, or half a line.
+                short = list(takewhile(self.fits, self._filled(range(i - 1, self.top - 1, -1))))
+                titled = short and self._under_titles(short[-1]) and len(self.cells(short[-1] - 1)) > 1
+                return short[-1] if titled or sum(len(self.cells(j)) > 1 for j in short) > 2 or len(short) > _RUN else i
         raise InputError("its rows of numbers differ in shape; give a table with the same columns in each row")
-
-    def _with_short_rows(self, first: int, later: list[int]) -> int:
-        """Rows above the first full one lack a column that starts late. A lone one may be a count, or half a line."""
-        short = list(takewhile(self.fits, self._filled(range(first - 1, self.top - 1, -1))))[::-1]
-        if not short:
-            return first
-        widths = {len(self.cells(i)) for i in short}
-        titled = self._under_titles(short[0]) and len(self.cells(short[0] - 1)) > 1
-        many = len(short) > (2 if min(widths) > 1 else _RUN)
-        in_step = len(later) >= 6 and self._runs_on([*short, first, *later[:6]])
-        return short[0] if titled or many or in_step else first
 
     def strays(self, start: int, stop: int) -> list[str]:
         """A note on lines of bare numbers that are left out of the table."""

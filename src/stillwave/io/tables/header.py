@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from stillwave.data.schema.roles import names_axis
 from stillwave.data.units import is_unit, split_title
@@ -28,7 +28,8 @@ def read_titles(frame: Frame) -> list[tuple[str, str]]:
     running = _runs_one_way([row[0] for row in frame.opening])
     best = max(range(len(rows)), key=lambda i: (_merit(rows[i][: frame.width], running), i))
     units = next((row for row in rows[best + 1 :] if any(map(_is_unit, row))), None)
-    names = _completed(rows[best], [row for row in rows if row is not units and not _is_setting(row)])
+    first = "" if _is_setting(rows[best]) else rows[best][0]
+    names = [first or next((row[0] for row in rows if row is not units and names_axis(row[0])), ""), *rows[best][1:]]
     units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for unit in units] if units else _keyed_units(frame)
     return [_paired(*pair) for pair in zip_longest(names, units, fillvalue="")]
 
@@ -74,7 +75,7 @@ def _titles(line: str, frame: Frame) -> list[str] | None:
 
 def _splittings(line: str, first: Sequence[str]) -> Iterator[list[str]]:
     """The ways in which people part titles, whatever parts the numbers."""
-    words = re.findall(r"[^\s,;]+(?: ?[(\[][^)\]]*[)\]])?", line)
+    words = re.findall(r"[^\s,;]+(?: ?[(\[][^()\[\]]*[)\]])?", line)
     stamped = words[:1] * all(kind_of(cell) == TIME for cell in first[:2]) + words  # a date, then a time
     for row in (words, re.split(r"\s{2,}|\t", line.strip()), re.split("[,;|]", line), stamped):
         yield [from_text(cell) for cell in row]
@@ -107,25 +108,6 @@ def _merit(row: Sequence[str], running: bool) -> float:
     plain = sum(kind_of(cell) == TEXT and not _is_unit(cell) for cell in words)
     heads_axis = not row[0] or (names_axis(row[0]) and not _is_unit(row[0]) and not _is_setting(row))
     return (len(words) + plain) / 2 + (running and heads_axis and TIME not in map(kind_of, words))
-
-
-def _completed(names: list[str], rows: Sequence[list[str]]) -> list[str]:
-    """With what the other rows add: the name of the axis, and what tells x, y, x, y apart."""
-
-    def differ(titles: Sequence[str]) -> bool:
-        return len(set(filter(None, titles))) == sum(map(bool, titles))
-
-    longer = ([" ".join(filter(None, pair)) for pair in zip(_spanning(row), names, strict=False)] for row in rows)
-    names = next(filter(differ, chain([names], longer)), names)
-    own = "" if _is_setting(names) else names[0]
-    return [own or next((row[0] for row in rows if names_axis(row[0])), ""), *names[1:]]
-
-
-def _spanning(row: Sequence[str]) -> Iterator[str]:
-    """A title over several columns is written above the first."""
-    title = ""
-    for cell in row:
-        yield (title := cell or title)
 
 
 def _is_unit(cell: str) -> bool:

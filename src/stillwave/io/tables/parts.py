@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -40,10 +41,10 @@ def at(values: Array, rows: Array) -> Array:
 def find_parts(fields: Sequence[Field], schema: Schema, rows: Array) -> list[Part]:
     """Of the `rows` that are data."""
     parts = []
-    for axis in dict.fromkeys(schema.axes.values()):
-        columns = [i for i, own in schema.axes.items() if own == axis]
-        series = {label: own for label, own in schema.series.items() if len(own) >= SHORTEST}
-        for label, own in (series if schema.series else {"": rows}).items():
+    series = {label: own for label, own in schema.series.items() if len(own) >= SHORTEST} or {"": rows}
+    for axis, run in groupby(schema.axes, schema.axes.get):
+        columns = list(run)
+        for label, own in series.items():
             own = own if axis is None else _stamped(own, at(fields[axis].values, own))
             members = [Member(label, i, own) for i in columns if not (label and np.isnan(fields[i].values[own]).all())]
             parts += _by_filled_rows(fields, Part(own, axis, members)) if members else []

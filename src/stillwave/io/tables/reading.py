@@ -73,7 +73,6 @@ def to_recording(
     is_aside: Callable[[int], bool] = lambda row: False,
 ) -> Recording:
     """The file may have `stated` a rate. `is_aside` tells a comment from a row of gaps."""
-    hints = hints if isinstance(hints, Hints) else Hints(hints)
     fields, schema, odd, skipped = find_schema(columns, hints.declared)
     if not schema.series and not any(role in PLACING for role in schema.roles.values()):
         skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]

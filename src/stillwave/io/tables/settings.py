@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from stillwave.data.schema.dates import moment
 from stillwave.data.units import DATE, seconds_in
-from stillwave.io.tables.cells import number
+from stillwave.io.tables.cells import PLAIN, number
 from stillwave.io.tables.cutting import split_row
 from stillwave.io.tables.finder import Frame, start_and_rate
 
@@ -23,6 +23,7 @@ _STATED = re.compile(
     r"(?P<value>\d+(?:[.,]\d+)*(?:e[+-]?\d+)?)(?![:\d])[\s\"',;]*(?P<after>[a-zµμ/]*)"
 )
 _PER_SECOND = re.compile(r"([kKMG]?)(?i:hz|hertz|sps|s/s|sa/s|samples/s(?:ec(?:ond)?)?)")
+_FIRST = re.compile(rf"(?i)(?:start|x ?origin): ({PLAIN})")
 _START = re.compile(r"(?i)\W*(?:(?:start|begin|acquisition|recording)[ _]?)?(?:date|time|date\W?time|start|started)\b")
 
 
@@ -32,6 +33,12 @@ def rate_and_start(frame: Frame, decimal: str) -> tuple[float | None, datetime |
         if bare := start_and_rate([*rows, *frame.opening]):
             return bare[1], datetime.fromtimestamp(bare[0], UTC)
     return _stated_rate([*frame.above, *_stacked(frame)], decimal), _start(frame.above)
+
+
+def first_time(frame: Frame) -> float:
+    """The second at which an oscilloscope says that its capture starts, or 0."""
+    found = filter(None, map(_FIRST.fullmatch, _stacked(frame)))
+    return next((float(each[1]) for each in found), 0.0)
 
 
 def _stacked(frame: Frame) -> Iterator[str]:
@@ -49,14 +56,9 @@ def _stated_rate(lines: Sequence[str], decimal: str) -> float | None:
         if not found:
             continue
         written = found["value"]
-        value = (
-            number(written, decimal)
-            or number(written, ".")
-            or number(written, ",")
-            or number(written.partition(",")[0], ".")
-        )
         if line[found.start("value") - 1] == ",":
-            value = number(written.partition(",")[0], ".")  # one value for each channel
+            written = written.partition(",")[0]  # one value for each channel
+        value = number(written, decimal) or number(written, ".") or number(written, ",")
         if not value or not 1e-30 < value < 1e30:
             continue
         for unit in (found["before"], found["after"]):

@@ -1,5 +1,0 @@
-"""Moved to `stillwave.data.arrow`."""
-
-from stillwave.data.arrow import scalar
-
-__all__ = ["scalar"]
