@@ -68,3 +68,15 @@ def test_the_power_density_agrees_with_scipy():
 def test_hum_does_not_dwarf_the_other_loadings():
     found = loadings(1e-200 * np.array([[3, -4, 1200], [0, 0, 0]]), ("eyes", None, "hum"))
     np.testing.assert_allclose(found, [[0.6, -0.8, 1], [0, 0, 0]], atol=1e-4)
+
+
+def test_the_baseline_and_the_error_band_are_drawn():
+    at = np.arange(800)
+    result = sw.denoise(
+        20 + at / 50 + 9 * np.exp(-(((at - 300) / 6) ** 2)) + sw.signals.noise(800) / 4, kind="spectrum", drift=True
+    )
+    baseline, lower, upper = sw.plot(result).data[3:6]
+    np.testing.assert_allclose(baseline.y, 20 + at / 50, atol=0.3)
+    np.testing.assert_allclose(
+        [lower.y, upper.y], [result.signal - 1.96 * result.error, result.signal + 1.96 * result.error]
+    )

@@ -102,6 +102,13 @@ def test_panels_of_any_rate_follow_and_pan_stays_pan(browser):
     assert all(name in text(page, ".hoverlayer") for name in ("before", "after"))
 
 
+def test_the_error_band_is_drawn_round_the_result(browser):
+    result = sw.denoise(np.sin(np.arange(900) / 30) + sw.signals.noise(900) / 5)
+    lower, upper = browser(report.render(result)).execute_script(TRACES)[0][3:]
+    assert upper["fill"] == "tonexty"
+    np.testing.assert_allclose(np.subtract(upper["y"], lower["y"]), 2 * 1.96 * result.error, atol=1e-3)
+
+
 def test_the_page_follows_the_theme(browser):
     page = browser(two_rates())
     paper = page.execute_script("return document.querySelector('.course').layout.paper_bgcolor")

@@ -20,8 +20,15 @@ _COLOURS = {
     "after": "#0b63b6",
     "removed": "#c8551b",
     "source": "#0b7a5c",
+    "baseline": "#0b7a5c",
     "input": "#5c6572",
     "reference": "#7a4fc4",
+}
+_EDGE = {"name": "95% band", "legendgroup": "95% band", "line": {"width": 0}, "hoverinfo": "skip"}
+_STYLES: dict[str, dict[str, Any]] = {
+    "removed": {"yaxis": "y2"},
+    "lower": {**_EDGE, "showlegend": False},
+    "upper": {**_EDGE, "fill": "tonexty", "fillcolor": "rgba(47, 134, 214, 0.3)"},
 }
 _PATHS = ("#8a63d2", "#17a078", "#c29008", "#d0508a", "#2b93b3", "#7da02b", "#b07a55", "#7d8795")
 _FEW_TAPS = 32
@@ -29,8 +36,8 @@ _MOST_POINTS = 1_500_000
 _AXIS = {"gridcolor": "rgba(128, 136, 148, 0.18)", "zeroline": False, "automargin": True, "exponentformat": "SI"}
 
 
-def _line(name: str, colour: str, x: Any = (), y: Any = (), **more: Any) -> dict[str, Any]:
-    line = {"color": _COLOURS[colour], "width": 1.2 if colour == "after" else 1}
+def _line(name: str, /, x: Any = (), y: Any = (), **more: Any) -> dict[str, Any]:
+    line = {"color": _COLOURS.get(name), "width": 1.2 if name == "after" else 1}
     return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": line, **more}
 
 
@@ -55,16 +62,16 @@ def course(panel: Panel) -> Figure:
     """A panel against time, with its traces still empty. What was removed lies under the rest."""
     if panel.removed is None:
         layout = _layout(200, xaxis=_axis(panel.x_title), yaxis=_axis(panel.unit), showlegend=False)
-        return {"data": [_line(panel.role, panel.role)], "layout": layout}
+        return {"data": [_line(panel.role)], "layout": layout}
     upper, lower = _axis(panel.unit, domain=[0.32, 1]), _axis("removed", domain=[0, 0.26])
     return {
-        "data": [_line(name, name, yaxis="y2" if name == "removed" else "y") for name in panel.names],
+        "data": [_line(name, **_STYLES.get(name, {})) for name in panel.all_names],
         "layout": _layout(400, xaxis=_axis(panel.x_title, anchor="y2"), yaxis=upper, yaxis2=lower),
     }
 
 
 def spectra(panel: Panel) -> Figure:
-    data = [_line(name, name, *spectrum(panel.trace(name), panel.fs or 1)) for name in panel.names]
+    data = [_line(name, *spectrum(panel.trace(name), panel.fs or 1)) for name in panel.names]
     x = _axis("frequency (Hz)" if panel.fs else "cycles a sample", type="log", dtick=1)
     y = _axis("power density (dB)")
     return {"data": data, "layout": _layout(200 if panel.removed is None else 400, xaxis=x, yaxis=y, showlegend=False)}
@@ -143,12 +150,14 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
     from plotly import graph_objects
 
     shown = drawn(every := panels(result, without))
-    most = _MOST_POINTS // sum(len(panel.names) for panel in shown)
+    most = _MOST_POINTS // sum(len(panel.all_names) for panel in shown)
     rows = []
     for panel in shown:
         figure = course(panel)
-        for trace, name in zip(figure["data"], panel.names, strict=True):
+        for trace, name in zip(figure["data"], panel.all_names, strict=True):
             places, values = _reduced(panel.trace(name), most)
+            if name in ("lower", "upper") and len(values) < len(panel.samples):
+                values = values[int(name == "upper") :: 2].repeat(2)
             trace.update(
                 x=_dated(panel, panel.x(places)), y=values, type="scattergl" if len(values) > 20_000 else "scatter"
             )
@@ -190,8 +199,9 @@ def _stacked(rows: Sequence[tuple[str, Figure, Figure]]) -> Figure:
                 domain = [low + part * (high - low) for part in axis.get("domain", (0, 1))]
                 layout[f"yaxis{y}"] = {**axis, "domain": domain, "anchor": f"x{x}"}
             for trace in figure["data"]:
-                legend = {"legendgroup": trace["name"], "showlegend": trace["name"] not in named}
+                listed = trace.get("showlegend", trace["name"] not in named)
+                legend = {"legendgroup": trace["name"], "showlegend": listed}
                 data.append({**trace, **legend, "xaxis": f"x{x}", "yaxis": f"y{ys[trace.get('yaxis', 'y')]}"})
-                named.add(trace["name"])
+                named.update([trace["name"]] * listed)
         top -= share
     return {"data": data, "layout": layout}

@@ -42,7 +42,7 @@ def _row(panel: Panel) -> dict[str, Cell]:
         cells |= {"label": Cell(source.label)} if source.label else {}
     else:
         cells = {
-            "power removed": Cell(percent(panel.lost), panel.lost),
+            "power removed": Cell(percent(panel.lost) if panel.lost else "none", panel.lost),
             "RMS removed": Cell(f"{panel.removed_rms:.3g} {panel.unit}".strip(), panel.removed_rms),
         }
     return cells | {f"“{text}”": Cell(f"{len(rows):,}", len(rows)) for text, rows in panel.events.items() if len(rows)}

@@ -26,7 +26,7 @@ def packed(values: Array) -> dict[str, Any]:
 
 def stored_traces(panel: Panel) -> list[str]:
     """The page adds "after" and "removed" to get "before"."""
-    return [name for name in panel.names if name != "before"]
+    return [name for name in panel.all_names if name != "before"]
 
 
 def pack(panel: Panel, room: int, most_events: int) -> dict[str, Any]:
@@ -36,8 +36,9 @@ def pack(panel: Panel, room: int, most_events: int) -> dict[str, Any]:
     if length * len(names) <= room:
         spans = [slice(0, length)]
     else:
-        width = -(-length * 2 * len(panel.names) // (room // 2))
-        outline = {"width": width, "traces": [packed(envelope(panel.trace(name), width)) for name in panel.names]}
+        outlined = [name for name in panel.all_names if name not in ("lower", "upper")]
+        width = -(-length * 2 * len(outlined) // (room // 2))
+        outline = {"width": width, "traces": [packed(envelope(panel.trace(name), width)) for name in outlined]}
         spans = _stretches(panel, max(room // 2 // len(names) // _STRETCH, 1), places)
     knots = _knots(panel)
     return {

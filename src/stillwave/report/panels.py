@@ -13,8 +13,12 @@ from stillwave.data.containers import Signals, unpack
 from stillwave.data.events import Spans
 from stillwave.data.recording import Axis, Recording
 from stillwave.data.results import Cleaned, Result
+from stillwave.denoising.result import Denoised
 from stillwave.dsp.scaling import deviation
 from stillwave.report.numbers import loadings
+
+_BAND = 1.96  # standard errors
+_MOST_WITH_ERRORS = 10**6  # samples. The errors take as long again as the cleaning, and show only close up.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,8 @@ class Panel:
     """In the numbers and the unit that the user's file has."""
     events: Spans = field(default_factory=dict, repr=False)
     source: Source | None = field(default=None, repr=False)
+    overlays: dict[str, Array] = field(default_factory=dict, repr=False)
+    """Drawn over a cleaned channel: its "baseline", and the "lower" and "upper" edges of its 95% band."""
 
     @cached_property
     def removed_rms(self) -> float:
@@ -75,9 +81,15 @@ class Panel:
 
     def trace(self, name: str, span: slice = slice(None)) -> Array:
         """The real part of one of `names`."""
+        if name in self.overlays:
+            return self.overlays[name][span].real
         if self.removed is None or name == "after":
             return self.samples[span].real
         return (self.removed[span] + (self.samples[span] if name == "before" else 0)).real
+
+    @property
+    def all_names(self) -> list[str]:
+        return [*self.names, *self.overlays]
 
     @property
     def names(self) -> list[str]:
@@ -88,6 +100,8 @@ def panels(result: Result, without: Sequence[int] = ()) -> list[Panel]:
     """`without` names the sources that were taken out of a separated recording."""
     if isinstance(result, Cleaned):
         found = _channels(result, result.signal, result.removed)
+        if isinstance(result, Denoised):
+            found = _with_overlays(result, found)
         heard = getattr(result, "_reference", None)
         return found + (_references(heard, found[0]) if heard else [])
     if not hasattr(result, "sources"):
@@ -100,6 +114,21 @@ def panels(result: Result, without: Sequence[int] = ()) -> list[Panel]:
         pairs = zip(channels, _channels(result, separated.without(without)), strict=True)
         channels = [replace(after, role="after", removed=before.samples - after.samples) for before, after in pairs]
     return sources + [replace(each, events={**each.events, **marks}) for each in channels]
+
+
+def _with_overlays(result: Denoised, found: list[Panel]) -> list[Panel]:
+    errors, remark = [], "no error band, as that is drawn only up to a million samples"
+    if sum(len(panel.samples) for panel in found) <= _MOST_WITH_ERRORS:
+        try:
+            errors, remark = [each.samples for each in _channels(result, result.error)], ""
+        except InputError:
+            remark = "no error band, as the noise could not be measured"
+    for i, (panel, own) in enumerate(zip(found, result._found, strict=True)):
+        overlays = {} if own.baseline is None else {"baseline": own.baseline}
+        if errors:
+            overlays |= {"lower": panel.samples - _BAND * errors[i], "upper": panel.samples + _BAND * errors[i]}
+        found[i] = replace(panel, overlays=overlays, remark=", ".join(filter(None, (panel.remark, remark))))
+    return found
 
 
 def _sources(result: Any, channels: list[Panel], without: Sequence[int]) -> list[Panel]:
@@ -130,7 +159,7 @@ def _channels(result: Result, signal: Any, removed: Any = None) -> list[Panel]:
     events, recorded = _events_by_name(result), isinstance(signal, Recording)
     treated = result._held.names if hasattr(result, "_held") else events
     along = _time_axis(signal, len(treated))
-    every = unpack(signal, None if recorded and signal.channels[0].fs else result.fs, along)
+    every = unpack(signal, None if recorded and signal.channels[0].fs else result.fs, along, layout=result._layout)
     positions = [i for i, name in enumerate(every.names) if name in treated or f"{name} ({i})" in treated]
     signals = every.chosen(positions or range(len(every.rows)))
     taken = None if removed is None else unpack(removed, None, along, layout=every.layout).rows

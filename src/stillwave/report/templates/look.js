@@ -13,8 +13,8 @@ function show(element, { data, layout }, config = {}) {
   // Marks come and go with the view, so what the user has hidden is remembered by name.
   element.visible = { ...element.visible, ...Object.fromEntries((element.data ?? []).map((trace) => [trace.name, trace.visible])) };
   const traces = data.map((trace) => {
-    const color = (element.closest(".panel") && !trace.marker && colour(trace.name)) || trace.line.color;
-    return { ...trace, line: { ...trace.line, color }, fillcolor: color, visible: element.visible[trace.name] };
+    const color = (element.closest(".panel") && !trace.marker && !trace.legendgroup && colour(trace.name)) || trace.line.color;
+    return { ...trace, line: { ...trace.line, color }, fillcolor: trace.fillcolor ?? color, visible: element.visible[trace.name] };
   });
   const themed = {
     paper_bgcolor: colour("page"),

@@ -33,7 +33,7 @@ class Panel {
     this.outline = outline && outline.traces.map(unpack);
     this.stretches = stretches.map(({ first, traces }) => {
       const rows = traces.map(unpack);
-      if (rows.length === 2) rows.unshift(rows[0].map((after, i) => after + rows[1][i]));
+      if (rows.length > 1) rows.unshift(rows[0].map((after, i) => after + rows[1][i]));
       return { first, last: first + rows[0].length, rows };
     });
     this.spans = Object.entries(this.data.events).map(([name, differences]) => [name, unpackSpans(differences)]);
@@ -64,6 +64,8 @@ class Panel {
       : this.outline.map((row) =>
           band(row, 2 * Math.floor(first / outline.width), 2 * Math.ceil(last / outline.width), (i) => this.plotted((i * outline.width) / 2)),
         );
+    // The error band shows only where single samples do.
+    const traces = course.data.flatMap((trace, i) => (!trace.legendgroup ? { ...trace, ...shapes[i] } : exact ? { ...trace, x: shapes[i].x, y: shapes[i].y } : []));
     const { marks, shaded, hidden } = this.events(first, last);
     const range = view.map((x) => this.axis.toPlot(x));
     const xaxis = { ...course.layout.xaxis, ...this.axis.layout(view, this.plot.clientWidth / 100), range };
@@ -71,8 +73,8 @@ class Panel {
     if (marks.length) layout.showlegend = true;
     layout.yaxis3 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
     layout.shapes = [...shaded, ...(stretch ? [] : this.storedMarks(first, last))];
-    show(this.plot, { data: [...course.data.map((trace, i) => ({ ...trace, ...shapes[i] })), ...marks], layout }, IN_TIME);
-    const advice = stretch ? "Zoom in to see the samples." : "The page holds every sample only under the green marks.";
+    show(this.plot, { data: [...traces, ...marks], layout }, IN_TIME);
+    const advice = stretch ? `Zoom in to see the samples${course.data.some((trace) => trace.legendgroup) ? " and their errors" : ""}.` : "The page holds every sample only under the green marks.";
     this.section.querySelector(".detail").textContent = [
       exact ? "Every sample is drawn." : `The band runs from the least to the greatest value. ${advice}`,
       ...hidden.map((text) => `Zoom in to see the marks for “${text}”.`),
