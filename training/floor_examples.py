@@ -6,7 +6,7 @@ continuum that is all there is, or that has resonances, is signal, and only a fl
 
 import numpy as np
 
-from stillwave.noise.picture import BANDS, LONGEST, TIMES, Picture
+from stillwave.noise.floor_features import BANDS, LONGEST, TIMES, FloorFeatures
 from training import families
 from training.draws import log_uniform, shaped, unit, wobble
 
@@ -115,10 +115,10 @@ def _under_noise(rng, clean, flat_only):
         x = shaped(x, lambda f: 1 / np.hypot(1, (f / edge) ** steepness))
         in_bands = in_bands / (1 + (BANDS / edge) ** (2 * steepness))
     in_times = np.log(swell[((np.arange(TIMES) + 0.5) * n / TIMES).astype(int)] ** 2)
-    picture = Picture(x)
-    along_time = [*picture.along_time(), in_times - in_times.mean(), np.full(TIMES, -30)]
+    given = FloorFeatures(x)
+    along_time = [*given.along_time(), in_times - in_times.mean(), np.full(TIMES, -30)]
     if np.ptp(swell):  # the bands are read after the level is evened out, which is never exact
-        picture = Picture(x / (swell * np.exp(0.06 * wobble(rng, n, n / 20))))
-    features, reference = picture.along_frequency()
+        given = FloorFeatures(x / (swell * np.exp(0.06 * wobble(rng, n, n / 20))))
+    features, reference = given.along_frequency()
     negligible = np.full(len(BANDS), 0.01 * size**2 + 3e-7 * x.var())
     return np.hstack([along_time, [*features, np.log(in_bands + 1e-20) - reference, np.log(negligible) - reference]])

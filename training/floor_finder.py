@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from stillwave.nets.floor_finder import ESTIMATES, STAGES, FloorFinder
-from stillwave.noise.picture import TIMES
+from stillwave.noise.floor_features import TIMES
 from training.floor_examples import example
 from training.torch_loop import InitialWeights, InTorch, train
 

@@ -54,7 +54,7 @@ def test_spectral_frames_add_up_to_a_loud_record(frame):
 
 def test_smooth_halves_a_tone_at_its_cutoff():
     y = np.cos(2 * np.pi * 0.05 * (np.arange(2000) + 0.5)).astype(np.float32)
-    np.testing.assert_allclose(Smooth(0.05, 2).filter(y)[0], y / 2, atol=0.01)
+    np.testing.assert_allclose(Smooth(0.05, 2).filter(y)[0][50:-50], y[50:-50] / 2, atol=0.01)
 
 
 def test_stein_weights_find_the_wiener_gain():

@@ -31,7 +31,7 @@ def clean_bursts(traces: Sequence[Trace], method: DenoiseMethod) -> list[Estimat
             bursts.signal = estimate.samples * estimate.ok
     with progress.part(len(_STEPS), len(_STEPS) + 1):
         estimates = method.run([found[i].calmed() if i in found else trace for i, trace in enumerate(traces)])
-    return [found[i].told(estimate) if i in found else estimate for i, estimate in enumerate(estimates)]
+    return [found[i].described(estimate) if i in found else estimate for i, estimate in enumerate(estimates)]
 
 
 class _Bursts:
@@ -62,7 +62,7 @@ class _Bursts:
         made_up = topped_up * lacking * self._rng.standard_normal(len(trust))
         return self.signal + trust * (self.trace.samples - self.signal) + made_up
 
-    def told(self, estimate: Estimate) -> Estimate:
+    def described(self, estimate: Estimate) -> Estimate:
         spans = runs(self.levels > self.quiet)
         noise = float(np.sqrt(np.mean(self.levels**2))) * self.trace.scale.spread
         settings = {**estimate.settings, "noise": noise, "noise_steady": False, "bursts": len(spans)}

@@ -55,7 +55,7 @@ def clean_counts(traces: Sequence[Trace], laws: Sequence[Counts], method: Denois
             for i, trace, each in zip(few, given, method.run(given), strict=True):
                 root = trace.scale.undo(each.samples)
                 rates[i] = np.maximum(root**2 / 4 - _CUSHION, 0) if each.ok else rates[i]
-    return [_told(traces[i], laws[i], numbers(i), rates[i], each) for i, each in enumerate(estimates)]
+    return [_in_own_units(traces[i], laws[i], numbers(i), rates[i], each) for i, each in enumerate(estimates)]
 
 
 def _typical_variance(number: Array) -> float:
@@ -76,14 +76,15 @@ def _as_trace(like: Trace, root: Array, variance: float) -> Trace:
     return replace(like, samples=scale.apply(root), scale=scale, noise=noise, named_noise="counts")
 
 
-def _told(trace: Trace, law: Counts, number: Array, rate: Array, estimate: Estimate) -> Estimate:
+def _in_own_units(trace: Trace, law: Counts, number: Array, rate: Array, estimate: Estimate) -> Estimate:
     known = slice(None) if trace.missing is None else ~trace.missing
     mean = max(float(number[known].mean()), 0)
     settings = {"noise": law.gain * mean**0.5, "noise_steady": False, "noise_from": "the counts", "gain": law.gain}
     settings = {**estimate.settings, **settings}
     if not estimate.ok or not rate[known].any():
         return replace(estimate, samples=trace.samples, settings=settings)
-    rate = np.minimum(rate * mean / rate[known].mean(), number.max())  # no count is lost
+    rate = np.minimum(rate, number.max())
+    rate *= mean / rate[known].mean()  # no count is lost
     samples = trace.scale.apply(law.dark + law.gain * rate)
     notes = estimate.notes if trace.named_noise else (*estimate.notes, _NOTE)
     return replace(estimate, samples=samples, settings=settings, notes=notes)

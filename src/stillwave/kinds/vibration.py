@@ -6,7 +6,6 @@ DENOISE = DenoiseKind(
     name="vibration",
     summary="keeps tones, impacts, their fault lines and the coloured background",
     least_rate=1,
-    spikes=False,
     continuum=True,
     fault_lines=True,
     names="(?i)vibration",

@@ -3,11 +3,12 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
+from stillwave.dsp.viterbi import viterbi
 
 _ROUGHNESS = np.array([1, -4, 6, -4, 1]) / np.sqrt(70)  # passes the top of the band, and keeps white noise's variance
 _INDEPENDENT = 0.38  # of its outputs
 _STATES = 24
+_LONGEST = 2**18  # samples in one trellis, which takes 200 bytes for each
 _PRICE = 9.0  # of a change of level, in log likelihood
 _RANGE = 1e-6  # of the highest variance: the lowest that is told apart
 _LOUDER = 2.0  # times the quiet level: a burst
@@ -19,31 +20,12 @@ def burst_levels(x: Array, live: Array) -> tuple[Array, float]:
     power = np.convolve(np.pad(x, 2, "reflect"), _ROUGHNESS, "valid") ** 2
     highest = np.convolve(power, np.ones(8) / 8, "same").max() + 1e-300
     lowest = max(np.quantile(power[live], _QUIET_SHARE), _RANGE * highest)
-    states = _likeliest_states(power, np.geomspace(lowest, max(highest, lowest), _STATES))
+    variances, changes = np.geomspace(lowest, max(highest, lowest), _STATES), _PRICE * (np.eye(_STATES) - 1)
+    parts = np.array_split(power[:, None], len(power) // _LONGEST + 1)
+    states = np.concatenate([viterbi(-_INDEPENDENT / 2 * (np.log(variances) + p / variances), changes) for p in parts])
     starts = np.flatnonzero(np.diff(states, prepend=-1))
     lengths = np.diff(starts, append=len(x))
     levels = np.repeat(np.sqrt(np.add.reduceat(power, starts) / lengths), lengths)
     calm = levels <= _LOUDER * max(np.quantile(levels[live], _QUIET_SHARE), np.sqrt(_RANGE * highest))
     quiet = max(float(np.sqrt(np.median(levels[calm & live] ** 2))), np.sqrt(_RANGE * highest))
     return np.where(calm, quiet, levels), quiet
-
-
-@kernel
-def _likeliest_states(power: Array, variances: Array) -> Array:
-    """Viterbi's path through the `variances`, where each change has a price."""
-    logs, costs = np.log(variances), np.zeros(len(variances))
-    changed, cheapest = np.zeros((len(power), len(variances)), np.bool_), np.zeros(len(power), np.int64)
-    for at in range(len(power)):
-        cheapest[at] = costs.argmin()
-        with_change = costs[cheapest[at]] + _PRICE
-        for state in range(len(variances)):
-            changed[at, state] = costs[state] > with_change
-            costs[state] = min(costs[state], with_change) + _INDEPENDENT / 2 * (
-                logs[state] + power[at] / variances[state]
-            )
-    states, state = np.empty(len(power), np.int64), int(costs.argmin())
-    for at in range(len(power) - 1, -1, -1):
-        states[at] = state
-        if changed[at, state]:
-            state = cheapest[at]
-    return states

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.noise.picture import BANDS, LONGEST, WIDTHS
+from stillwave.noise.floor_features import BANDS, LONGEST, WIDTHS
 
 _FREQUENCIES = np.r_[BANDS[0] / 2, BANDS]  # a law levels off below these, where a trend cannot be told from it
 _ROUGHNESS = 0.02  # in log power: how well a law can be expected to hold

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft, special
 
 from stillwave.core.arrays import Array
+from stillwave.noise.floor import Floor
 
 _BLOCK = 16
 _LOOKED_AT = 2**12  # blocks
@@ -16,6 +17,8 @@ _CONTRAST = 2.0  # the least ratio of variances from which their slope is truste
 _TOLERANCE = 0.2  # in log variance, beyond chance
 _FASTEST = 6  # cosines of a block, in which signals are weakest
 _SMALLEST = 1e-140  # the squares of smaller values leave the float range
+_MOST_COUNTS = 1e7  # in a sample. Values in finer steps are taken as continuous.
+_AMPLIFIED = 3  # times the noise of single counts: more shows that each count makes several steps
 _SHIFT = 3 / 8  # Anscombe's
 
 
@@ -34,9 +37,10 @@ class Counts:
         means, variances, spectra = _blocks(row)
         if len(means) < _FEWEST_BLOCKS:
             return None
-        for law in (_of_whole_counts(row), _of_slope(means, variances, spectra)):
+        for law in (whole := _of_whole_counts(row), _of_slope(means, variances, spectra)):
             if law and law._holds(means, spectra) and law._changes(means) and _has_three_values(row):
-                return law
+                # Events in the bright blocks can make a slope, but no floor.
+                return law if law is whole or law._floor_of_root(row) > 1 / 2 else None
         return None
 
     @classmethod
@@ -44,12 +48,15 @@ class Counts:
         """The likeliest law of a `row` that is said to hold counts, and so has no negative value."""
         if law := cls.found_in(row):
             return law
-        (means, variances, _), whole = _blocks(row), _of_whole_counts(row)
-        ratios = variances[means > 0] / means[means > 0]
-        gain = float(np.median(ratios)) * _FASTEST / (_FASTEST - 2 / 3) if len(ratios) >= _FEWEST_BLOCKS else 0.0
-        if whole and not gain > 3 * whole.gain:  # a fast signal adds to the variance, but not that much
-            return whole
-        return cls(gain or float(np.nanmean(row)))
+        whole = _of_whole_counts(row)
+        law = whole or cls(float(np.nanmean(row)) / _MOST_COUNTS or 1.0)
+        excess = 1.0 if whole and len(row) < _BLOCK * _FEWEST_BLOCKS else law._floor_of_root(row)
+        return law if excess < _AMPLIFIED else cls(law.gain * excess)
+
+    def _floor_of_root(self, row: Array) -> float:
+        """The variance of the noise that is certain in the `evened` row: about 1, if the gain is right."""
+        known = row[~np.isnan(row)][: _BLOCK * _LOOKED_AT]
+        return Floor.measure(evened(self.number(known)), "white").deviation ** 2
 
     def number(self, row: Array) -> Array:
         return np.subtract(row, self.dark, dtype=float) / self.gain
@@ -91,7 +98,7 @@ def _of_whole_counts(row: Array) -> Counts | None:
     values = np.unique(row[:: len(row) // (_BLOCK * _LOOKED_AT) + 1]).astype(float)
     values = values[values > 0]
     step = np.diff(values, prepend=0).min(initial=np.inf)
-    if not len(values) or values[-1] > 1e7 * step:
+    if not len(values) or values[-1] > _MOST_COUNTS * step:
         return None
     step = values[-1] / np.round(values[-1] / step)
     return Counts(float(step)) if np.abs(values / step - np.round(values / step)).max() < 0.02 else None

@@ -1,5 +1,6 @@
 """The random noise in a record: a shape in frequency, times a level that may change in time."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -7,20 +8,22 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.parallel import in_threads
 from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.noise.coloured import lawful_floor
-from stillwave.noise.headroom import noise_share, without_room
-from stillwave.noise.picture import BANDS, WIDTHS
-from stillwave.noise.readings import RIPPLE, level_times, readings
+from stillwave.noise.floor_estimates import RIPPLE, estimate_pieces, level_times
+from stillwave.noise.floor_features import BANDS, WIDTHS
+from stillwave.noise.plateau import plateau
 from stillwave.noise.trend import slow_part
-from stillwave.noise.white import plateau, white_part, white_under_a_walk
+from stillwave.noise.white_power import certain_power, share_in_steps
 
 SHORTEST = 16
 SHORTEST_SAMPLE = 64
 _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow up the signal in it.
 _MOSTLY_FLOOR = 0.65  # of the variance. A coloured floor that is more of the record may be the signal itself.
 _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the floor
-_MOSTLY = 0.85  # of the record
+_BRIEF = 512  # samples: too few to show a colour or a changing level
+_EXCERPT, _EXCERPTS = 4096, 3  # on which a long record's noise is made certain
 _CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
 _NOTABLE_POWER, _NOTABLE_WIDTH = 0.2, 0.1  # of the variance and of the band: a kept continuum that is worth a note
 NOTABLE_FLOOR = 0.02  # of the variance, likewise
@@ -40,44 +43,71 @@ class Floor:
     level: Array
     kept: bool = False
     """Whether much of the record is a broad, steady continuum above this floor, which was taken for signal."""
-    no_room: Array | None = None
-    """True where the record that it was measured on cannot hold this much noise."""
 
     @classmethod
-    def measure(cls, x: Array, named: str | None = None, in_parts: bool = False) -> "Floor":
-        """The floor under `x`, found blind. Only its white part counts as noise, unless it is `named` "coloured".
+    def measure(cls, x: Array, named: str | None = None) -> "Floor":
+        """The floor under `x`, found blind. Only its white part counts as noise, unless it is `named` "coloured"."""
+        return cls.measure_each([x], named)[0]
 
-        It is lowered if `x` has no room for it. With `in_parts`, stretches that have none are marked instead.
-        """
-        if len(x) < SHORTEST or not np.ptp(x):
-            return cls(BANDS, np.zeros(len(BANDS)), np.zeros(1), np.ones(1))
-        pieces, excerpts = readings(x, with_envelope=named == "coloured")
+    @classmethod
+    def measure_each(cls, records: Sequence[Array], named: str | None = None) -> list["Floor"]:
+        """`measure` for each. Brief ones of one length go as a batch."""
+        floors = [cls.flat(0.0)] * len(records)
+        usable = [i for i, x in enumerate(records) if len(x) >= SHORTEST and np.ptp(x)]
+        long = [i for i in usable if len(records[i]) > _BRIEF or named == "coloured"]
+        for i, floor in zip(long, in_threads(lambda i: cls._by_network(records[i], named), long), strict=True):
+            floors[i] = floor
+        for same in equal_lengths(records, sorted({*usable} - {*long})):
+            for i, power in zip(same, certain_power(np.array([records[i] for i in same])), strict=True):
+                floors[i] = cls.flat(power)
+        return [floor.scaled(floor.share_in(x) ** 2) for floor, x in zip(floors, records, strict=True)]
+
+    @classmethod
+    def flat(cls, power: float) -> "Floor":
+        """Steady white noise of this variance."""
+        return cls(BANDS, np.full(len(BANDS), power), np.zeros(1), np.ones(1))
+
+    @classmethod
+    def _by_network(cls, x: Array, named: str | None) -> "Floor":
+        pieces, estimates = estimate_pieces(x, with_envelope=named == "coloured")
         shapes, changes, continua, envelopes, signals, variances, fast_variances = map(
-            np.array, zip(*excerpts, strict=True)
+            np.array, zip(*estimates, strict=True)
         )
         totals = np.log(np.exp(shapes) @ WIDTHS)[:, None]
-        change, variance = (changes + totals).ravel(), variances.mean()
+        change, variance = (changes + totals).ravel(), max(variances.mean(), np.finfo(np.float32).eps * x.var())
         if np.ptp(change) < RIPPLE:
             change = np.full_like(change, _middle(change))
         mean = np.exp(change).mean()
         shape, continuum = _middle(shapes - totals) + np.log(mean), _middle(continua - totals) + np.log(mean)
-        frequencies, kept = BANDS, False
+        times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
+        floor = cls(BANDS, np.exp(shape), times, np.sqrt(np.exp(change) / mean))
         if named == "coloured":
             envelope = _middle(envelopes - totals) + np.log(mean)
-            frequencies, power = lawful_floor(len(x), shape, envelope, _middle(signals)) or (BANDS, np.exp(shape))
+            return floor._shaped(*lawful_floor(len(x), shape, envelope, _middle(signals)) or (BANDS, floor.power))
+        mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
+        may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
+        if np.ptp(shape) < RIPPLE:
+            power = floor._certain(x, mean)
+        elif may_be_signal or (level := plateau(shape, continuum)) is None:
+            power = floor._certain(x, max(floor.power.min(), _DEEPEST * mean))
         else:
-            mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
-            may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
-            power = np.minimum(np.exp(_white(shape, continuum, may_be_signal)), white_under_a_walk(continuum, len(x)))
-            read_as_floor = mean - 2 * power @ WIDTHS > NOTABLE_FLOOR * variance
-            kept = bool(read_as_floor) or _is_notable(np.exp(continuum), power, variance)
-        times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
-        total = power[-len(BANDS) :] @ WIDTHS
-        floor = cls(frequencies, np.maximum(power, _DEEPEST * total), times, np.sqrt(np.exp(change) / mean), kept)
-        no_room = without_room(x, floor._step_deviation(len(x))) if in_parts else None
-        if no_room is not None and no_room.mean() < _MOSTLY:
-            return replace(floor, no_room=no_room)
-        return replace(floor, power=floor.power * floor.share_in(x) ** 2)
+            power = np.exp(np.minimum(shape, level))
+        kept = mean - 2 * power @ WIDTHS > NOTABLE_FLOOR * variance or _is_notable(np.exp(continuum), power, variance)
+        return replace(floor._shaped(BANDS, power), kept=bool(kept))
+
+    def _certain(self, x: Array, expected: float) -> Array:
+        """The flat spectrum of the `expected` noise in `x`, or of as much of it as is certain."""
+        x = x if self.steady else (x - slow_part(x)) / self.levels(len(x))
+        parts = np.array_split(x, _EXCERPTS if len(x) > _EXCERPT * _EXCERPTS else 1)
+        rows = np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
+        return np.full(len(BANDS), _middle(certain_power(rows, expected)))
+
+    def _shaped(self, frequencies: Array, power: Array) -> "Floor":
+        return replace(self, frequencies=frequencies, power=np.maximum(power, _DEEPEST * power[-len(BANDS) :] @ WIDTHS))
+
+    def scaled(self, factor: float) -> "Floor":
+        """With `factor` times the power."""
+        return self if factor == 1 else replace(self, power=self.power * factor)
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
@@ -123,13 +153,13 @@ class Floor:
 
     def share_in(self, x: Array) -> float:
         """The share of this noise's amplitude that `x` has room for: 1, or clearly less where the floor is too high."""
-        return noise_share(x, self._step_deviation(len(x))) if self.deviation else 1.0
+        return share_in_steps(x, self._step_deviation(len(x))) if self.deviation else 1.0
 
     def _step_deviation(self, n: int) -> float | Array:
         """That of the noise's first differences, in a record of `n` samples."""
         steps = self.power * (2 * np.sin(np.pi * self.frequencies)) ** 2
         steady = float(np.sqrt(2 * (self.power[0] if self.white else np.trapezoid(steps, self.frequencies))))
-        return steady if self.steady else steady * self._levels(n - 1)
+        return steady if self.steady else steady * self.levels(n - 1)
 
     def placed_at(self, places: Array) -> "Floor":
         """The same floor, where it was measured on only the samples at `places` of a longer record."""
@@ -139,14 +169,15 @@ class Floor:
         """`x` in float32, filtered and scaled so that its noise is white, steady and of unit variance."""
         x = self._filtered(x - x.mean(), -0.5)
         if not self.steady:  # dividing a large slow part by the level would make signal of the level's own wiggles
-            x = (x - slow_part(x)) / self._levels(len(x))
+            x = (x - slow_part(x)) / self.levels(len(x))
         return x.astype(np.float32)
 
     def restore(self, noise: Array) -> Array:
         """Noise that was found in a whitened record, as it was before whitening."""
-        return self._filtered(noise if self.steady else noise * self._levels(len(noise)), 0.5)
+        return self._filtered(noise if self.steady else noise * self.levels(len(noise)), 0.5)
 
-    def _levels(self, n: int) -> Array:
+    def levels(self, n: int) -> Array:
+        """The `level` at each of `n` samples."""
         return np.exp(np.interp(np.arange(n), self.times, np.log(self.level)))
 
     def _filtered(self, x: Array, exponent: float) -> Array:
@@ -155,6 +186,14 @@ class Floor:
         size = fft.next_fast_len(len(x), real=True)
         gain = np.exp(exponent * np.interp(np.arange(size) / (2 * size), self.frequencies, np.log(self.power)))
         return fft.idct(fft.dct(np.pad(x, (0, size - len(x)), "symmetric")) * gain)[: len(x)]
+
+
+def equal_lengths(records: Sequence[Array], among: Iterable[int]) -> list[list[int]]:
+    """The indices `among` the `records`, in groups of one length."""
+    groups: dict[int, list[int]] = {}
+    for i in among:
+        groups.setdefault(len(records[i]), []).append(i)
+    return list(groups.values())
 
 
 @cache
@@ -182,13 +221,6 @@ def _middle(rows: Array) -> Array:
     """The median, at a tenth of the cost of NumPy's."""
     ranked = np.sort(rows, axis=0)
     return (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2
-
-
-def _white(shape: Array, continuum: Array, may_be_signal: bool) -> Array:
-    if np.ptp(shape) < RIPPLE:
-        return np.full_like(shape, np.log(np.exp(shape) @ WIDTHS))
-    level = None if may_be_signal else plateau(shape, continuum)
-    return white_part(shape) if level is None else np.minimum(shape, level)
 
 
 def _is_notable(continuum: Array, power: Array, variance: float) -> bool:

@@ -1,13 +1,13 @@
 """The one measurement of a channel's random noise, which `denoise`, `inspect` and `Denoiser` share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.parallel import in_threads
 from stillwave.data.defects import dead_samples
-from stillwave.dsp.pieces import cut
+from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import long_runs
 from stillwave.noise.flicker import flicker_sample
 from stillwave.noise.floor import Floor
@@ -24,7 +24,7 @@ class Noise:
     kept: Array | slice
     """All but the long gaps and flat stretches."""
     dead: Array
-    """The short ones. A stretch that is far cleaner than the floor allows counts as one too."""
+    """The short ones."""
     sections: list[slice]
     floors: list[Floor]
 
@@ -33,32 +33,54 @@ class Noise:
         cls, x: Array, missing: Array | None = None, sample: Array | None = None, named: str | None = None
     ) -> "Noise":
         """The noise in `x`, blind or from a `sample` of it. `named` is the user's word for it, if any."""
+        return cls.measure_each([(x, missing, sample)], named)[0]
+
+    @classmethod
+    def measure_each(
+        cls, given: Sequence[tuple[Array, Array | None, Array | None]], named: str | None
+    ) -> list["Noise"]:
+        """`measure` for each `x`, `missing` and `sample`, which is quicker than one by one."""
+        noises = [cls._laid_out(x, missing, sample, named) for x, missing, sample in given]
+        blind = [
+            live
+            for noise, (x, _, _) in zip(noises, given, strict=True)
+            if not noise.floors
+            for live in noise._live_parts(x)
+        ]
+        found = iter(Floor.measure_each(blind, named))
+        return [replace(noise, floors=noise.floors or [next(found) for _ in noise.sections]) for noise in noises]
+
+    @classmethod
+    def _laid_out(cls, x: Array, missing: Array | None, sample: Array | None, named: str | None) -> "Noise":
+        """With floors only where a sample gives them."""
         # Few counts, and a coarse converter, rest on one value for long, and are live all the same.
         flicker = None if named == "counts" else flicker_sample(x)
         missing = np.zeros(len(x), bool) if missing is None else missing
         dead = dead_samples(x, missing) if flicker is None and named != "counts" else missing
         sample = flicker if sample is None else sample
-        noise = cls._outside(dead, x, sample, named, in_parts=True)
-        if any(floor.no_room is not None for floor in noise.floors):
-            dead, places = dead.copy(), np.arange(len(x))[noise.kept]
-            for at, floor in zip(noise.sections, noise.floors, strict=True):
-                if floor.no_room is not None:
-                    dead[places[at][~noise.dead[at]][floor.no_room]] = True
-            noise = cls._outside(dead, x, sample, named, in_parts=False)
-        return noise
-
-    @classmethod
-    def _outside(cls, dead: Array, x: Array, sample: Array | None, named: str | None, in_parts: bool) -> "Noise":
         kept = ~long_runs(dead, _LONGEST_FILL) if dead.any() else slice(None)
-        x, dead = x[kept], dead[kept]
-        sections = cut(len(x), _SECTION, _OVERLAP)
-        if sample is not None:
-            return cls(kept, dead, sections, [Floor.from_sample(sample)] * len(sections))
+        sections = cut(len(dead[kept]), _SECTION, _OVERLAP)
+        return cls(kept, dead[kept], sections, [] if sample is None else [Floor.from_sample(sample)] * len(sections))
 
-        def floor(at: slice) -> Floor:
-            return Floor.measure(x[at][~dead[at]] if dead[at].any() else x[at], named, in_parts)
+    def _live_parts(self, x: Array) -> list[Array]:
+        x = x[self.kept]
+        return [x[at][~self.dead[at]] if self.dead[at].any() else x[at] for at in self.sections]
 
-        return cls(kept, dead, sections, in_threads(floor, sections))
+    def placed_floors(self) -> list[Floor]:
+        """The `floors`, with their times counted over the dead samples too."""
+        return [
+            floor if floor.steady else floor.placed_at(np.flatnonzero(~self.dead[at]))
+            for floor, at in zip(self.floors, self.sections, strict=True)
+        ]
+
+    def deviations(self) -> Array:
+        """The noise's deviation at each sample of `x`. Across long gaps it changes evenly."""
+        sections = zip(self.placed_floors(), self.sections, strict=True)
+        found = join(self.sections, [floor.deviation * floor.levels(at.stop - at.start) for floor, at in sections])
+        if isinstance(self.kept, slice):
+            return found
+        everywhere = np.arange(len(self.kept))
+        return np.interp(everywhere, everywhere[self.kept], found) if len(found) else np.zeros(len(everywhere))
 
     @property
     def deviation(self) -> float:

@@ -1,13 +1,17 @@
 """What a method removed must be noise. Whatever stands out of it by more than chance goes back, with its whole size."""
 
+import math
+
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.denoising.audit.repeats import take_locked, take_periodic
 from stillwave.denoising.audit.transients import take_transients
 
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.1
 """How often each search finds something in a record of noise alone."""
+_TALL, _LIMIT = 4.0, 2.5  # deviations: where tails are judged, and where heavy ones are clipped
+_APART = 64  # samples: tall ones that lie closer count as one, for they may be one feature
 
 
 def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1) -> Array:
@@ -17,14 +21,26 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1) 
     ----------
     removed : array
         What a method took from one real channel, whitened so that noise has a variance of 1 or less. Gaps are 0.
+        Several rows are searched each by itself.
     beats : array of int, optional
         The samples at which something recurs. What is locked to them, or alternates with them, is sought too.
     windows : float
         How many such stretches are searched in all, as by a stream. Each then has to show more.
     """
-    rest, rate = removed.astype(np.float32), FALSE_ALARMS / windows
-    if beats is not None:
-        take_locked(rest, beats, rate)
-    take_transients(rest, rate)
+    searched, rate = _limited(np.atleast_2d(removed).astype(np.float32, order="C")), FALSE_ALARMS / windows
+    rest = searched.copy()
+    for row in rest if beats is not None else ():
+        take_locked(row, beats, rate)
     take_periodic(rest, rate)
-    return removed.astype(np.float32, copy=False) - rest
+    take_transients(rest, rate)
+    return (searched - rest).reshape(removed.shape)
+
+
+def _limited(rows: Array) -> Array:
+    """Noise with heavy tails, such as that of few counts, is clipped, as a detector for it must do."""
+    expected = rows.shape[1] * math.erfc(_TALL / math.sqrt(2))
+    peaks = np.maximum.reduceat(np.abs(rows), np.arange(0, rows.shape[1], _APART), axis=1)
+    tall = np.count_nonzero(peaks > _TALL * rows.std(axis=1, keepdims=True), axis=1)
+    heavy = tall > expected + _TALL * (math.sqrt(expected) + 1)
+    rows[heavy] = np.clip(rows[heavy], -_LIMIT, _LIMIT)
+    return rows

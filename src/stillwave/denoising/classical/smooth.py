@@ -39,21 +39,32 @@ class Smooth(WhiteNoiseMethod):
             check_count("order", self.order, 1, 12)
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
-        n, size = len(y), fft.next_fast_len(len(y), real=True)
-        time = np.linspace(-1, 1, n)
-        line = time * (time @ y) / (time @ time)  # mirrored ends would round a slope off
-        cosines = fft.dct(np.pad(y - line, (0, size - n), "symmetric"), norm="ortho")
-        edges = np.unique(np.r_[0, np.geomspace(1, size, 400).astype(int)[:-1], size])
-        counts, energy = np.diff(edges), np.add.reduceat(cosines**2, edges[:-1])
+        # Mirrored ends would round a slope off, so a polynomial that has the shape of both ends passes unfiltered.
+        n, time = len(y), np.linspace(-1, 1, len(y))
+        given, polynomial = (
+            fft.dct(y.astype(float), norm="ortho"),
+            fft.dct(time ** np.arange(1, 5)[:, None], norm="ortho"),
+        )
+        edges = np.unique(np.r_[0, np.geomspace(1, n, 400).astype(int)[:-1], n])
+        counts = np.diff(edges)
 
         def gain(index: Array, cutoff: float, order: int) -> Array:
-            return 1 / (1 + (index / (2 * size * cutoff)) ** (2 * order))
+            return 1 / (1 + (index / (2 * n * cutoff)) ** (2 * order))
 
         def risk(choice: tuple[float, int]) -> float:
             passed = gain(edges[:-1] + (counts - 1) / 2, *choice)
             return float((1 - passed) ** 2 @ energy + 2 * passed @ counts)
 
         cutoffs = [self.cutoff] if self.cutoff else np.geomspace(0.25 / n, 4, 80).tolist()
-        cutoff, order = min(product(cutoffs, [self.order] if self.order else (1, 2, 3, 5)), key=risk)
-        smoothed = fft.idct(cosines * gain(np.arange(size), cutoff, order), norm="ortho")[:n] + line
+        stopped = np.ones(n)
+        for _ in range(2):  # each of the filter and the polynomial is fitted to what the other leaves
+            cosines = _less_fit(given, polynomial, stopped)
+            energy = np.add.reduceat(cosines**2, edges[:-1])
+            cutoff, order = min(product(cutoffs, [self.order] if self.order else (1, 2, 3, 5)), key=risk)
+            stopped = 1 - gain(np.arange(n), cutoff, order)
+        smoothed = y - fft.idct(_less_fit(given, polynomial, stopped) * stopped, norm="ortho")
         return smoothed.astype(np.float32), {"cutoff": cutoff, "order": order}
+
+
+def _less_fit(values: Array, basis: Array, weights: Array) -> Array:
+    return values - np.linalg.lstsq((basis * weights) @ basis.T, (basis * weights) @ values)[0] @ basis

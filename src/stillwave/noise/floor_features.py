@@ -14,7 +14,7 @@ from stillwave.core.arrays import Array
 from stillwave.dsp.stft import hann, periodograms
 
 TIMES = 48
-LONGEST = 33_000  # samples in one picture
+LONGEST = 33_000  # samples that are looked at as one
 # Cycles per sample at the middle of each band: dense where signals are, and even where anti-alias filters cut.
 BANDS = np.r_[np.geomspace(0.001, 0.08, 9), np.linspace(0.112, 0.49, 13)]
 _SPACING = np.gradient(BANDS)
@@ -27,7 +27,9 @@ _UPPER_BANDS = slice(7, None)  # where slow signals have little, so that a chang
 _GROUPS = [0, 7, 9, 11, 14, 18]  # the first band of each group
 
 
-class Picture:
+class FloorFeatures:
+    """What the floor finder is shown of one stretch."""
+
     def __init__(self, x: Array) -> None:
         x = x - x.mean()
         self._spread = x.std() or 1.0

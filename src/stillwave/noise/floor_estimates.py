@@ -1,4 +1,4 @@
-"""What the floor finder reads in a record, piece by piece: any smooth floor, be it noise or not."""
+"""The floor finder's estimates for a record, piece by piece: any smooth floor, be it noise or not."""
 
 from functools import partial
 from typing import NamedTuple
@@ -10,15 +10,15 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.dsp.pieces import cut
 from stillwave.nets.floor_finder import FloorFinder
-from stillwave.noise.picture import BANDS, LONGEST, TIMES, WIDTHS, Picture
+from stillwave.noise.floor_features import BANDS, LONGEST, TIMES, WIDTHS, FloorFeatures
 from stillwave.noise.trend import slow_part
 
 RIPPLE = 0.3  # in log power: a shape or a level that varies by less is taken as flat
 _LEAST_ODDS = -1.0  # log odds: white and steady noise is the reading that harms least, so it wins close calls
-_FINER = 16  # levels for each time of a picture
+_FINER = 16  # levels for each time of the floor finder
 
 
-class Excerpt(NamedTuple):
+class FloorEstimate(NamedTuple):
     shape: Array
     """The floor's log power in each band."""
     change: Array
@@ -35,11 +35,11 @@ class Excerpt(NamedTuple):
 
 
 def level_times(n: int, count: int = TIMES * _FINER) -> Array:
-    """The samples to which the values of `Excerpt.change` belong."""
+    """The samples to which the values of `FloorEstimate.change` belong."""
     return n * (np.arange(count) + 0.5) / count
 
 
-def readings(x: Array, with_envelope: bool) -> tuple[list[slice], list[Excerpt]]:
+def estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[FloorEstimate]]:
     """Pieces of `x`, and what was read in each.
 
     If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
@@ -62,27 +62,27 @@ def readings(x: Array, with_envelope: bool) -> tuple[list[slice], list[Excerpt]]
     return pieces, in_threads(lambda i: known.get(i) or read(x[pieces[i]]), range(len(pieces)))
 
 
-def _read(x: Array, with_envelope: bool) -> Excerpt:
+def _read(x: Array, with_envelope: bool) -> FloorEstimate:
     fast = x - slow_part(x)
     variance, fast_variance = float(x.var()), float(fast.var())
     if fast_variance < 0.01 * variance:  # a huge drift would hide how much noise the rest has
         x, variance = fast, fast_variance
-    finder, picture = FloorFinder.shipped(), Picture(x)
-    in_time, evened, change = finder.read("times", picture.along_time()[None]), picture, np.zeros(TIMES * _FINER)
+    finder, given = FloorFinder.shipped(), FloorFeatures(x)
+    in_time, evened, change = finder.read("times", given.along_time()[None]), given, np.zeros(TIMES * _FINER)
     if changing := in_time.odds[0] < _LEAST_ODDS:
         curve = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
         change = np.interp(level_times(1), level_times(1, TIMES), curve - np.log(np.exp(curve).mean()))
-        evened = Picture(fast / np.exp(np.interp(np.arange(len(x)), level_times(len(x)), change) / 2))
+        evened = FloorFeatures(fast / np.exp(np.interp(np.arange(len(x)), level_times(len(x)), change) / 2))
     features, reference = evened.along_frequency()
     in_bands = finder.read("bands", features[None])
     shape = in_bands.curve[0] if in_bands.odds[0] < _LEAST_ODDS else np.full(len(BANDS), in_bands.constant[0])
     shape = shape.astype(float) + reference
     if changing:
-        change = _sharpened(change, picture.level_in(np.exp(shape), len(change)))
+        change = _sharpened(change, given.level_in(np.exp(shape), len(change)))
     continuum = evened.continuum()
     envelope = evened.envelope() if with_envelope else continuum
     signal = evened.mean_power() - envelope
-    return Excerpt(shape, change, continuum, envelope, signal, variance, max(fast_variance, 0.6 * variance))
+    return FloorEstimate(shape, change, continuum, envelope, signal, variance, max(fast_variance, 0.6 * variance))
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:
