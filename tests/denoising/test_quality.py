@@ -35,7 +35,9 @@ def told_wiener(clean, noisy):
 )
 def test_lead_over_a_told_wiener_filter(clean, kind, lead):
     noisy = signals.add_noise(clean, 5, kind, seed=1)
-    cleaned = sw.denoise(noisy, noise="coloured" if kind in ("correlated", "pink") else None).signal
+    cleaned = sw.denoise(
+        noisy, noise="coloured" if kind in ("correlated", "pink") else None, spikes=kind == "impulsive" or None
+    ).signal
     assert snr(clean, cleaned) > snr(clean, told_wiener(clean, noisy)) + lead
 
 

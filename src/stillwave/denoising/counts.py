@@ -72,7 +72,7 @@ def _around(trace: Trace, number: Array, rate: Array) -> Trace:
 
 def _as_trace(like: Trace, root: Array, variance: float) -> Trace:
     scale = Scale.of(root)
-    noise = np.sqrt(variance) / (scale.spread or 1) * white_sample()
+    noise = np.sqrt(variance + np.finfo(float).eps) / (scale.spread or 1) * white_sample()
     return replace(like, samples=scale.apply(root), scale=scale, noise=noise, named_noise="counts")
 
 

@@ -11,6 +11,9 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import check_count, check_number
 from stillwave.denoising.whitened import WhiteNoiseMethod
 
+_ORDERS = (1, 2, 3, 5)
+_FIRST_CUTOFF = 0.05  # above which the ends are first looked at
+
 
 @dataclass(frozen=True)
 class Smooth(WhiteNoiseMethod):
@@ -56,15 +59,15 @@ class Smooth(WhiteNoiseMethod):
             return float((1 - passed) ** 2 @ energy + 2 * passed @ counts)
 
         cutoffs = [self.cutoff] if self.cutoff else np.geomspace(0.25 / n, 4, 80).tolist()
-        stopped = np.ones(n)
+        stopped = 1 - gain(np.arange(n), self.cutoff or _FIRST_CUTOFF, max(_ORDERS))
         for _ in range(2):  # each of the filter and the polynomial is fitted to what the other leaves
             cosines = _less_fit(given, polynomial, stopped)
             energy = np.add.reduceat(cosines**2, edges[:-1])
-            cutoff, order = min(product(cutoffs, [self.order] if self.order else (1, 2, 3, 5)), key=risk)
+            cutoff, order = min(product(cutoffs, [self.order] if self.order else _ORDERS), key=risk)
             stopped = 1 - gain(np.arange(n), cutoff, order)
         smoothed = y - fft.idct(_less_fit(given, polynomial, stopped) * stopped, norm="ortho")
         return smoothed.astype(np.float32), {"cutoff": cutoff, "order": order}
 
 
 def _less_fit(values: Array, basis: Array, weights: Array) -> Array:
-    return values - np.linalg.lstsq((basis * weights) @ basis.T, (basis * weights) @ values)[0] @ basis
+    return values - np.linalg.lstsq((basis * weights).T, values * weights)[0] @ basis
