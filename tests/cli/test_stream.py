@@ -1,9 +1,12 @@
+import errno
 import io
 import os
+import shlex
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +16,10 @@ from hypothesis import strategies as st
 
 import stillwave as sw
 from stillwave.cli import main
+from stillwave.cli.lines import TextPipe
+from stillwave.cli.pipes import Source
+from stillwave.cli.pump import Plan, pump
+from stillwave.io.formats import Hints
 
 HEARD = np.random.default_rng(0).uniform(-0.3, 0.3, 1500)
 
@@ -191,3 +198,35 @@ def test_any_bytes_give_as_many_lines_as_came(stillwave, rest, start, piece):
     content = start + rest + b"\n"
     ran = stillwave("stream --reference 1 --channels 0 --taps 2", content, piece)
     assert (ran.status in (0, 2), ran.raw.count(b"\n")) == (True, content.count(b"\n"))
+
+
+def test_a_stream_takes_the_schema_that_is_given(stillwave, mic):
+    coded = np.where(np.arange(1500) % 100 == 50, 0.25, mic)
+    text = "mic,wann,ref\n" + "".join(f"{x},{i / 50},{u}\n" for i, (x, u) in enumerate(zip(coded, HEARD, strict=True)))
+    ran = stillwave("stream --reference ref --taps 4 --time wann --na-values 0.25", text.encode())
+    expected = sw.adaptive.RLS(4).process(np.where(coded == 0.25, np.nan, coded), HEARD)
+    np.testing.assert_array_equal(
+        np.loadtxt(ran.out.split()[1:], delimiter=",")[:, 0], np.nan_to_num(expected, nan=0.25)
+    )
+
+
+def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_path):
+    class Gone(io.BytesIO):
+        def write(self, content):
+            if self.tell() > 100:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return super().write(content)
+
+    lines = iter(f"{x},{u}\n".encode() for x, u in zip(mic, HEARD, strict=True))
+    source = SimpleNamespace(read1=lambda size: next(lines, b""))
+    plan = Plan("1", None, None, {}, 4, None, None, 4096, str(tmp_path / "f.npz"), {})
+    with pytest.raises(BrokenPipeError):
+        pump(TextPipe(Source(source), Gone(), Hints(), 2, 1, eager=False), plan, plan.prototype())
+    assert sw.load(tmp_path / "f.npz").taps == 4
+
+
+def test_the_command_that_inspect_suggests_runs_for_a_name_with_a_dash(stillwave, noisy):
+    noisy("-in.csv")
+    shown = stillwave(["inspect", "--na-values=-9", "--time", "time (s)", "--", "-in.csv"]).out
+    assert "time (time), a (signal), b (signal), marker (left as it is), tag (text)" in shown
+    assert stillwave(shlex.split(shown.partition("to treat it: stillwave")[2])).status == 0
