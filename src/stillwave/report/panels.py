@@ -59,8 +59,8 @@ class Panel:
 
     @cached_property
     def lost(self) -> float:
-        """The share of the power that was removed. Hum that is out of step with the rest can make it exceed 1."""
-        return self.removed_rms and min((self.removed_rms / (deviation(self.trace("before")) or np.inf)) ** 2, 1)
+        """The removed part's share of the power in both parts, as the summary gives it."""
+        return self.removed_rms and float(self.removed_rms / np.hypot(self.removed_rms, deviation(self.samples))) ** 2
 
     @property
     def interest(self) -> float:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.denoising.auto.candidates import blender_input
@@ -36,18 +35,7 @@ class Auto(WhiteNoiseMethod):
     pools_channels = True
 
     def run(self, group: Sequence[Trace]) -> list[Estimate]:
-        return clean_together(group, self._apart)
-
-    def _apart(self, traces: Sequence[Trace]) -> list[Estimate]:
-        """Short channels go side by side on the cores. A long one fills them with its own pieces."""
-        if len(traces) < 2 or len(traces[0].samples) > _PIECE:
-            return super().run(traces)
-
-        def one(index: int) -> Estimate:
-            with progress.part(index, len(traces)):
-                return self.estimate(traces[index])
-
-        return in_threads(one, range(len(traces)))
+        return clean_together(group, super().run)
 
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
         return self.filter_rows(y[None])[0]
