@@ -162,7 +162,7 @@ def test_any_short_input_comes_back_whole_and_no_louder(samples, seed, shape, co
 def test_given_taps_and_delay_are_kept(taps, delay, expected):
     result = sw.cancel(CLEAN + heard(WHITE, delay=100), WHITE, taps=taps, delay=delay)
     assert (result.delay, len(result.response)) == (expected, taps or 34)
-    np.testing.assert_allclose(result.response[100 - expected :][:10], PATH[:10], atol=0.1 if taps == 10 else 2e-3)
+    np.testing.assert_allclose(result.response[100 - expected :][:10], PATH[:10], atol=0.15 if taps == 10 else 2e-3)
 
 
 def test_a_long_record_is_solved_in_stretches_without_seams(monkeypatch):

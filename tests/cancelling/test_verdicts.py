@@ -23,7 +23,7 @@ def test_a_slow_plant_is_explained_and_the_response_tells_how(seed):
     level, inflow = slow_plant(seed)
     result = sw.cancel(level, inflow)
     assert np.var(result.signal) < 0.1 * np.var(level)
-    rebuilt = np.convolve(inflow, result.response)[-result.delay :][:1200]
+    rebuilt = np.pad(np.convolve(inflow, result.response), 1200)[1200 - result.delay :][:1200]
     assert np.std((rebuilt - result.removed)[300:-100]) < 1e-3 * np.std(level)
 
 

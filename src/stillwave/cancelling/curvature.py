@@ -38,6 +38,10 @@ class Curvature:
         self.diagonal = np.einsum("fbrbr->brf", matrix).real.astype(float)
         self._matrix = matrix.reshape(bins, functions * count, -1)
 
+    def rescale(self, factor: float) -> None:
+        """All weights have grown by `factor`."""
+        self.own, self.diagonal, self._matrix = factor * self.own, factor * self.diagonal, factor * self._matrix
+
     def times(self, coefficients: Array) -> Array:
         spectra = self.fourier.forward(single(coefficients))
         columns = np.ascontiguousarray(spectra.reshape(-1, len(self._matrix)).T)[..., None]
@@ -56,10 +60,11 @@ class Curvature:
         fixed, cost = (np.exp((shares * np.log(part + 1e-300)).sum(0)) for part in (fixed, cost))
         return fixed, cost
 
-    def solve(self, right: Array, prior: Array, tolerance: float = 1e-3) -> Array:
+    def solve(self, right: Array, prior: Array, tolerance: float = 1e-3, negligible: float = 0.01) -> Array:
         """The h in (matrix + 1/prior) h = right, by conjugate gradients on h/√prior.
 
-        The preconditioner groups the taps by their prior, and takes each group as stationary.
+        The preconditioner groups the taps by their prior, and takes each group as stationary. It stops once the
+        deviance still to be gained is `negligible`, or has fallen to the share `tolerance`.
         """
         root = np.sqrt(prior)
         levels, shares = _levels(prior)
@@ -78,7 +83,7 @@ class Curvature:
         size = np.vdot(rest, direction).real
         enough = tolerance * size
         for _ in range(int(np.clip(_EFFORT // prior.size, 10, 50))):
-            if size <= max(enough, 0.01):
+            if size <= max(enough, negligible):
                 break
             image = operator(direction)
             step = size / np.vdot(direction, image).real

@@ -8,20 +8,21 @@ along the taps times a size for each function of time, follows MacKay's evidence
 from copy import copy
 
 import numpy as np
-from scipy.ndimage import convolve1d, uniform_filter1d
+from scipy.ndimage import convolve1d
 
 from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.curvature import Curvature
-from stillwave.cancelling.frames import excerpt, local_variance
+from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import PREDICTED
 from stillwave.cancelling.search import best_run
-from stillwave.cancelling.weighting import Plane, centred, deviance
+from stillwave.cancelling.weighting import Plane, Samples, centred, deviance
 from stillwave.core.arrays import Array
 from stillwave.dsp.stft import power
 
 PRICE = 2.5
 """What a degree of freedom must take off the deviance. Pure chance takes off a little over 1."""
-_CONVINCING = 40.0
+_CONVINCING, _CLEAR = 40.0, 5.0  # deviance, for a path and for one tap
+_MARGINS = (0, 2, 16, 128, 1024)  # taps
 _LONGEST_STEP = 1e4  # the model sees no curvature where the middle lag meets only silence, and its step would overflow
 
 
@@ -31,8 +32,8 @@ class Fit:
     convolution: Convolution
     _weights: Array
 
-    def __init__(self, x: Array, known: Array, references: References) -> None:
-        self.x, self.known, self.references = x, known, references
+    def __init__(self, x: Array, known: Array, references: References, weighing: type[Samples] = Plane) -> None:
+        self.x, self.known, self.references, self.weighing = x, known, references, weighing
         self._caution = 10.0
         self.span = Span(0, 0)
         self.coefficients = np.zeros((1, len(references.rows), 0), np.promote_types(x.dtype, float))
@@ -46,6 +47,12 @@ class Fit:
     def functions(self) -> int:
         return len(self.coefficients)
 
+    def weighted(self) -> "Fit":
+        """A copy that weighs its cells from the next `reshape` on."""
+        fit = copy(self)
+        fit.weighing = Plane
+        return fit
+
     def interference(self) -> Array:
         return self.convolution.apply(self.coefficients)
 
@@ -53,7 +60,7 @@ class Fit:
         return centred(self.x - self.interference(), self.known)
 
     def weighted_residual(self) -> Array:
-        return self.plane.adjoint(self._cells * self._weights)
+        return self.plane.adjoint(self.cells * self._weights)
 
     def reshape(self, span: Span, functions: int | None = None, final: bool = False) -> None:
         """Go on with other lags or another number of functions of time, keeping what still applies."""
@@ -76,25 +83,27 @@ class Fit:
         fresh = unexplained / max(added, 1) / self._envelope.sum()
         self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
         self.span, self.unexplained = span, unexplained
-        self.plane = Plane(residual, self.known & self._heard(), span.taps if final else 0, functions)
-        self._cells = self.plane.cells(residual)
+        self.plane = self.weighing(residual, self.known & self._heard(), span.taps if final else 0, functions)
+        self.cells = self.plane.cells(residual)
         self._last: list[tuple[Array, Array]] = []
-        self._weigh()
+        self._weights = self.plane.weights(self.cells, self._caution)
 
     def improve(self, rounds: int = 8) -> None:
         """Newton steps on the modelled curvature, each with an exact line search and new weights, until they settle."""
-        wary = False
+        wary, flat = False, self.weighing is Samples
         for done in range(rounds):
-            if done % 2 == 0 or self._caution or wary:
+            if not done or (not flat and (done % 2 == 0 or self._caution or wary)):
                 self.measure_curvature()
-            wary = self._caution > 0
-            if self._step() < 0.5 * (1 + self.freedom) and not wary:
+            wary, before = self._caution > 0 and not flat, self._weights
+            moved = self._step()
+            if flat:
+                self.curvature.rescale(float(self._weights / before))
+            if moved < 0.5 * (1 + self.freedom) and not wary:
                 break
 
     def measure_curvature(self) -> None:
         middle = self.span.first + int(np.average(np.arange(self.span.taps), weights=self._envelope.sum(0)))
-        cells = self.plane.cells(self.references.between(-middle, len(self.x) - middle))
-        weighted = self.plane.frames.inverse(cells * np.sqrt(self._weights), len(self.x))
+        weighted = self.plane.whitened(self.references.between(-middle, len(self.x) - middle), self._weights)
         self.curvature = Curvature(weighted, self.convolution)
 
     @property
@@ -120,20 +129,24 @@ class Fit:
         # How much of the residual each tap explains, less what chance would.
         gains = (power(h) / (prior * np.maximum(1 - fixed, 1e-12)) - 2 * fixed).sum((0, 1)) - 0.5
         first, stop = best_run(np.minimum(gains, 1e6), int(gains.argmax()))
-        clear = first + np.flatnonzero(gains[first:stop] > 5)
+        clear = first + np.flatnonzero(gains[first:stop] > _CLEAR)
         if not clear.size:
             return None
-        # Taps that are each uncertain may still be needed together, so each cut is tried on the model.
         lags = np.arange(self.span.taps)
-        for margin in (0, 2, 6, 20):
-            first, stop = max(int(clear[0]) - margin, 0), min(int(clear[-1]) + 1 + margin, self.span.taps)
+
+        def enough(first: int, stop: int) -> bool:
+            """Taps that are each uncertain may be needed together, so a cut is tried on the model."""
             inside = (lags >= first) & (lags < stop)
-            lost = h * ~inside
-            narrow = np.where(inside, prior, 1e-6 * prior.min())
-            change = inside * self.curvature.solve(inside * self.curvature.times(lost), narrow, 1e-6) - lost
-            if np.vdot(change, self.curvature.times(change)).real < 10 + 4 * fixed[..., ~inside].sum():
-                return Span(self.span.first + first, self.span.first + stop)
-        return None
+            lost, narrow = h * ~inside, np.where(inside, prior, 1e-6 * prior.min())
+            allowed = _CLEAR + 1.5 * fixed[..., ~inside].sum()
+            change = inside * self.curvature.solve(inside * self.curvature.times(lost), narrow, 0, allowed / 50) - lost
+            return bool(np.vdot(change, self.curvature.times(change)).real < allowed)
+
+        start, end, taps = int(clear[0]), int(clear[-1]) + 1, self.span.taps
+        if not enough(start, end):
+            start = next((start - m for m in _MARGINS if m < start and enough(start - m, taps)), 0)
+            end = next((end + m for m in _MARGINS[1:] if end + m < taps and enough(start, end + m)), taps)
+        return Span(self.span.first + start, self.span.first + end)
 
     def _heard(self) -> Array:
         """The samples of x whose whole path lies on recorded reference, or all of them if those are few."""
@@ -150,10 +163,10 @@ class Fit:
         direction /= max(np.linalg.norm(direction) / _LONGEST_STEP, 1)
         steps = [(direction, self.plane.cells(self.convolution.apply(direction))), *self._last]
         self._caution = self._caution / 20 if self._caution > 0.1 else 0.0
-        before = self._cells
+        before = self.cells
         self._descend(steps, prior)
         self._learn_prior(h + direction)
-        self._last = [(self.coefficients - h, before - self._cells)]
+        self._last = [(self.coefficients - h, before - self.cells)]
         return self.plane.inner(self._last[0][1] * self._weights, self._last[0][1])
 
     def _descend(self, steps: list[tuple[Array, Array]], prior: Array) -> None:
@@ -161,7 +174,7 @@ class Fit:
         bends, slopes = np.empty((len(steps), len(steps))), np.empty(len(steps))
         for i, (change, cells) in enumerate(steps):
             weighted = cells * self._weights
-            slopes[i] = self.plane.inner(weighted, self._cells) - np.vdot(change, self.coefficients / prior).real
+            slopes[i] = self.plane.inner(weighted, self.cells) - np.vdot(change, self.coefficients / prior).real
             for j, (other, other_cells) in enumerate(steps[: i + 1]):
                 bends[i, j] = bends[j, i] = (
                     self.plane.inner(weighted, other_cells) + np.vdot(change, other / prior).real
@@ -169,19 +182,8 @@ class Fit:
         lengths = np.linalg.solve(bends + np.diag(1e-4 * np.diag(bends) + 1e-12), slopes)
         for length, (change, cells) in zip(lengths.tolist(), steps, strict=True):
             self.coefficients = self.coefficients + length * change
-            self._cells = self._cells - length * cells
-        self._weigh()
-
-    def _weigh(self) -> None:
-        """Each variance leans on its frequency's mean. It does so at first, since sharp weights from a poor fit would
-        hold on to that fit, and for good where the variances differ no more than those of steady noise.
-        """
-        variance = local_variance(self._cells, self.plane.frames.hop)
-        usual = variance.mean(0)
-        some = variance[1 : -1 : 1 + len(variance) // 256]
-        unsteady = uniform_filter1d(np.log(some.mean(0)) - np.log(some).mean(0), 9)
-        leaning = np.float32(self._caution) + (0.15 / np.maximum(unsteady, 0.1)) ** 4
-        self._weights = (1 + leaning) / (variance + leaning * usual)
+            self.cells = self.cells - length * cells
+        self._weights = self.plane.weights(self.cells, self._caution)
 
     def _learn_prior(self, h: Array) -> None:
         fixed = self.curvature.determined(self.prior)[0]

@@ -5,7 +5,8 @@ import numpy as np
 from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, Problem
-from stillwave.cancelling.search import find_span, own_span
+from stillwave.cancelling.search import Correlation, above_chance, find_span, own_span
+from stillwave.core.arrays import Array
 from stillwave.dsp.stft import power
 
 
@@ -20,18 +21,37 @@ class Lags:
         self._fixed = self._taps is not None and self._delay is not None
         self._all = Span(-samples // 2, samples // 2)
         self.near, self.periodic = own_span(fit.references, samples)
-        self._lost = False
+        self._lost, self._correlation = False, Correlation(fit.references, samples)
+        self.single: Span | None = None
+        """The one lag that explains most, once it is known, unless the user has chosen the lags."""
 
     def first(self, fit: Fit) -> Span:
         if self._delay is not None:
-            return self._allowed(Span(self._delay, self._delay + self.near.taps))
+            return self.allowed(Span(self._delay, self._delay + self.near.taps))
         if not self.periodic and (found := find_span(fit.x, fit.references, self._all, self._most)):
-            return self._allowed(_padded(found), found)
+            return self.padded(found)
         self._lost = self.periodic
         return self.nearest()
 
+    def covering(self, left: Array, span: Span) -> Span | None:
+        """`span` with all the lags near it at which `left` goes with the references, or None if that is no wider."""
+        if self.periodic or (self._fixed and span.taps):
+            return None
+        scores = self._correlation.scores(left)
+        zero, peak = len(scores) // 2, int(scores.argmax())
+        lags = np.flatnonzero(above_chance(scores, self._most // 4)) - zero
+        core = span if span.taps else Span(peak - zero, peak - zero + 1)
+        if not span.taps and not self._taps and self._delay is None:
+            self.single = core
+        lags = lags[(lags >= core.stop - self._most) & (lags < core.first + self._most)]
+        if not lags.size:
+            return None
+        found = Span(int(lags[0]), int(lags[-1]) + 1) | core
+        wider = self.padded(found, core)
+        return wider if found != span and wider.taps > span.taps else None
+
     def nearest(self) -> Span:
-        return self._allowed(self.near, Span(0, 1))
+        return self.allowed(self.near, Span(0, 1))
 
     def far(self, span: Span) -> bool:
         """Whether the search chose `span` away from the lags round zero."""
@@ -49,15 +69,15 @@ class Lags:
         if not found:
             return span
         if not fit.convincing:
-            return self._allowed(_padded(found), found)
-        return self._allowed(span | _padded(found | span), span) if (found | span).taps < 2 * self._most else span
+            return self.padded(found)
+        return self.padded(found | span, span) if (found | span).taps < 2 * self._most else span
 
     def adjusted(self, fit: Fit) -> Span:
         """Wider where the path runs up to an end of the span, and narrower where that saves much."""
         span, needed = fit.span, fit.needed()
         if self._fixed or needed is None:
             return span
-        wanted, margin = self._allowed(_padded(needed), needed), 1 + needed.taps // 32
+        wanted, margin = self.padded(needed), 1 + needed.taps // 32
         cramped = needed.first - margin < span.first or needed.stop + margin > span.stop
         return wanted if 3 * wanted.taps < 2 * span.taps or (cramped and not self.periodic) else span
 
@@ -65,20 +85,20 @@ class Lags:
         """No more than the path needs, or else the given number of taps where they hold most of it."""
         needed = fit.needed() or fit.span
         if self._fixed or not self._taps:
-            return self._allowed(needed, needed)
+            return self.allowed(needed, needed)
         if needed.taps <= self._taps:
             return Span(needed.first, needed.first + self._taps)
         energy = np.cumsum(np.r_[0, power(fit.coefficients).sum((0, 1))])
         first = fit.span.first + int(np.argmax(energy[self._taps :] - energy[: -self._taps]))
         return Span(first, first + self._taps)
 
-    def _allowed(self, span: Span, core: Span | None = None) -> Span:
+    def padded(self, span: Span, core: Span | None = None) -> Span:
+        """With room for what was too weak to show, most of it for the tail."""
+        return self.allowed(Span(span.first - 8 - span.taps // 16, span.stop + 8 + span.taps // 2), core or span)
+
+    def allowed(self, span: Span, core: Span | None = None) -> Span:
         """`span` at the length and delay that are allowed. What must go is cut from around `core`, or off its end."""
         first = span.first if self._delay is None else self._delay
         if self._delay is None and core and span.taps > self._most:
             first = max(first, core.first - max(self._most - core.taps, 0) // 4)
         return Span(first, first + ((self._fixed and self._taps) or int(np.clip(span.stop - first, 1, self._most))))
-
-
-def _padded(span: Span) -> Span:
-    return Span(span.first - 8 - span.taps // 16, span.stop + 8 + span.taps // 4)

@@ -148,4 +148,6 @@ def _extended(rows: Array) -> References:
 
 def _predicted(row: Array) -> Array:
     recent = row[-_PREDICTED_FROM:].astype(np.promote_types(row.dtype, float))
-    return forecast(recent, min(_ORDER, len(recent) // 4), PREDICTED).astype(row.dtype)
+    ahead, peak = forecast(recent, min(_ORDER, len(recent) // 4), PREDICTED), np.abs(recent).max()
+    # A sharp model, struck by an abrupt end, rings far louder than the record ever was.
+    return (ahead * np.logical_and.accumulate(np.abs(ahead) < 2 * peak)).astype(row.dtype)

@@ -11,8 +11,40 @@ from stillwave.dsp.stft import Fourier, power
 
 _CHANCE = 3.0  # a lag must score this much to add to a run
 _CLEAR = 45.0  # and the best few lags this much together
+_FALSE_ALARMS = 1e-3
 _PERIODIC = 0.9
 _COARSE = 256
+
+
+class Correlation:
+    """Of any signal with the whitened references, at every lag at once. Lags wrap round."""
+
+    def __init__(self, references: References, samples: int) -> None:
+        real = references.rows.dtype.kind != "c"
+        self._fourier = Fourier(fft.next_fast_len(samples, real), real)
+        spectra = self._fourier.forward(references.between(0, samples))
+        level = np.abs(uniform_filter1d(power(spectra), 32))
+        self._whitened = spectra.conj() / np.sqrt(level + 1e-3 * level.mean() + 1e-30)
+
+    def scores(self, values: Array) -> Array:
+        """The squares, summed over the references, with lag 0 in the middle."""
+        spectrum = self._fourier.forward(values)
+        return fft.fftshift(sum(power(self._fourier.inverse(spectrum * row)) for row in self._whitened))
+
+
+def above_chance(scores: Array, widest: int) -> Array:
+    """True where the mean of `scores`, over a run of any width, is more than chance gives at so many places."""
+    found, width = np.zeros(len(scores), bool), 1
+    while width <= widest and len(scores) >= 16:
+        # Wilson and Hilferty's cube root makes a mean of squares about normal.
+        some = np.sort(scores[:: 1 + len(scores) // 1024])
+        middle, upper = np.cbrt(some[[len(some) // 2, len(some) * 5 // 6]])
+        bar = middle + (upper - middle) * np.sqrt(2 * np.log(len(scores) / _FALSE_ALARMS))
+        high = scores > bar**3
+        found[: len(scores) * width] |= np.repeat(high, width)
+        rest = np.where(high, upper**3, scores)  # or a wider run would stand out for what is already found
+        scores, width = rest[: len(rest) // 4 * 4].reshape(-1, 4) @ np.ones(4, rest.dtype), 4 * width
+    return found
 
 
 def find_span(

@@ -1,7 +1,7 @@
 """The `cancel` verb."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -12,34 +12,18 @@ from stillwave.adaptive.filter import MOST_REFERENCES
 from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.matching import match
 from stillwave.cancelling.problem import MOST_CURVATURE, MOST_TAPS, CancelMethod, Problem, Solution, pose
+from stillwave.cancelling.result import Cancelled
 from stillwave.cancelling.summary import UNEXPLAINED, reduction, summarise
 from stillwave.cancelling.table import KINDS, METHODS
 from stillwave.core import progress
-from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.kinds import Kind
 from stillwave.core.notes import Option
 from stillwave.data.containers import Names, NaValues, Signals, unpack
 from stillwave.data.recording import Recording
-from stillwave.data.results import Cleaned, Removal, merge
+from stillwave.data.results import Removal, merge
 
 _FEWEST_SAMPLES = 16
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Cancelled(Cleaned):
-    """For a fixed path, `removed[n]` is the sum over k of `response[k] * reference[n - delay - k]`, offsets aside."""
-
-    response: Array = field(repr=False)
-    """The path's taps in units of x per unit of the reference, at the rate of x.
-
-    An axis of references comes before the taps where there are several, and one of channels before that likewise.
-    """
-    delay: int
-    """The lag of the first tap in samples: positive where the reference comes first."""
-    reference_names: tuple[str, ...]
-    """The name of each reference, in the order of `response`. Those of an array are their positions."""
-    _reference: Signals = field(repr=False)
 
 
 def cancel(
@@ -95,7 +79,8 @@ def cancel(
     """
     signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
     own_rate, own_axis = None if isinstance(reference, Recording) else fs, _time_axis(reference, axis)
-    heard = unpack(reference, own_rate, own_axis, "reference", na_values=na_values).readings("the reference")
+    heard = unpack(reference, own_rate, own_axis, "reference", na_values=na_values)
+    heard = heard.readings("the reference", heard_in=signals.rows)
     check_count("the number of references", len(heard.rows), 1, MOST_REFERENCES)
     shortest = min(len(row) for row in signals.rows)
     if shortest < _FEWEST_SAMPLES:
@@ -171,6 +156,7 @@ def _result(signals: Signals, heard: Signals, solutions: list[Solution], method:
         delay=delay,
         reference_names=tuple(heard.names),
         _reference=heard,
+        _rows=[(row, removal.removed) for row, removal in zip(signals.rows, removals, strict=True)],
         method=method,
         summary=summarise(signals, removals),
         **fields,

@@ -1,5 +1,7 @@
 """Whether a fit holds on data that it was not fitted to."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
@@ -15,6 +17,8 @@ _BEYOND_DOUBT = 20.0  # deviance for each degree of freedom; unrelated recording
 _HELD = 10.0  # deviance that each half must lose
 _ALIKE = 0.6  # the correlation of the halves' estimates; below a third, the whole fit would do harm
 _BLOCKS = 8
+DECISIVE = 0.5
+"""A fit that leaves less than this share of the power needs no other merit."""
 _ORDER, _WINDOWS = 4, 8192  # of the whitening, and how many it is fitted to
 _RANGE = 1e-3  # of the strongest frequency; weaker ones hold mostly what leaks from a block's ends
 
@@ -28,17 +32,33 @@ def holds(fit: Fit) -> bool:
     """Whether a fit of this shape to every other block makes the blocks between them likelier, and the reverse."""
     if not fit.convincing or beyond_doubt(fit):
         return fit.convincing
-    even = np.arange(len(fit.x)) * max(_BLOCKS, 4 * fit.functions) // len(fit.x) % 2 == 0
     estimates = []
-    for half in (even, ~even):
-        trial = Fit(fit.x, fit.known & half, fit.references)
-        trial.reshape(fit.span, fit.functions)
-        trial.improve(6)
-        estimates.append(centred(trial.interference(), fit.known))
-        if _gain(fit, estimates[-1], fit.known & ~half) < _HELD:
+    for unseen, estimate in held_out(fit, 2):
+        estimates.append(centred(estimate, fit.known))
+        if _gain(fit, estimates[-1], fit.known & unseen) < _HELD:
             return False
     # One shared line can make the rest likelier while the bulk of what goes is chance, in which the halves differ.
     return bool(np.vdot(*estimates).real > _ALIKE * power(np.array(estimates)).sum() / 2)
+
+
+def held_out(fit: Fit, folds: int) -> Iterator[tuple[Array, Array]]:
+    """For each fold, its blocks, and the interference that a fit of this shape to all the other blocks finds."""
+    fold = np.arange(len(fit.x)) * max(_BLOCKS * folds // 2, 4 * fit.functions) // len(fit.x) % folds
+    for unseen in fold == np.arange(folds)[:, None]:
+        trial = Fit(fit.x, fit.known & ~unseen, fit.references, fit.weighing)
+        trial.reshape(fit.span, fit.functions)
+        trial.improve(6)
+        yield unseen, trial.interference()
+
+
+def improves(before: Array, after: Array, known: Array, freedom: float = 0.0) -> bool:
+    """Whether a residual is better than that of a weighted fit with so much `freedom`: smaller and likelier, or halved.
+
+    Smaller is not enough. A reference that hears a little of the signal predicts it too, through a long path of high
+    gain, but that fills the signal's quiet cells with the reference's own noise.
+    """
+    share = power(after).sum() / power(before).sum()
+    return bool(share < DECISIVE or (share < 1 and deviance(after, known) < deviance(before, known) + 2 * freedom))
 
 
 def agreement(blocks: Array, predicted: Array) -> float:

@@ -8,11 +8,36 @@ from scipy.ndimage import uniform_filter1d
 from stillwave.cancelling.frames import framing, local_variance
 from stillwave.core.arrays import Array
 
-_SIZES = (32, 128, 512, 2048, 8192)
+_SIZES = (8, 32, 128, 512, 2048, 8192)  # the shortest finds the quiet between sudden events
 _PIECE = 16384
 
 
-class Plane:
+class Samples:
+    """The plane of plain least squares: each known sample is a cell, and all weigh alike."""
+
+    size = 1
+
+    def __init__(self, residual: Array, known: Array, taps: int = 0, functions: int = 1) -> None:
+        self._known = known
+
+    def cells(self, values: Array) -> Array:
+        return centred(values, self._known)
+
+    def adjoint(self, cells: Array) -> Array:
+        return cells
+
+    def inner(self, a: Array, b: Array) -> float:
+        return float(np.vdot(a, b).real)
+
+    def weights(self, cells: Array, caution: float) -> Array:
+        return np.float32(np.count_nonzero(self._known) / (self.inner(cells, cells) + 1e-11 * len(cells)))
+
+    def whitened(self, values: Array, weights: Array) -> Array:
+        """`values` with each cell scaled by the root of its weight."""
+        return self.cells(values) * np.sqrt(weights)
+
+
+class Plane(Samples):
     """Pre-emphasis, then frames of the size in which `residual` is likeliest. Gaps and ends are left out.
 
     Without the pre-emphasis a wandering baseline would leak into every cell of a short frame. Given the `taps` of a
@@ -54,6 +79,20 @@ class Plane:
             total = 2 * total - float(sum(a[:, edge].real @ b[:, edge].real for edge in (0, -1)))
         return total / self.size
 
+    def weights(self, cells: Array, caution: float) -> Array:
+        """Each variance leans on its frequency's mean. It does so at first, since sharp weights from a poor fit would
+        hold on to that fit, and for good where the variances differ no more than those of steady noise.
+        """
+        variance = local_variance(cells, self.frames.hop)
+        usual = variance.mean(0)
+        some = variance[1 : -1 : 1 + len(variance) // 256]
+        unsteady = uniform_filter1d(np.log(some.mean(0)) - np.log(some).mean(0), 9)
+        leaning = np.float32(caution) + (0.15 / np.maximum(unsteady, 0.1)) ** 4
+        return (1 + leaning) / (variance + leaning * usual)
+
+    def whitened(self, values: Array, weights: Array) -> Array:
+        return self.frames.inverse(self.cells(values) * np.sqrt(weights), len(self._mask))
+
     def deviance(self, residual: Array) -> float:
         return _deviance(self._emphasised(residual), self.size)
 
@@ -91,8 +130,11 @@ def centred(values: Array, known: Array) -> Array:
 
 
 def _deviance(values: Array, size: int) -> float:
-    """Twice the negative log likelihood of `values` as Gaussian cells of differing variance, but for a constant."""
-    return len(values) * float(np.log(_inner_variances(values, size)).mean(dtype=float))
+    """Twice the negative log likelihood of `values` as Gaussian cells of differing variance, but for a constant.
+
+    Each frame has a price, since the variances of short ones follow chance more closely.
+    """
+    return len(values) * (float(np.log(_inner_variances(values, size)).mean(dtype=float)) + 0.5 / size)
 
 
 def _inner_variances(values: Array, size: int) -> Array:

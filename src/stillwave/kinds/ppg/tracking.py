@@ -3,6 +3,7 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.dsp.viterbi import viterbi
 from stillwave.kinds.ppg.model import Solved
 
 RATES = np.arange(36.0, 221.0)
@@ -21,7 +22,9 @@ def follow(others: Solved, sizes: Array, fs: float) -> Array:
     first = _evidence(others, RATES / 60 / fs, sizes)
     second = _evidence(others, RATES / 30 / fs, _SECOND_POWER * sizes)
     second[:, np.greater(RATES / 30, 0.45 * fs)] = 0  # it would alias
-    return RATES[_likeliest_path(first + _SECOND_WEIGHT * second)]
+    changes = np.abs(RATES - RATES[:, None])
+    steps = -3 * np.log1p((changes / _STEP) ** 2 / 5) - changes / 10  # heavy tails: a heart can speed up quickly
+    return RATES[viterbi(first + _SECOND_WEIGHT * second, steps)]
 
 
 def _evidence(others: Solved, cycles: Array, sizes: Array) -> Array:
@@ -33,18 +36,3 @@ def _evidence(others: Solved, cycles: Array, sizes: Array) -> Array:
     seen = sizes[:, None] * sum((others.pulls[..., 0] @ wave) ** 2 for wave in waves) / 2
     visible = sizes[:, None] * np.maximum(sum((others.inverses @ wave * wave).sum(1) for wave in waves) / 2, 0)
     return _SATURATION * np.log1p(seen / (1 + visible) / _SATURATION) - np.log1p(visible) / 2
-
-
-def _likeliest_path(scores: Array) -> list[int]:
-    """Viterbi's recursion. Steps have heavy tails, since a heart can speed up quickly."""
-    changes = np.abs(RATES - RATES[:, None])
-    steps = -3 * np.log1p((changes / _STEP) ** 2 / 5) - changes / 10
-    best, sources = scores[0], []
-    for row in scores[1:]:
-        ways = best + steps
-        sources.append(ways.argmax(1))
-        best = ways.max(1) + row
-    path = [int(best.argmax())]
-    for source in reversed(sources):
-        path.append(int(source[path[-1]]))
-    return path[::-1]
