@@ -26,3 +26,19 @@ def test_an_unknown_word_for_the_noise_is_refused_with_the_known_ones(stillwave,
     assert ran.status == 2
     assert "white, coloured, bursts, counts" in ran.err
     assert "leave out --noise counts" in stillwave("denoise a.csv --noise counts").err
+
+
+def test_errors_and_derivatives_are_added_as_columns_and_sigma_is_one(stillwave, tmp_path):
+    time = np.arange(1000) / 10
+    sigma = np.where(time < 50, 0.1, 0.3)
+    height = np.sin(time / 3) + sigma * signals.noise(len(time))
+    pd.DataFrame({"time (s)": time, "height (m)": height, "sd": sigma}).to_csv(tmp_path / "a.csv", index=False)
+    assert stillwave("denoise a.csv --sigma sd --errors --derivative 1").status == 0
+    out = pd.read_csv(tmp_path / "a_clean.csv")
+    assert [*out] == ["time (s)", "height (m)", "sd", "height error (m)", "height derivative 1 (m/s)"]
+    assert np.allclose(out.sd, sigma)
+    assert np.mean(abs(out["height (m)"] - np.sin(time / 3)) < 2 * out["height error (m)"]) > 0.85
+    assert out["height error (m)"].mean() < 0.06
+    assert np.std(out["height derivative 1 (m/s)"] - np.cos(time / 3) / 3) < 0.05
+    assert stillwave("denoise a.csv --sigma 0.2 --channels height --force").out.startswith("Noise 0.2 m, now about")
+    assert "there is no channel 'sdd'" in stillwave("denoise a.csv --sigma sdd --force").err

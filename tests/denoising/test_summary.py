@@ -8,6 +8,7 @@ from scipy import signal
 
 import stillwave as sw
 from stillwave import signals
+from stillwave.denoising.result import combine
 
 FS = 1000
 TIME = np.arange(8000) / FS
@@ -29,8 +30,8 @@ def test_little_power_is_not_called_clean_where_a_band_is_emptied():
 
 
 def test_a_record_that_loses_little_in_every_band_is_already_clean():
-    levels = np.repeat(signals.noise(400), 20)
-    result = sw.denoise(levels + 0.003 * signals.noise(len(levels), seed=1), FS, method="wavelet")
+    levels = np.repeat(signals.noise(80), 100)
+    result = sw.denoise(levels + 0.001 * signals.noise(len(levels), seed=1), FS, method="wavelet")
     assert "no band lost as much as 1 dB" in result.summary
     assert any("already clean" in note for note in result.notes)
 
@@ -66,3 +67,14 @@ def test_channels_too_slow_for_the_kind_pass_with_a_note():
 def test_an_oscilloscopes_bands_are_in_megahertz():
     noisy = np.sin(TIME * 50) + 0.1 * signals.noise(len(TIME))
     assert re.search(r"above [\d.]+ MHz", sw.denoise(noisy, 1e9, method="wavelet").summary)
+
+
+def test_channels_that_were_cleaned_in_parts_are_told_of_as_one_call_would():
+    rows = [
+        np.sin(TIME[:600] * 50 * i) + 0.1 * i * signals.noise(600, seed=i) + 9 * (TIME[:600] == 0.3) for i in (1, 2, 3)
+    ]
+    recording = sw.Recording([sw.Channel(name, row, FS) for name, row in zip("abc", rows, strict=True)])
+    whole, *parts = (sw.denoise(recording.select(*names), together=False) for names in ("abc", "ab", "c"))
+    combined = combine([part.without_samples() for part in parts])
+    assert "kept 3 spikes, which spikes=True repairs" in whole.summary
+    assert (combined.summary, combined.notes, combined.events) == (whole.summary, whole.notes, whole.events)

@@ -14,6 +14,7 @@ from stillwave.dsp.ripple import without_ripple
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST
 
+_APART = 0.9  # cells
 _DEGREE = 5  # of the spline that is differentiated
 
 
@@ -51,12 +52,14 @@ def _derivative(
         return 0 * signal
     x, deviations = scale.apply(signal), np.nan_to_num(deviations) / scale.spread
     for grid in [Grid(rows, rows, 1)] if stamps is None else place(stamps, [bridge(x)]):
-        values = x[grid.rows]
-        means = grid.spread(values)
-        if (known := ~np.isnan(means)).sum() < SHORTEST:
+        known = ~np.isnan(x[grid.rows])
+        positions, cells = grid.positions[known], np.arange(grid.cells[-1] + 1)
+        # A spline through rows that all but coincide would swing far, so those are averaged.
+        points = np.cumsum(np.diff(positions, prepend=positions[:1]) > _APART)
+        if len(counts := np.bincount(points)) < SHORTEST:
             continue
-        centres, cells = grid.spread(grid.positions + 0 * values)[known], np.arange(len(means))
-        even = make_interp_spline(centres, means[known])(cells.clip(centres[0] - 1, centres[-1] + 1))
+        centres, means = (np.bincount(points, each) / counts for each in (positions, x[grid.rows][known]))
+        even = make_interp_spline(centres, means)(cells.clip(centres[0] - 1, centres[-1] + 1))
         local = np.interp(cells, grid.cells, deviations[grid.rows])
         smooth = without_ripple(even, local, density, _rounding(record[grid.rows]) / scale.spread)
         found[grid.rows] = make_interp_spline(cells, smooth, _DEGREE)(grid.positions, order) / grid.step**order

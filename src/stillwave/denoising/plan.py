@@ -19,6 +19,7 @@ from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.known_noise import clean_known
 from stillwave.denoising.method import DenoiseMethod
+from stillwave.denoising.ranges import is_wrapped, unwrapped
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.table import METHODS
 from stillwave.dsp.scaling import Scale
@@ -29,6 +30,13 @@ _STIFF = Note("Removed a stiff baseline; a width in ", Option("drift"), " lets i
 
 def default_method(kind: DenoiseKind) -> DenoiseMethod:
     return resolve_name(kind.job)() if kind.job else METHODS.resolve("auto")[1]
+
+
+def with_angles_unwrapped(signals: Signals) -> Signals:
+    turns = zip(signals.rows, map(angle_period, signals.units), strict=True)
+    return replace(
+        signals, rows=[unwrapped(row, turn) if turn and is_wrapped(row, turn) else row for row, turn in turns]
+    )
 
 
 @dataclass(frozen=True, eq=False)

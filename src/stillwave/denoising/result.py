@@ -12,7 +12,7 @@ from stillwave.core.errors import InputError, check_count, check_number
 from stillwave.data.containers import Signals
 from stillwave.data.recording import Recording
 from stillwave.data.results import Cleaned, Removal, Result, verdict
-from stillwave.denoising.plan import Plan
+from stillwave.denoising.plan import Plan, with_angles_unwrapped
 from stillwave.denoising.summary import Outcome, summary_of
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Denoised(Cleaned):
 
     @cached_property
     def _signals(self) -> Signals:
-        return self._read(self.signal).chosen(self._positions)
+        return with_angles_unwrapped(self._read(self.signal).chosen(self._positions))
 
     @cached_property
     def _fit(self) -> "Fit":
@@ -131,12 +131,13 @@ class Denoised(Cleaned):
         )
 
     def _like(self, rows: Sequence[Array]) -> Any:
-        signals = self._signals
-        kinds = [
-            row.astype(old.dtype if np.iscomplexobj(row) else old.real.dtype)
-            for row, old in zip(rows, signals.rows, strict=True)
-        ]
-        return replace(signals, rows=kinds, codes={}).pack(kinds)
+        """Times and labels stay. Signals that were not cleaned are unknown."""
+        whole = self._read(self.signal)
+        new = {i: np.nan * whole.rows[i].real for i in whole.chosen(None).positions}
+        for i, row in zip(self._positions, rows, strict=True):
+            new[i] = row.astype((whole.rows[i] if np.iscomplexobj(row) else whole.rows[i].real).dtype)
+        rows = [new[i] for i in sorted(new)]
+        return replace(whole.chosen(new), rows=rows, codes={}).pack(rows)
 
     def without_samples(self) -> "Denoised":
         """What `combine` needs, with no array of the record's length."""

@@ -11,9 +11,10 @@ from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.data.containers import Signals
 from stillwave.data.results import Removal
+from stillwave.data.stamps import is_even
 from stillwave.data.units import hertz_unit
 from stillwave.denoising.table import KINDS
-from stillwave.dsp.scaling import Scale
+from stillwave.dsp.scaling import Scale, bridge
 from stillwave.dsp.stft import hann, power
 
 _FRAME, _MOST_FRAMES = 2048, 16
@@ -54,17 +55,17 @@ def outcomes_of(signals: Signals, removals: Sequence[Removal], least_squares: bo
     """The error can be told only where each channel is a `least_squares` estimate from its own samples."""
     outcomes = {}
     for group in signals.groups():
-        count = len(signals.rows[group[0]])
+        count, axis = len(signals.rows[group[0]]), signals.axes[group[0]]
+        told = least_squares and (not axis or is_even(axis.values))
         frame = min(_FRAME, 1 << (count.bit_length() - 1))
         bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
         starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
         places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
         for batch in (group[at : at + step] for at in range(0, len(group), step)):
-            before = np.array([signals.rows[i][places] for i in batch])
-            taken = np.array([removals[i].removed[places] for i in batch])
-            noises = np.array([_white_noise(removals[i]) if least_squares else np.nan for i in batch])
-            lefts, edges = _left((before - taken).real / noises[:, None, None]), np.r_[bands / frame, 0.5]
-            for i, decibels, left in zip(batch, _lost(before, taken, bands), lefts, strict=True):
+            parts = np.array([_excerpts(signals.rows[i], removals[i], places) for i in batch]).swapaxes(0, 1)
+            noises = np.array([_white_noise(removals[i]) if told else np.nan for i in batch])
+            lefts, edges = _left(parts[1].real / noises[:, None, None]), np.r_[bands / frame, 0.5]
+            for i, decibels, left in zip(batch, _lost(parts, bands), lefts, strict=True):
                 found, share = removals[i], _share(signals.rows[i], removals[i].removed)
                 notes = (*found.notes, *_on_little_noise(found, share, decibels))
                 found = Removal(np.empty(0), found.settings, notes, found.ok)
@@ -78,27 +79,26 @@ def _white_noise(found: Removal) -> float:
     return (found.settings.get("noise_colour") == "white" and found.settings.get("noise")) or np.nan
 
 
+def _excerpts(row: Array, found: Removal, places: Array) -> list[Array]:
+    """Frames of the channel before and after."""
+    return [bridge((row[places] - taken).ravel()).reshape(places.shape) for taken in (0, found.removed[places])]
+
+
 def _left(signal: Array) -> Array:
     """From (channels, frames, samples) in units of the noise. A Wiener filter's error is the noise times its gain."""
     gains = []
     for size in (min(size, signal.shape[-1]) for size in _SCALES):
         frames, window = signal.reshape(len(signal), -1, size), hann(size)
         cells = power(fft.rfft((frames - frames.mean(axis=2, keepdims=True)) * window)) / (window @ window)
-        passed = np.ma.masked_invalid(cells / (cells + _HALF_PASSED)).mean(axis=(1, 2))
-        gains.append(np.ma.filled(passed, np.nan))
+        gains.append(np.mean(cells / (cells + _HALF_PASSED), axis=(1, 2)))
     return np.sqrt(np.maximum(np.fmin(*gains), 1 / signal[0].size))  # the mean is never known better than that
 
 
-def _lost(before: Array, removed: Array, band_starts: Array) -> Array:
-    """From (channels, frames, samples). Each channel is scaled first, as its squares may leave the float range."""
-    known = ~np.isnan(before)
-    frames, counts = (
-        np.where(known, [before, before - removed], 0),
-        np.maximum(known.sum(axis=(1, 2), keepdims=True), 1),
-    )
-    frames = known * (frames - frames.sum(axis=(2, 3), keepdims=True) / counts)
-    window = np.hanning(frames.shape[-1] + 2)[1:-1] ** 2  # one that hardly leaks
-    frames = frames / (np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny) * window
+def _lost(frames: Array, band_starts: Array) -> Array:
+    """From (2, channels, frames, samples). Each channel is scaled first, as its squares may leave the float range."""
+    frames = frames - frames.mean(axis=(2, 3), keepdims=True)
+    frames /= np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny
+    frames *= hann(frames.shape[-1]) ** 2  # a window that hardly leaks
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
     spectra = sum(power(fft.rfft(part)).sum(axis=2) for part in parts)
     had, has = np.add.reduceat(spectra, band_starts.astype(int), axis=2) + 1e-300

@@ -16,7 +16,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.containers import Signals
+from stillwave.data.containers import Signals, as_samples
 from stillwave.data.results import Removal
 from stillwave.denoising.noise_model import NoiseModel
 from stillwave.denoising.plan import Plan
@@ -55,20 +55,22 @@ class Fit:
         errors = []
         for i, (noise, miss) in enumerate(zip(*self.trial(0), strict=True)):
             best, error = self.best[i], self.noises[i].deviations + 0 * self.best[i].real
-            if self.found[i].ok and (live := error > 0).sum() > 1:
+            found, live, axis = self.found[i], np.flatnonzero(error > 0), self.records.axes[i]
+            live = live[axis.values[live].argsort(kind="stable")] if axis else live
+            if found.ok and len(live) and ("noise" in found.settings or self.plan.method.needs_its_signal):
                 parts = (np.real, np.imag) if np.iscomplexobj(best) else (np.real,)
                 each, rows = error[live] / np.sqrt(len(parts)), (noise[live], np.nan_to_num(miss[live]))
-                found = [standard_errors(part(best[live]), each, *map(part, rows)) for part in parts]
-                error[live] = np.hypot.reduce(found)
-            if (repair := self.found[i].repair_error) is not None:
-                error = np.hypot(error, repair)
+                errors_of_parts = [standard_errors(part(best[live]), each, *map(part, rows)) for part in parts]
+                error[live] = np.hypot.reduce(errors_of_parts)
+            if found.repair_error is not None:
+                error = np.hypot(error, found.repair_error)
             errors.append(np.hypot(error, np.abs(signals[i] - best)))
         return errors
 
     def interval(self, figure: Callable[[Sequence[Array]], Any], level: float) -> tuple[Any, Any]:
         """A bootstrap interval for a `figure` of the true rows. The bias is taken off, and trusted only roughly."""
-        value = np.asarray(figure(self.best))
-        values = np.array([figure(rows) for rows in self._draws])
+        value = as_samples(figure(self.best), "the figure")
+        values = np.array([figure(rows) for rows in self._draws], value.dtype)
         bias = values.mean(axis=0) - value
         half = special.stdtrit(_DRAWS - 1, (1 + level) / 2) * np.hypot(values.std(axis=0, ddof=1), bias)
         return value - bias - half, value - bias + half

@@ -17,7 +17,7 @@ from stillwave.data.results import Removal, merge
 from stillwave.data.units import angle_period
 from stillwave.denoising.kind import ANY, noise_named
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.plan import Plan, default_method
+from stillwave.denoising.plan import Plan, default_method, with_angles_unwrapped
 from stillwave.denoising.ranges import is_wrapped, rewrapped
 from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.result import Denoised
@@ -149,7 +149,7 @@ def denoise(
         signals = replace(signals, notes=(*signals.notes, alone))
     # Only the default methods leave an error that can be told, and only at full strength.
     by_plan = strength == 1 and (name in ("auto", preset.name) or chosen.needs_its_signal)
-    outcomes = outcomes_of(signals, removals, by_plan and not plan.together)
+    outcomes = outcomes_of(with_angles_unwrapped(signals), removals, by_plan and not plan.together)
     unasked = together is None and not plan.together and chosen.pools_channels
     sharing = unasked and any(share_a_signal([signals.rows[i] for i in group]) for group in signals.groups())
     for row, unit, each in zip(signals.rows, signals.units, removals, strict=True):
@@ -177,13 +177,14 @@ def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) 
         return []
     if isinstance(sigma, Number | str):
         return [np.array(check_positive("sigma", sigma))] * len(signals.rows)
-    if np.ndim(sigma) == 1 and all(len(row) == len(sigma) for row in signals.rows):
-        given = [as_samples(sigma, "sigma")] * len(signals.rows)
+    if np.ndim(sigma) == 1:
+        values, series = as_samples(sigma, "sigma"), [*signals.layout.series.values()] if signals.layout else []
+        stacked = series and len(values) == len(x)
+        given = [values[series[i % len(series)]] if stacked else values for i in signals.positions]
     else:
-        if isinstance(x, np.ndarray):
-            with suppress(ValueError):
-                sigma = np.broadcast_to(sigma, x.shape)
-        given = read(sigma, name="sigma").rows
+        with suppress(ValueError):
+            sigma = np.broadcast_to(sigma, x.shape) if isinstance(x, np.ndarray) else sigma
+        given = (read if np.shape(sigma) == getattr(x, "shape", ()) else unpack)(sigma, name="sigma").rows
         if len(given) > max(len(signals.rows), signals.positions[-1]):
             given = [given[i] for i in signals.positions]
     if [*map(len, given)] != [*map(len, signals.rows)]:
@@ -199,11 +200,17 @@ def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) 
             raise InputError(
                 Option("sigma"), f" holds {used[(used.real > 0).argmin()]}; give a value above 0 for each known sample"
             )
+        _check_units("sigma has the noise vary by", used.min(initial=np.inf), row)
         steady = (used == used[:1]).all()
         sigmas.append(
             np.array(used[0] if used.size else 1, float) if steady else np.where(np.isnan(row), np.nan, values)
         )
     return sigmas
+
+
+def _check_units(stated: str, size: float, row: Array) -> None:
+    if size > 30 * (whole := Scale.of(row).spread) > 0:
+        raise InputError(f"{stated} {size:.3g}, far more than x does ({whole:.3g}); give both in the same units")
 
 
 def _check_counts(signals: Signals) -> None:
@@ -238,9 +245,6 @@ def _noise_samples(noise: Any, signals: Signals, axis: int | str | None) -> Sequ
             )
         if (known == known[0]).all():
             raise InputError(f"noise is constant at {known[0]:g}; give a stretch that holds noise, or leave noise out")
-        if (size := Scale.of(known).spread) > 30 * (whole := Scale.of(signals.rows[i]).spread) > 0:
-            raise InputError(
-                f"noise varies by {size:.3g}, far more than x does ({whole:.3g}); give both in the same units"
-            )
+        _check_units("noise varies by", Scale.of(known).spread, signals.rows[i])
         samples.append(known)
     return samples

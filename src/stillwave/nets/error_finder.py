@@ -25,7 +25,7 @@ _FAINTEST = 0.003  # of the noise's power
 
 def features(signal: Array, deviations: Array, noise: Array, miss: Array) -> Array:
     """Rows of powers near each sample and in the whole piece. `noise` was added in the trial, which left `miss`."""
-    typical = np.sqrt(np.mean(deviations**2))
+    typical = deviations.mean()
     signal, local = (signal - signal.mean()) / typical, deviations / typical
     noise, miss = noise / deviations, miss / deviations
     bands = -np.diff([signal, *(triangular(signal, width) for width in _WIDTHS)], axis=0) / local
