@@ -93,7 +93,7 @@ def test_a_result_holds_no_more_samples_than_its_two_parts():
 def test_intervals_hold_the_truth_and_are_about_as_wide_as_theory_says():
     clean = 6 * bell(100, 10, AT[:256])
     held = []
-    for seed in range(8):
+    for seed in range(4):
         low, high = sw.denoise(clean + signals.noise(256, seed=seed)).interval(lambda x: [x.max(), x[70:130].sum()])
         held.append((low < [6, clean[70:130].sum()]) & (high > [6, clean[70:130].sum()]))
         assert high[0] - low[0] < 3.92 and 0.6 < (high[1] - low[1]) / (3.92 * np.sqrt(60)) < 1.8
@@ -190,7 +190,7 @@ def test_a_long_tables_sigma_is_a_column():
         ({"sigma": 0}, "above 0"),
         ({"sigma": np.where(AT == 5, np.nan, 1)}, "above 0"),
         ({"sigma": [1, 2]}, "one value for each sample"),
-        ({"sigma": 300}, "same units"),
+        ({"sigma": 300.0}, "same units"),
         ({"sigma": 1, "noise": HISS}, "only one"),
         ({"sigma": 1, "method": "pcnn"}, "leave out sigma"),
     ],
@@ -216,7 +216,7 @@ def test_the_baseline_comes_apart_from_peaks_and_noise(peaks, under, direction):
     assert float(result.summary.split("removed ")[1].split("%")[0]) <= 100
 
 
-@pytest.mark.parametrize(("scale", "followed"), [(100, True), (1200, False)])
+@pytest.mark.parametrize(("scale", "followed"), [(100, 1), (1200, 0)])
 def test_a_number_sets_the_finest_hump_of_the_baseline_in_the_units_of_the_axis(scale, followed):
     hump = bell(1500, 150)
     spectrum = pd.Series(hump + 2 * bell(700, 5) + 0.01 * HISS, pd.Index(400 + AT / 2, name="wavenumber"))

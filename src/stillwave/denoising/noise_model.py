@@ -45,7 +45,7 @@ class NoiseModel:
         if sigma is not None:
             sample = noise_sample(record, float(sigma), named)
         noise = Noise.measure(x, missing, None if sample is None else sample.real / scale.spread, named)
-        levels = burst_levels(x, ~missing)[0] if settings.get("bursts") else _deviations(noise, len(x))
+        levels = burst_levels(x, ~missing)[0] if settings.get("bursts") else noise.deviations()
         if not levels.any():
             return cls(size * ones, _WHITE)
         density = np.interp(fft.rfftfreq(len(x)), noise.typical.frequencies, noise.typical.power)
@@ -60,19 +60,3 @@ class NoiseModel:
             return self.gain * (rng.poisson(rate) - rate)
         units = np.array([1, 1j]) / np.sqrt(2) if np.iscomplexobj(like) else np.ones(1)
         return deviations * (units @ coloured(rng.standard_normal((len(units), len(like))), self.density))
-
-
-def _deviations(noise: Noise, count: int) -> Array:
-    places = np.arange(count)[noise.kept]
-    times = [
-        np.interp(floor.times, np.arange(len(live)), live)
-        for at, floor in zip(noise.sections, noise.floors, strict=True)
-        if len(live := places[at][~noise.dead[at]])
-    ]
-    if not times:
-        return np.zeros(count)
-    return np.interp(
-        np.arange(count),
-        np.concatenate(times),
-        np.concatenate([floor.deviation * floor.level for floor in noise.floors]),
-    )

@@ -129,6 +129,8 @@ def summary_of(outcomes: Sequence[Outcome], kind: str | None, sharing: bool = Fa
         parts += [*_gain(changed), f"{amount}: {_where(changed)}"]
     else:
         parts.append("nothing was removed" if helped else "no signal was found, so the input is returned unchanged")
+    if any(each.found.settings.get("lost_signal") for each in outcomes):
+        parts.append(Note("signal stands out of what was removed, and ", Option("method", "auto"), " would keep it"))
     for key, (words, *offer) in _COUNTED.items():
         if count := sum(each.found.settings.get(key, 0) for each in outcomes):
             parts.append(Note(str(words).format(f"{count:,}", "s" * (count > 1)), *offer))

@@ -176,8 +176,8 @@ def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) 
     if sigma is None:
         return []
     if isinstance(sigma, Number | str):
-        return [np.array(check_positive("sigma", sigma))] * len(signals.rows)
-    if np.ndim(sigma) == 1:
+        given = [np.broadcast_to(check_positive("sigma", sigma), len(row)) for row in signals.rows]
+    elif np.ndim(sigma) == 1:
         values, series = as_samples(sigma, "sigma"), [*signals.layout.series.values()] if signals.layout else []
         stacked = series and len(values) == len(x)
         given = [values[series[i % len(series)]] if stacked else values for i in signals.positions]

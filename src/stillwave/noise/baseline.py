@@ -10,7 +10,8 @@ from stillwave.core.arrays import Array
 _KNOTS_A_SCALE = 4
 _ROUNDS = 30
 _SUPPLE = 5  # humps along the spectrum: as many as fluorescence or a lamp's curve may need
-_FAR_CLOSER = 8
+_FAR_CLOSER = 5
+_NO_PEAK = 0.005  # of the tallest. Without it the curve would slide off its own small misfits.
 _MOSTLY_DOWN = 1.5  # peaks are narrower than the room between them, and are taken to point up in a doubt
 
 
@@ -35,8 +36,8 @@ def _resting(x: Array, fit: Callable[[Array], Array], direction: int) -> Array:
     curve = fit(np.ones(len(x)))
     for _ in range(_ROUNDS):
         heights = direction * (x - curve)
-        if (below := heights[heights < 0]).size:
-            curve = fit(1 / (1 + np.clip(heights / np.sqrt(np.mean(below**2)), 0, 100) ** 4))
+        below = np.sqrt(np.sum(heights.clip(max=0) ** 2) / max(np.count_nonzero(heights < 0), 1))
+        curve = fit(1 / (1 + (heights.clip(min=0) / (below + _NO_PEAK * heights.max() or 1)) ** 4))
     return curve
 
 
