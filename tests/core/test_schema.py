@@ -27,6 +27,16 @@ COARSE = (512 + 3 * HISS).round()
 # Each table, with its number of channels and its rate.
 TABLES = {
     "a numbered label": ({"time": TIME, "room": ROOM + 11, "v": NOISY + 5 * ROOM}, 3, ...),
+    "labels among codes and spikes": (
+        {
+            "time": TIME,
+            "room": ROOM,
+            "v": np.select([AT % 5 == 0, AT % 99 == 1], [-9999, 500 * HISS], NOISY + 5 * ROOM),
+        },
+        3,
+        ...,
+    ),
+    "a code in five rows of six": ({"a": NOISY, "waves": np.where(AT % 6, 99, 1.2 + NOISY / 2).round(1)}, 2, None),
     "offsets near the noise": ({"time": TIME, "room": ROOM, "v": NOISY + 0.25 * ROOM}, 3, ...),
     "series that cross": ({"time": TIME, "probe": ROOM, "v": np.sin(TIME / 5 + 2 * ROOM) + 0.1 * HISS}, 3, ...),
     "three labels": (

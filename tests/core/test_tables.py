@@ -113,7 +113,7 @@ SLOW = (AT % 60 == 9).astype(int)
         (AT % 50, NOISY, {}, 24),
         (AT, NOISY, {"frame_id": AT % 8, "packet": AT // 20}, 0),
         (AT, NOISY, {"quality": RNG.choice(["good", "fair"], N)}, 0),
-        (AT, NOISY + 9 * (AT // 25 % 2), {"pump": np.array(["off", "on"])[AT // 25 % 2]}, 0),
+        (AT, NOISY + 9 * (AT // 25 % 2), {"pump": np.array(["off", "on"])[AT // 25 % 2]}, 2),
         (AT // 5, NOISY, {"doing": LETTERS[AT // 100 % 3]}, 0),
     ],
 )

@@ -52,6 +52,13 @@ def find_codes(row: Array, declared: Declared, heard_in: Sequence[Array] = ()) -
     return np.logical_or.reduce(masks) if masks else None
 
 
+def without_codes(row: Array, declared: Declared) -> Array:
+    """A real row as floats, with NaN for its codes."""
+    row = row.astype(float)
+    mask = find_codes(row, declared)
+    return row if mask is None else np.where(mask, np.nan, row)
+
+
 def _answers(row: Array, far: Array) -> bool:
     """Whether `row` is far out too, at most of those samples."""
     inside, outside = (each[~np.isnan(each)] for each in (row[far], row[~far]))
@@ -66,7 +73,7 @@ def _far_outside(row: Array, lone: bool) -> Array | None:
     """True at the codes of a real row. With `lone`, a remote value is one even if it comes only once."""
     if len(row) > 4 * _SAMPLED and _has_no_outliers(row):
         return None
-    rest, outside = _outer_values(row), []
+    rest, outside = np.unique(row[~np.isnan(row)]), []
     bounds = None
     for _ in range(_MOST_GAPS):  # strip what lies beyond the widest gap, and see whether all that is stripped is codes
         if len(rest) < 2:
@@ -87,17 +94,6 @@ def _has_no_outliers(row: Array) -> bool:
     some = np.sort(row[:: 4 * len(row) // _SAMPLED]) / 2
     span, beyond = some[-1] - some[0], max(some[0] - row.min() / 2, row.max() / 2 - some[-1])
     return bool(beyond <= NINES_DISTANCE * span and (some[1:] - some[:-1]).max() < _WIDE_GAP * span)
-
-
-def _outer_values(row: Array) -> Array:
-    """Distinct values in order: all near the extremes, and in a long row only a sample of those between."""
-    if len(row) > 4 * _SAMPLED:
-        some = _outer_values(row[:: len(row) // _SAMPLED])
-        if len(some) > 4 * _MOST_GAPS:
-            row = np.r_[some, row[(row < some[_MOST_GAPS]) | (row > some[-_MOST_GAPS])]]
-    values = np.sort(row)
-    values = values[: values.searchsorted(np.nan)]
-    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def _is_code(value: float, row: Array, low: float, high: float, lone: bool) -> bool:

@@ -23,7 +23,7 @@ class Declared:
     def of(cls, time: str | None = None, by: Names = None, na_values: NaValues = None) -> Self:
         """From the keywords of a verb, where one name or code may stand for a list."""
         return cls(
-            None if time is None else "" if time is False else str(time),  # type: ignore[comparison-overlap]
+            None if time is None else "".join(map(str, _listed(time))),
             None if by is None else tuple(map(str, _listed(by))),
             None if na_values is None else tuple(map(_code, _listed(na_values))),
         )
@@ -38,6 +38,9 @@ class Declared:
     def numbers(self) -> list[float]:
         """The codes that are numbers."""
         return [code for code in self.na_values or () if isinstance(code, float)]
+
+
+NOTHING = Declared()
 
 
 def _listed(given: Any) -> list[Any]:

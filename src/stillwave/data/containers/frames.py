@@ -56,7 +56,7 @@ def field_of(title: Any, values: Array) -> Field:
 
 
 def _pandas_values(column: Any) -> Array:
-    dtype = getattr(column.dtype, "subtype", None) if column.dtype.name.startswith("Sparse") else column.dtype
+    dtype = column.dtype.subtype if column.dtype.name.startswith("Sparse") else column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return np.asarray(column, dtype)
     if dtype.kind in "mM" and not re.match("date(32|64)", dtype.name):

@@ -10,7 +10,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import listing
 from stillwave.data.codes import find_codes
-from stillwave.data.declared import Declared
+from stillwave.data.declared import NOTHING, Declared
 from stillwave.data.events import ChannelEvents, Spans
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
 from stillwave.data.schema import Schema
@@ -51,7 +51,7 @@ class Signals:
     """Each row's type as MNE names it, such as "eeg", "mag" or "eog". Empty where the container has none."""
     annotations: Sequence[Annotation] = ()
     """In seconds from the first sample."""
-    declared: Declared = field(default_factory=Declared)
+    declared: Declared = NOTHING
     _originals: Sequence[Array] = ()
     """The rows in their own types, where some may be no signals."""
     _aside: Mapping[int, str] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Signals:
             return self._only(self._named([channels] if isinstance(channels, str | int) else channels))._decoded()
         if not self._originals:
             return self._decoded()
-        aside = set_aside(self._originals, self._aside)
+        aside = set_aside(self._originals, self._aside, self.declared)
         titles = [self._columns[i] if self._columns and i in self._aside else name for i, name in enumerate(self.names)]
         schema = {**self.schema, **{titles[i]: what for i, what in aside.items() if titles[i] in self.schema}}
         kept = [i for i in range(len(self.rows)) if i not in aside]

@@ -88,7 +88,9 @@ def infer(fields: Sequence[Field], declared: Declared, rows: Array | None = None
     if labels is None and ordered and (signals := _with_role(roles, SIGNAL)):
         axis = axis_in(rows, roles, time_first=False)
         stamps = None if axis is None else bridge(fields[axis].at(rows).values.astype(float, copy=False))
-        labels = find_labels({i: field.at(rows) for i, field in enumerate(fields) if i != axis}, signals, stamps)
+        labels = find_labels(
+            {i: field.at(rows) for i, field in enumerate(fields) if i != axis}, signals, stamps, declared
+        )
         key = None if labels or stamps is None else sweeps(stamps)
     labels = labels or []
     series = _series([fields[i] for i in labels], key, rows) if labels or key is not None else {}
@@ -140,7 +142,7 @@ def _constant_within(fields: Sequence[Field], series: Mapping[str, Array], roles
     ]
 
 
-def _own_axes(fields: Sequence[Field], roles: dict[int, str], axis: int | None) -> dict[int, int | None]:
+def _own_axes(fields: Sequence[Field], roles: dict[int, str], axis: int | None) -> Mapping[int, int | None]:
     """Where the axis comes again under its name, as in t, a, t, b, each signal follows the one before it."""
     if axis is None or roles.get(axis + 1) != SIGNAL:
         return dict.fromkeys(_with_role(roles, SIGNAL), axis)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -99,12 +100,12 @@ def _dated(name: str, dates: list[str], which: Array, seconds: Array, zone: time
         return None
     least, first, stamps = min(readings, key=lambda reading: reading[0])
     rivals = [other for unevenness, day, other in readings if unevenness == least and day != first]
+    found, unclear = (
+        Field(name, stamps, "s", clock=True),
+        f"Dates like {max(dates)} could have the day or the month first",
+    )
     if not rivals:
-        return Field(name, stamps, "s", clock=True, origin=datetime.fromordinal(first).replace(tzinfo=zone))
-    same = all(np.array_equal(stamps, other, equal_nan=True) for other in rivals)
-    unclear = f"Dates like {max(dates)} could have the day or the month first"
-    if same:
-        return Field(
-            name, stamps, "s", clock=True, remark=f"{unclear}, so the start is left open; the rate is not affected."
-        )
-    return Field(name, stamps, "s", clock=True, doubt=f"{unclear}, and the day is taken")
+        return replace(found, origin=datetime.fromordinal(first).replace(tzinfo=zone))
+    if all(np.array_equal(stamps, other, equal_nan=True) for other in rivals):
+        return replace(found, remark=f"{unclear}, so the start is left open; the rate is not affected.")
+    return replace(found, doubt=f"{unclear}, and the day is taken")

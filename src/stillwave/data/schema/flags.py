@@ -8,6 +8,8 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note, Option, listing
+from stillwave.data.codes import without_codes
+from stillwave.data.declared import NOTHING, Declared
 from stillwave.data.defects import has_memory
 from stillwave.data.schema.field import LOOKED_AT, direction
 from stillwave.data.schema.roles import runs_without_noise
@@ -20,9 +22,9 @@ _UNRELATED = 0.25  # of the range: the mean jump is a third between random level
 LONGEST_EXACT = 2**53  # whole numbers above it lose digits as floats
 
 
-def set_aside(rows: Iterable[Array], known: Mapping[int, str]) -> dict[int, str]:
+def set_aside(rows: Iterable[Array], known: Mapping[int, str], declared: Declared = NOTHING) -> dict[int, str]:
     """What each channel is that is no signal, with those that are `known`. If none looks like a signal, all count."""
-    found = {i: if_no_signal(np.asarray(row)) for i, row in enumerate(rows) if i not in known}
+    found = {i: if_no_signal(np.asarray(row), declared) for i, row in enumerate(rows) if i not in known}
     return {**known, **{i: what for i, what in found.items() if what and not all(found.values())}}
 
 
@@ -34,13 +36,14 @@ def note_on(names: Sequence[str], aside: Mapping[int, str]) -> list[str]:
     return [Note(f"Left as they are: {listed}. To treat one, name it in ", Option("channels"), ".")] if aside else []
 
 
-def if_no_signal(row: Array) -> str | None:
+def if_no_signal(row: Array, declared: Declared = NOTHING) -> str | None:
     """What a channel holds, if it measures nothing."""
     if row.dtype.kind not in "biuf" or _plainly_measured(row):
         return None
     if row.dtype.kind in "iu" and max(int(row.max()), -int(row.min())) > LONGEST_EXACT:
         return "identifiers"
-    x = row[np.isfinite(row)].astype(float)
+    x = without_codes(row[np.isfinite(row)], declared)
+    x = x[~np.isnan(x)]
     if len(x) < _FEWEST_ROWS or x.min() == x.max():
         return "a constant" if len(x) >= _FEWEST_ROWS and row.dtype.kind != "f" else None
     whole = bool((x == np.rint(x)).all())

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.codes import without_codes
+from stillwave.data.declared import Declared
 from stillwave.data.schema.field import Field, direction
 from stillwave.data.schema.flags import if_no_signal
 
@@ -24,6 +26,7 @@ _SHUFFLED = 0.4  # of the steps go back: half do where the rows are in no order
 _RARE = 0.1
 _OFTEN = 0.3
 _APART = 3  # how many times the usual step a jump between series is
+_SMOOTH = 0.7  # of the steps between random rows: as large as those of a slow signal in as much noise
 _SMOOTHER = 1.1  # the least gain that counts
 
 
@@ -35,7 +38,7 @@ def numbered(*columns: Array) -> Array:
     return first.argsort().argsort()[key]
 
 
-def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array | None) -> list[int]:
+def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array | None, said: Declared) -> list[int]:
     """The labels among `fields`, of which the `signals` seem to measure something. `axis` has no gaps."""
     if axis is not None and direction(np.diff(axis[:_SAMPLED]))[2] > _SHUFFLED * len(axis[:_SAMPLED]):
         order = np.argsort(axis, kind="stable")
@@ -48,25 +51,20 @@ def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array
     if not repeating or count < 2 * SHORTEST:
         return []
     measured = [i for i in signals if fields[i].values.dtype.kind != "c"]
-    measured = [i for i in measured if i not in repeating or not if_no_signal(sample[i].values)][:_MOST_COLUMNS]
+    measured = [i for i in measured if i not in repeating or not if_no_signal(sample[i].values, said)][:_MOST_COLUMNS]
     labels = _of_blocks({i: fields[i] for i in repeating}, [fields[i].values for i in measured], axis)
-    turning = {i: sample[i] for i in repeating if _takes_turns(sample[i].values)}
-    values = {i: sample[i].values.astype(float) for i in measured}
+    turns = {i: len(_changes(sample[i].values)) for i in repeating}
+    turning = {i: sample[i] for i in sorted(turns, key=turns.__getitem__, reverse=True) if turns[i] >= SHORTEST}
+    values = {i: without_codes(sample[i].values, said) for i in measured}
     return sorted({*labels, *_of_turns(turning, values, None if axis is None else axis[ends])})
 
 
 def _repeats(values: Array) -> bool:
-    return values.dtype.kind != "c" and _REPEATS * len(np.unique(values)) <= np.count_nonzero(np.isfinite(values))
+    return values.dtype.kind != "c" and bool(_REPEATS * len(np.unique(values)) <= np.isfinite(values).sum())
 
 
 def _changes(values: Array) -> Array:
     return np.flatnonzero(np.diff(np.nan_to_num(values)))
-
-
-def _takes_turns(values: Array) -> bool:
-    """Whether a column often changes after a few rows, as the state of a single series does not."""
-    stays = np.diff(_changes(values))
-    return len(stays) >= SHORTEST and np.mean(stays < SHORTEST) > _OFTEN
 
 
 def _of_blocks(fields: Mapping[int, Field], signals: Sequence[Array], axis: Array | None) -> list[int]:
@@ -74,11 +72,11 @@ def _of_blocks(fields: Mapping[int, Field], signals: Sequence[Array], axis: Arra
     if axis is not None:
         steps = np.diff(axis)
         steps *= direction(steps)[0]
-        breaks = steps < -2 * steps.mean(where=steps > 0)
+        breaks = steps < -2 * steps.clip(0).sum() / max(np.count_nonzero(steps > 0), 1)
     else:
         sizes = (np.nan_to_num(np.abs(np.diff(signal.astype(float)))) for signal in signals)
         breaks = np.any([size > _APART * size.mean() for size in sizes], axis=0)
-    labels, key = [], np.zeros(breaks.size + 1, int)
+    labels, key = list[int](), np.zeros(breaks.size + 1, int)
     for i, field in fields.items() if breaks.any() else ():
         changes = _changes(field.values)
         if not 0 < _REPEATS * len(changes) < len(key) or breaks[changes].mean() < 0.5:
@@ -146,16 +144,21 @@ def _effect(key: Array, signals: Sequence[Array]) -> tuple[float, bool, bool]:
     smooth in themselves, or lie far apart.
     """
     rows, before = _predecessors(key)
+    shuffled = np.random.default_rng(0).permutation(len(key))
+    pairs = [shuffled[each] for each in _predecessors(key[shuffled])]
     gains, smooth, apart = [], False, False
     for values in signals:
-        known = ~np.isnan(values[rows] + values[before] + values[rows - 1])
-        at, switches = rows[known], (before != rows - 1)[known]
-        within, across = np.abs(values[at] - values[before[known]]), np.abs(values[at] - values[at - 1])
-        if not (within[switches].any() and across.any()):
+        steps = np.abs(values[[before, rows - 1, pairs[0]]] - values[[rows, rows, pairs[1]]])
+        known = ~np.isnan(steps[:2]).any(axis=0)
+        steps, switches = steps[:, known], (before != rows - 1)[known]
+        if not (steps[0, switches].any() and steps[1, switches].any()):
             continue
-        means = np.bincount(key[at], values[at]) / np.bincount(key[at]).clip(1)
+        # Spikes must not outweigh all other steps.
+        within, across, at_random = np.minimum(steps, _APART * np.median(steps[1, switches & (steps[1] > 0)]))
         gains.append(across.mean() / within.mean())
-        smooth |= switches.mean() > _OFTEN and within.mean() < np.abs(values[at] - means[key[at]]).mean()
+        smooth |= (
+            switches.mean() > _OFTEN and within.mean() < _SMOOTH * np.nan_to_num(at_random, nan=within.mean()).mean()
+        )
         apart |= np.quantile(across[switches], _RARE) > _APART * within[switches].mean()
     return float(np.exp(np.log(gains or 1).mean())), smooth, apart
 

@@ -61,7 +61,7 @@ def movement(values: Array) -> float:
 def runs_without_noise(values: Array) -> bool:
     """Whether a column runs one way in steps that change smoothly, as those of a measurement never do."""
     first = np.diff(values[: 2 * _FEWEST_STEPS].real.astype(float))
-    if len(first) < _FEWEST_STEPS or first.min() * first.max() <= 0:  # a quick look, since tables may be wide
+    if len(first) < _FEWEST_STEPS or abs(np.sign(first).sum()) != len(first):  # a quick look, since tables may be wide
         return False
     steps = _steps(values.real)
     _, forth, _ = direction(steps)
@@ -74,9 +74,9 @@ def _steps(values: Array) -> Array:
 
 
 def _names_time(field: Field) -> bool:
-    if field.unit and is_unit(field.unit):
-        return bool(seconds_in(SINCE.sub(r"\1", field.unit)) or re.match(r"[hm:]+ss", field.unit))
-    return bool(_TIME.search(field.words) or _SYMBOL.fullmatch(field.name))
+    unit = SINCE.sub(r"\1", field.unit)
+    named = _TIME.search(field.words) or _SYMBOL.fullmatch(field.name)
+    return bool(seconds_in(unit) or (named and (seconds_in(unit.lower()) or ":" in unit or not is_unit(unit))))
 
 
 def _role(field: Field, leading: bool) -> str:
@@ -99,7 +99,7 @@ def _role(field: Field, leading: bool) -> str:
         return TIME
     places = runs and (leading or field.indexes) and forth >= 0.5 * len(steps)
     if first % 1 == 0 and _counts(steps):
-        return AXIS if places and np.nanmin(field.values) > 1 else COUNTER  # 400, 401, ... may be wavelengths
+        return AXIS if places and float(np.nanmin(field.values)) > 1 else COUNTER  # 400, 401, ... may be wavelengths
     if not places:
         return other
     return TIME if sign > 0 and _UNNAMED.fullmatch(field.words) and not (field.unit or field.indexes) else AXIS
@@ -108,7 +108,7 @@ def _role(field: Field, leading: bool) -> str:
 def _counts(steps: Array) -> bool:
     """Whether a column goes up by one at each row, or by any one whole step if it wraps."""
     rises, wraps = steps[steps > 0], np.count_nonzero(steps < 0)
-    if len(rises) < max(_FEWEST_STEPS, 2 * wraps) or rises[0] % 1:
+    if len(rises) < max(_FEWEST_STEPS, 2 * int(wraps)) or rises[0] % 1:
         return False
     step = rises.min() if wraps > 1 else 1
     return bool(np.count_nonzero(rises == step) >= _COUNTED * (len(steps) - wraps))

@@ -51,10 +51,10 @@ def timeline(column: Field | None, timed: bool, stated: float | None, given: flo
     values, notes = _mended(column.values.astype(float, copy=False))
     if not timed:
         return Timeline(stated, Axis(column.name or "index", values, column.unit), notes=notes)
+    if values[0] == values[-1] and not np.ptp(values):
+        return Timeline(stated, notes=[f"The stamps in {column.name!r} are all equal, and place no row."])
     column, own_tick, tick_unit = in_seconds(replace(column, values=values))
     stamps, start = column.values, column.start
-    if stamps[0] == stamps[-1] and not np.ptp(stamps):
-        return Timeline(stated, start=start, notes=[f"The stamps in {column.name!r} are all equal, and place no row."])
     clock = clock_of(stamps)
     fs, assumed, tick, known = clock.fs, bool(column.doubt), 1.0, given or stated
     if known and assumed:  # the rate shows the unit of the stamps

@@ -34,6 +34,7 @@ from stillwave.io.tables.cells import (
 EMPTY, ANNOTATION = "empty", "annotation"
 QUOTED = r'^ *"((?:[^"]|"")*)" *$'
 _SAMPLE = 200
+_GOLDEN = 0.618034
 _BLANK = ' \t"'
 
 
@@ -183,9 +184,9 @@ def survey(columns: Sequence[Column], decimal: str | None, separator: str) -> li
 
 def _sample(cells: Any) -> list[str]:
     """Filled cells from all along a column."""
-    # At random, since a slower sensor's rows could all lie between even steps.
-    rows = np.random.default_rng(0).choice(len(cells), min(_SAMPLE, len(cells)), replace=False)
-    some = [cells[i].as_py() for i in np.sort(rows).tolist()]
+    # At uneven steps, since a slower sensor's rows could all lie between even ones.
+    rows = np.unique(np.arange(_SAMPLE) * _GOLDEN % 1 * len(cells) // 1) if len(cells) > _SAMPLE else range(len(cells))
+    some = [cells[int(i)].as_py() for i in rows]
     filled = [cell for cell in some if cell.strip(_BLANK)]
     if len(filled) >= len(some) / 2:
         return filled
@@ -199,7 +200,7 @@ def _text_kind(sample: Sequence[str], column: Column, first: bool) -> str:
         return NUMBER if any(cell.strip(WRAPPING).casefold() == "nan" for cell in sample) else EMPTY
     del kinds[MISSING]
     words = {cell.strip(WRAPPING) for cell in sample if kind_of(cell) == TEXT} if kinds[NUMBER] > 1 else set()
-    if len(words) == 1 and not re.search(r"\d", *words):  # one word among numbers, such as MM, marks a gap
+    if len(words) == 1 and not re.search(r"\d", min(words)):  # one word among numbers, such as MM, marks a gap
         del kinds[TEXT]
     kind = max((NUMBER, TIME, TEXT), key=kinds.__getitem__)
     is_setting = len(sample) <= min(20, len(column) / 20) or len(sample) == 1 < len(column)

@@ -168,7 +168,9 @@ class _RowPattern:
         (right, wrong), (place, kind) = self._tally(i), self.pattern[0]
         if not (right and wrong) or re.search("[:=]", wrong[0]) or COMMENT.match(self.lines[i]):
             return self.fits(i)
-        whole = len(self.cells(i)) >= self.width and self.kinds(i)[place] == kind
+        whole = len(self.cells(i)) >= self.width and (
+            self.kinds(i)[place] == kind or bool(re.search(r"\d\.\d", wrong[0]))
+        )
         return whole and i > 0 and (self._under_titles(i) or self.fits(i - 1))
 
     def _under_titles(self, i: int) -> bool:

@@ -40,7 +40,7 @@ def at(values: Array, rows: Array) -> Array:
 
 def find_parts(fields: Sequence[Field], schema: Schema, rows: Array) -> list[Part]:
     """Of the `rows` that are data."""
-    parts = []
+    parts: list[Part] = []
     series = {label: own for label, own in schema.series.items() if len(own) >= SHORTEST} or {"": rows}
     for axis, run in groupby(schema.axes, schema.axes.get):
         columns = list(run)

@@ -146,8 +146,9 @@ def _field(declared: Declared, column: Column) -> tuple[Field, Array]:
     if name == ANNOTATION or (len(pc.unique(head)) == len(head) and not declared.by):
         return Field.opaque(name, len(column)), odd
     cells, which = distinct(column.strings())
-    texts, same = np.unique([label_in(cell) or "" if column.labels else from_text(cell) for cell in cells], False, True)
-    return Field(name, same[which], texts=texts.tolist()), odd
+    bare = (label_in(cell) or "" if column.labels else from_text(cell) for cell in cells)
+    names, same = np.unique([" ".join(text.split()) for text in bare], return_inverse=True)
+    return Field(name, same[which], texts=names.tolist()), odd
 
 
 def _housed(member: Member, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
