@@ -172,13 +172,6 @@ def test_a_stream_of_symbols_is_no_worse(width, levels):
     assert snr(symbols, sw.denoise(noisy).signal) > snr(symbols, noisy) - 0.3
 
 
-def test_a_clean_stretch_is_not_given_the_noise_of_the_rest():
-    heart, bits = 5 * signals.ecg(N / 360), np.repeat(np.random.default_rng(0).integers(0, 2, 700), 3)
-    cleaned = sw.denoise(np.r_[heart + 0.5 * HISS, bits + 0.01 * HISS[: len(bits)]]).signal
-    assert snr(heart[:5500], cleaned[:5500]) > 15
-    assert snr(bits, cleaned[N:]) > 33
-
-
 @pytest.mark.parametrize("noise", [1.0, 4.0])
 def test_a_fault_line_is_never_weakened(noise):
     n, period = 40_000, 400

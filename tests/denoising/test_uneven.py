@@ -125,10 +125,9 @@ def test_many_gaps_in_an_array_are_filled_with_the_same_care():
     assert snr(wave(LOST), cleaned[LOST.astype(int)]) > 30
 
 
-def test_equal_stamps_are_refused_unless_the_rate_is_given():
+def test_equal_stamps_place_no_row():
     for x in (series(wave(AT), 0 * AT), pd.DataFrame({"time": 5.0, "a": wave(AT)})):
-        with pytest.raises(sw.InputError, match=r"all equal.*fs"):
-            sw.denoise(x)
+        assert sw.denoise(x).fs is None
         assert sw.denoise(x, 100).fs == 100
 
 

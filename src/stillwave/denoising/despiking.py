@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.dsp.filling import interpolate
+from stillwave.dsp.scaling import Scale
 from stillwave.noise.cosmic_rays import are_cosmic_rays
 from stillwave.noise.counts import Counts, evened, number_of
 from stillwave.noise.spikes import NARROW, WIDEST, find_spikes
@@ -41,7 +43,12 @@ def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = No
         repaired &= are_cosmic_rays(even, found.mended, found.spans)
     lifted = (found.widths <= _WIDEST_LIFTED) | (found.heights > _TOWERING * found.mended.std())
     places, samples = found.places(repaired | lifted), x.copy()
-    values = found.mended[places]
+    mended, unknown = found.mended, np.zeros(len(x), bool)
+    unknown[found.places(repaired & (np.diff(found.spans)[:, 0] > NARROW))] = on_request
+    if unknown.any():  # the detector's own short model does as well only on a narrow spike
+        scale = Scale.of(mended)
+        mended = scale.undo(interpolate(scale.apply(mended), unknown)[0])
+    values = mended[places]
     samples[places] = counts.dark + counts.gain * np.maximum(number_of(values), 0) if counts else values
     settings = {"spikes": int(repaired.sum())} | ({} if repaired.all() else {"spikes_kept": int(np.sum(~repaired))})
     return Despiked(samples, found.places(lifted & ~repaired), settings, events={"spike": found.spans})

@@ -14,7 +14,6 @@ class DenoiseKind(Kind):
     hum: bool = False
     drift: float | None = None
     """The cut-off in hertz."""
-    spikes: bool = True
     widest_spike: int = 0
     """Of the cosmic rays that its detector catches, and that are repaired unasked."""
     noise: str | None = None

@@ -2,13 +2,14 @@
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 
 _TAPERED = 0.05  # of the record at each end
-_RIDGE = 1e-7  # of the variance: white noise that keeps a model of pure tones well posed
+_RIDGE = 1e-6  # of the variance: white noise that keeps a model of pure tones well posed
 
 
 def autocovariance(x: Array, most: int) -> Array:
@@ -44,27 +45,38 @@ def fitted_error_filter(windows: Array, weights: Array | float = 1.0) -> Array:
 
 def forecast(x: Array, order: int, count: int) -> Array:
     """The `count` samples that would follow `x`. Poles outside the unit circle are moved onto it, so none grows."""
-    poles = np.roots(fitted_error_filter(np.lib.stride_tricks.sliding_window_view(x, order + 1)))
+    poles = np.roots(fitted_error_filter(sliding_window_view(x, order + 1)))
     taps = np.poly(poles / np.maximum(np.abs(poles), 1))
     taps, known = taps if np.iscomplexobj(x) else taps.real, np.zeros(count, x.dtype)
     known[:order] = -np.convolve(x[-order:], taps)[order:][:count]
     return scipy.linalg.solve_banded((order, 0), np.tile(taps[:, None], count), known, check_finite=False)
 
 
-def expected_at(x: Array, places: Array, order: int, random: np.random.Generator | None = None) -> tuple[Array, Array]:
-    """`x` with the values at `places` that its model expects from the others, and a `random` draw of their error."""
+def expected_at(
+    x: Array, places: Array, order: int, random: np.random.Generator | None = None, error: float = 0.0
+) -> tuple[Array, Array]:
+    """`x` with the values at `places` that its model expects from the others, and a `random` draw of their error.
+
+    The model allows for an `error` of this deviation in the known samples, and so does not carry it into the gaps.
+    """
     expected, draw = x.copy(), np.zeros(len(x))
     if not len(places) or not np.ptp(x):
         return expected, draw
     order = int(np.clip(len(x) // 16, 1, order))
     lags = autocovariance(x, order)
-    lags[0] *= 1 + 1e-6
+    lags[0] += _RIDGE * lags[0] + error**2
     taps = error_filter(lags)
-    precision = np.correlate(taps, taps, "full")
-    pull = np.convolve(np.pad(x - x.mean(), order, "symmetric"), precision, "valid")[places]
     reach = int((np.searchsorted(places, places + order, "right") - np.arange(len(places))).max())
-    ahead = np.lib.stride_tricks.sliding_window_view(np.pad(places, (0, reach - 1), constant_values=2 * len(x)), reach)
-    bands = np.append(precision[order:], 0)[np.minimum(ahead - places[:, None], order + 1)].T
+    ahead = sliding_window_view(np.pad(places, (0, reach - 1), constant_values=2 * len(x)), reach).T
+    # Near an end, fewer of the taps' products add up to the inverse covariance (Gohberg and Semencul).
+    products = np.cumsum(sliding_window_view(np.pad(taps, (0, order + 1)), order + 1) * taps, axis=1)
+    bands = products[np.minimum(ahead - places, order + 1), np.minimum(places, len(x) - 1 - ahead).clip(0, order)]
+    centred, half = x - x.mean(), len(x) // 2
+    first, second = (
+        np.correlate(np.pad(np.convolve(part, taps)[order : len(part)], (0, order)), taps)
+        for part in (centred[: half + order][::-1], centred[half - order :])
+    )
+    pull = np.r_[first[::-1], second][places]
     factor = scipy.linalg.cholesky_banded(bands, lower=True, check_finite=False)
     expected[places] -= scipy.linalg.cho_solve_banded((factor, True), pull, check_finite=False)
     if random is not None:

@@ -38,6 +38,7 @@ _CLIPPED_AT = 3.0  # mean sizes, in a robust variance
 # In variances of the innovations:
 _ALARM, _CALM = 12.0, 1.5
 _EVIDENCE, _MORE_EVIDENCE = 36.0, 6.0  # that a lone spike must explain, and each further sample of it
+_PLAIN_EVIDENCE = 64.0  # that a plain one must: the tails of Laplace noise seldom reach so far
 _RARITY = 3.0  # times the log of the distance between spikes: what one like the others must explain, if that is less
 _LIKE_HEIGHT = 0.3  # of the median height
 
@@ -81,7 +82,7 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     padded, mended = np.pad(x, (_AROUND, _AROUND + WIDEST), "reflect"), x.copy()
 
     def mend(at: slice) -> None:
-        mended[at] = _mended(padded[at.start : at.stop + 2 * _AROUND + WIDEST], noise, stated_width)
+        mended[at] = _mended(padded[at.start : at.stop + 2 * _AROUND + WIDEST], noise, plain, stated_width)
 
     on_cores(mend, sections)
     spans, excess = runs(mended != x), np.abs(x - mended)
@@ -113,14 +114,14 @@ def _has_plain_spike(x: Array, lowest: float) -> bool:
     return bool(len(sharp) and (bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
 
 
-def _mended(x: Array, noise: float, stated_width: int) -> Array:
+def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:
     """`x` has `_AROUND` samples of margin before it, and `WIDEST` more after it. The result has none."""
     inside, median = slice(_AROUND, len(x) - _AROUND - WIDEST), running_median(x, 2 * NARROW + 1)
     steps = np.abs(np.diff(x, prepend=x[0]))
     last_digit = steps.min(where=steps > 0, initial=np.ptp(median) / _FEWEST_LEVELS)
     least = max(noise, last_digit / 2, _ROUNDING * np.ptp(x)) ** 2
     mended = np.where(np.abs(x - median) > _STRAY * running_mean(steps, _NEARBY), median, x)
-    prior = _Prior(stated_width, _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
+    prior = _Prior(stated_width, _PLAIN_EVIDENCE if plain else _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
     for done in range(_SWEEPS):
         filters = local_error_filters(mended, _ORDER, _BLOCK)
         # A loud click teaches its own model to expect it, so the first models are those from just before.
@@ -128,12 +129,12 @@ def _mended(x: Array, noise: float, stated_width: int) -> Array:
         excess = np.abs(x - mended)[inside]
         if not len(spans := runs(excess > 0)):
             break
-        prior = _Prior(
-            stated_width,
-            min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))),
-            _LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0])),
-            _price((np.count_nonzero(np.diff(spans) > NARROW) + 0.5) / (len(spans) + 1)),
-        )
+        prior = prior._replace(price=_price((np.count_nonzero(np.diff(spans) > NARROW) + 0.5) / (len(spans) + 1)))
+        if not plain:
+            like_height = _LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0]))
+            prior = prior._replace(
+                evidence=min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))), like_height=like_height
+            )
     return mended[inside]
 
 

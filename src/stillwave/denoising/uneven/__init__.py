@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from stillwave.core.errors import InputError
-from stillwave.core.notes import Option
 from stillwave.data.recording import Axis
-from stillwave.data.results import Removal
+from stillwave.data.results import Removal, joined
 from stillwave.data.stamps import is_even
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.ranges import is_wrapped, rests_on_zero, unwrapped
-from stillwave.denoising.uneven.trials import clean_trials
+from stillwave.denoising.uneven.cleaning import clean_at_stamps
 
 
 def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:
@@ -21,11 +19,6 @@ def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis 
 
     What an angle loses is the short way round, so `ranges.rewrapped` must bring the result back into its turn.
     """
-    if axis and not jobs[0].fs and not np.ptp(axis.values):
-        raise InputError(
-            f"the stamps in {axis.name!r} are all equal, so they place no sample; give the true ones, or the rate in ",
-            Option("fs"),
-        )
     angles = [is_wrapped(job.samples, job.period) for job in jobs]
     jobs = [
         replace(job, samples=unwrapped(job.samples, job.period)) if job.period and is_angle else job
@@ -40,9 +33,18 @@ def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis 
 
 def _cleaned(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:
     if trials > 1:
-        return clean_trials(jobs, method, trials)
+        return _clean_trials(jobs, method, trials)
     if (not axis or is_even(axis.values)) and not any(np.isnan(job.samples).any() for job in jobs):
         return clean_group(jobs, method)
-    from stillwave.denoising.uneven.cleaning import clean_at_stamps  # slow to import
-
     return clean_at_stamps(jobs, method, axis)
+
+
+def _clean_trials(jobs: Sequence[ChannelJob], method: DenoiseMethod, trials: int) -> list[Removal]:
+    """Each trial is a row of its own, so that none learns of another."""
+    length = len(jobs[0].samples) // trials
+    rows = [replace(job, samples=row) for job in jobs for row in job.samples.reshape(trials, length)]
+    found = [
+        replace(removal, events={text: spans + i % trials * length for text, spans in removal.events.items()})
+        for i, removal in enumerate(clean_group(rows, method))
+    ]
+    return [joined(found[first : first + trials]) for first in range(0, len(found), trials)]

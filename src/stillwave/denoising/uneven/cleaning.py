@@ -4,21 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal, joined
-from stillwave.data.stamps import is_even, seconds_per_unit
+from stillwave.data.stamps import seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.despiking import Despiked
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
-from stillwave.denoising.uneven.placing import REACH, Grid, place, roughness
-from stillwave.dsp.scaling import Scale, bridge
+from stillwave.denoising.uneven.placing import REACH, Grid, grids_of, roughness
+from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST
 
-_MOST_PROBES = 4
 _RIDDLED = 0.05  # the share of short gaps from which filling them with care repays its time
 _MOST_FILLED = 64  # channels; more fill one another's gaps
 _FEW_COUNTS = 30
@@ -30,26 +29,14 @@ _SLACK = 2.0  # in power: how far a window's estimate of the noise may fall shor
 
 def clean_at_stamps(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None) -> list[Removal]:
     """Clean channels that have gaps, or an `axis` that is not even."""
-    count, fs = len(jobs[0].samples), jobs[0].fs
-    grids = _grids(axis.values, jobs) if axis else []
-    if not axis or not grids:
-        if _is_riddled(jobs):
-            return _clean_on_grids(jobs, method, {Grid(np.arange(count), np.arange(count), 1): fs})
-        return clean_group(jobs, method)
+    fs, grids = jobs[0].fs, grids_of([job.samples for job in jobs], axis)
+    if not axis or (len(grids) == 1 and grids[0].as_given):
+        return _clean_on_grids(jobs, method, {grids[0]: fs}) if _is_riddled(jobs) else clean_group(jobs, method)
     unit = seconds_per_unit(axis, fs) if fs and axis.unit == "s" else 0
     rates = [1 / (grid.step * unit) for grid in grids if unit]
     note = _note(grids, rates)
     removals = _clean_on_grids(jobs, method, {grid: rates[i] if unit else fs for i, grid in enumerate(grids)})
     return [replace(removal, notes=(note, *removal.notes)) for removal in removals]
-
-
-def _grids(stamps: Array, jobs: Sequence[ChannelJob]) -> list[Grid]:
-    """None where the rows are best taken as they are."""
-    if len(stamps) < 2 * SHORTEST or not np.isfinite(stamps).all() or not np.ptp(stamps) or is_even(stamps):
-        return []
-    rows = [job.samples.real for job in jobs[:: len(jobs) // _MOST_PROBES + 1]]
-    grids = place(stamps, [bridge(scale.apply(row)) for row in rows if (scale := Scale.of(row)).spread])
-    return [] if len(grids) == 1 and grids[0].as_given else grids
 
 
 def _note(grids: Sequence[Grid], rates: Sequence[float]) -> str:
@@ -159,6 +146,8 @@ def _share_that_is_noise(removed: Array, values: Array, positions: Array) -> Arr
     if len(values) < SHORTEST or not (scale := Scale.of(values)).spread:
         return 1.0
     rough = np.pad(np.abs(roughness(scale.apply(values), positions)) ** 2, REACH, "reflect")
-    noise, taken = (uniform_filter1d(power, _WINDOW) for power in (rough, np.abs(removed / scale.spread) ** 2))
-    noise = np.minimum(noise, _MEDIAN_TO_MEAN * median_filter(rough, _WINDOW))  # an edge is rough, but only briefly
+    noise, taken = (
+        scipy.ndimage.uniform_filter1d(power, _WINDOW) for power in (rough, np.abs(removed / scale.spread) ** 2)
+    )
+    noise = np.minimum(noise, _MEDIAN_TO_MEAN * scipy.ndimage.median_filter(rough, _WINDOW))
     return np.clip(_SLACK * noise / np.maximum(taken, 1e-300), 0, 1)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from scipy.fft import dct, idct
-from scipy.ndimage import uniform_filter1d
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
@@ -89,7 +89,7 @@ def _roughly_cleaned(x: Array) -> tuple[Array, float]:
     """`x` through a Wiener filter for the white floor under its spectrum, and the deviation of that."""
     cosines = dct(x, norm="ortho")
     bands = np.array_split(cosines**2, min(len(x) // 64 + 1, 8))
-    floor, power = min(map(np.median, bands)) / _MEDIAN_SQUARE, uniform_filter1d(cosines**2, 33)
+    floor, power = min(map(np.median, bands)) / _MEDIAN_SQUARE, scipy.ndimage.uniform_filter1d(cosines**2, 33)
     return idct(cosines * (1 - floor / np.maximum(power, floor + 1e-300)), norm="ortho"), float(np.sqrt(floor))
 
 

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import map_coordinates, maximum_filter1d, uniform_filter1d
 
 from stillwave.core.arrays import Array
 from stillwave.data.clock import read_clock
+from stillwave.data.recording import Axis
 from stillwave.data.stamps import FINEST, PAUSE, is_even, ticks_between, usual_step, whole_step
 from stillwave.dsp.prediction import autocovariance, error_filter
+from stillwave.dsp.scaling import Scale, bridge
+from stillwave.noise.floor import SHORTEST
 
 REACH = 2  # rows on each side that `roughness` looks at
 _WINDOW = 64  # steps over which a rate is judged
@@ -18,7 +21,7 @@ _RATE_CHANGE = np.log(1.25)
 _BEYOND_CHANCE = 3  # deviations
 _SMOOTHER, _ROUGHER = 0.95, 1.1  # what the stamps must do to the values' roughness to be believed, or disbelieved
 _SHARED_CELLS = 0.25  # the most rows that may share a cell with another, since each counts for less there
-_LOOKED_AT = 100_000
+_LOOKED_AT, _MOST_PROBES = 100_000, 4  # rows, and channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,9 @@ class Grid:
         """The rows' `values` moved to the centres of their cells, along a finite `guide` that lies on the grid."""
         if self.offsets is None:
             return values
-        return values + guide[self.cells] - map_coordinates(guide, [self.positions], order=5, mode="nearest")
+        return (
+            values + guide[self.cells] - scipy.ndimage.map_coordinates(guide, [self.positions], order=5, mode="nearest")
+        )
 
     @property
     def positions(self) -> Array:
@@ -66,6 +71,14 @@ class Grid:
         return np.vstack([stretches, np.c_[places, places]])
 
 
+def grids_of(channels: Sequence[Array], axis: Axis | None, trials: int = 1) -> list[Grid]:
+    """A grid for each rate of an uneven `axis`, or else for each trial."""
+    if axis and len(stamps := axis.values) >= 2 * SHORTEST and np.isfinite(stamps).all() and not is_even(stamps):
+        some = [channel.real for channel in channels[:: len(channels) // _MOST_PROBES + 1]]
+        return place(stamps, [bridge(scale.apply(each)) for each in some if (scale := Scale.of(each)).spread])
+    return [Grid(rows, np.arange(len(rows)), 1) for rows in np.arange(len(channels[0])).reshape(trials, -1)]
+
+
 def place(stamps: Array, probes: Sequence[Array]) -> list[Grid]:
     """A grid for each rate. `probes` are the finite, real values of some channels."""
     rows = _in_order(stamps, probes)
@@ -75,7 +88,15 @@ def place(stamps: Array, probes: Sequence[Array]) -> list[Grid]:
     steps = np.diff(times)
     if (reset := steps < -PAUSE * (usual := usual_step(np.sort(times)))).any():
         times = np.cumsum(np.r_[0, np.where(reset, usual, steps)])
-    return [_grid(rows[part], times[part], [probe[rows[part]] for probe in probes]) for part in _by_rate(times)]
+    parts = _by_rate(times)
+    return [_grid(rows[part], _closed_up(times, part), [probe[rows[part]] for probe in probes]) for part in parts]
+
+
+def _closed_up(times: Array, part: Array) -> Array:
+    """The times of one rate's rows. Where another rate ran they only pause, or each grid would span the record."""
+    steps = np.diff(times[part])
+    pauses = np.minimum(steps, 4 * _WINDOW * np.median(steps))
+    return np.cumsum(np.r_[0, np.where(np.diff(part) > 1, pauses, steps)])
 
 
 def roughness(values: Array, positions: Array) -> Array:
@@ -113,10 +134,12 @@ def _by_rate(times: Array) -> list[Array]:
     if len(moving) < 3 * _WINDOW:
         return [np.arange(len(times))]
     sizes = np.log(np.diff(times)[moving])
-    mean, square = (uniform_filter1d(each, _WINDOW)[_WINDOW // 2 : 1 - _WINDOW // 2] for each in (sizes, sizes**2))
+    mean, square = (
+        scipy.ndimage.uniform_filter1d(each, _WINDOW)[_WINDOW // 2 : 1 - _WINDOW // 2] for each in (sizes, sizes**2)
+    )
     change, spread = np.abs(mean[_WINDOW:] - mean[:-_WINDOW]), np.maximum(square - mean**2, 0)
     by_chance = 6 * np.sqrt((spread[_WINDOW:] + spread[:-_WINDOW]) / _WINDOW)
-    sharpest = change == maximum_filter1d(change, 2 * _WINDOW - 1)
+    sharpest = change == scipy.ndimage.maximum_filter1d(change, 2 * _WINDOW - 1)
     cuts = np.flatnonzero(sharpest & (change > np.maximum(_RATE_CHANGE, by_chance)))
     near = sizes[cuts[:, None] + _WINDOW + np.arange(-8, 8)]
     cuts = cuts[np.abs(near[:, 8:].mean(axis=1) - near[:, :8].mean(axis=1)) > change[cuts] / 3]
