@@ -54,7 +54,9 @@ FORMATS = {
     ".fif": Format("eeg"),
     **dict.fromkeys((".set", ".vhdr"), Format("eeg", fallback=".fif")),
     **dict.fromkeys((".npy", ".npz"), Format("npy", holds_complex=True)),
-    **dict.fromkeys((".h5", ".hdf5", ".nc", ".nc4", ".cdf"), Format("hdf5", holds_complex=True, by_channel=True)),
+    **dict.fromkeys(
+        (".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf"), Format("hdf5", holds_complex=True, by_channel=True)
+    ),
     ".tdms": Format("tdms", fallback=".csv"),
     ".xdf": Format("xdf", fallback=".npz"),
     **dict.fromkeys((".jdx", ".dx", ".jcamp", ".jcm"), Format("jcamp", fallback=".csv")),

@@ -102,4 +102,6 @@ def _write_afresh(path: Path, recording: Recording) -> list[str]:
         for name, channel in zip(tree, recording.channels, strict=False):
             about = {"long_name": channel.name, "units": channel.unit, "sampling_rate": channel.fs}
             file[name].attrs.update({key: value for key, value in about.items() if value})
-    return notes
+    return notes + ["Only the channels are written, as they or their file have changed."] * (
+        "copy of" in recording.details
+    )

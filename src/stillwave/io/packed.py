@@ -7,6 +7,8 @@ import tempfile
 import weakref
 import zipfile
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from stillwave.core.errors import InputError
 from stillwave.data.recording import Recording
 from stillwave.io.formats import Hints, recording_in
 
-_MOST_BYTES = 2**31
+_MOST_BYTES = 2**30
 _TOO_LARGE = f"it unpacks to more than {_MOST_BYTES >> 30} GiB; unpack it first"
 
 
@@ -39,7 +41,8 @@ class Unpacked:
             return
         self.path = folder / archive.stem
         with gzip.open(archive) as file:
-            if file.seek(_MOST_BYTES + 1) > _MOST_BYTES:
+            sizes = accumulate(map(len, iter(partial(file.read, 2**20), b"")))  # gzip does not state its size
+            if any(size > _MOST_BYTES for size in sizes):
                 raise InputError(_TOO_LARGE)
             file.rewind()
             with self.path.open("wb") as plain:

@@ -9,7 +9,7 @@ from stillwave.core.arrays import Array
 
 FINE = 1e-3
 """A step of this share of a channel's deviation adds noise 71 dB below it."""
-_AT_ONCE = 2**20  # values
+AT_ONCE = 2**20  # values
 
 
 def sample_of(samples: Array, most: int = 200_000) -> Array:
@@ -32,8 +32,8 @@ def fine_step(samples: Array) -> float:
 def on_grid(samples: Array, step: float, origin: float = 0.0) -> bool:
     """Whether multiples of `step` from `origin` are the samples, but for the rounding of floats."""
     slack = min(1e-4, max(fine_step(samples), 1e-9 * max(map(abs, extent(samples)))) / abs(step))
-    for start in range(0, len(samples), _AT_ONCE):
-        counts = (samples[start : start + _AT_ONCE].astype(float) - origin) / step
+    for start in range(0, len(samples), AT_ONCE):
+        counts = (samples[start : start + AT_ONCE].astype(float) - origin) / step
         if (np.abs(counts - np.rint(counts)) > slack).any():
             return False
     return True
@@ -54,7 +54,7 @@ def to_counts(samples: Array, step: float, origin: float, missing: int) -> Array
 
 def write_side_by_side(file: IO[bytes], blocks: Sequence[Array]) -> None:
     """The first row of each block, then the second of each, and so on."""
-    rows = _AT_ONCE // sum(block.shape[1] for block in blocks) + 1
+    rows = AT_ONCE // sum(block.shape[1] for block in blocks) + 1
     for first in range(0, len(blocks[0]), rows):
         file.write(np.hstack([block[first : first + rows] for block in blocks]).data)
 

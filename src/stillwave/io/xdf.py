@@ -44,19 +44,20 @@ def read(path: Path, hints: Hints) -> Recording:
     return Recording(channels, None, sorted(annotations, key=lambda each: each.onset), notes)
 
 
-def _first(element: Any, tag: str) -> Any:
-    """pyxdf gives an XML element as a dict of lists, as its text, or as None."""
-    return element.get(tag, [None])[0] if isinstance(element, dict) else None
+def _find(element: Any, *tags: str) -> list[Any]:
+    """The XML elements at a path. pyxdf gives each as a dict of lists, as its text, or as None."""
+    found = element.get(tags[0], []) if isinstance(element, dict) else []
+    return [inner for each in found for inner in _find(each, *tags[1:])] if tags[1:] else found
 
 
 def _text(element: Any, tag: str) -> str:
-    return str(_first(element, tag) or "").strip()
+    return "".join(str(each or "").strip() for each in _find(element, tag)[:1])
 
 
 def _holds_markers(stream: Any) -> bool:
     info = stream["info"]
-    irregular = not float(_text(info, "nominal_srate"))
-    return _text(info, "channel_format") == "string" or (irregular and "marker" in _text(info, "type").casefold())
+    codes = _text(info, "channel_format").startswith("int") or "marker" in _text(info, "type").casefold()
+    return _text(info, "channel_format") == "string" or (codes and not float(_text(info, "nominal_srate")))
 
 
 def _channels(stream: Any, start: float) -> list[Channel]:
@@ -70,7 +71,7 @@ def _channels(stream: Any, start: float) -> list[Channel]:
     check_memory(16 * len(rows) * places[-1], "filling in its breaks")
     samples = np.full((len(rows), places[-1] + 1), np.nan, "f" if rows.dtype.char == "f" else float)
     samples[:, places] = rows
-    listed = (_first(_first(info, "desc"), "channels") or {}).get("channel", [])
+    listed = _find(info, "desc", "channels", "channel")
     details, channels = {} if fs else {"axis": Axis("time", seconds, "s")}, []
     for i, row in enumerate(samples):
         about = listed[i] if len(listed) == len(rows) else None
