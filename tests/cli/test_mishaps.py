@@ -49,7 +49,8 @@ class Copy:
 
 
 def start(**options):
-    params = {"inputs": ["in"], "output": "out", "jobs": 1, "force": False, "json": True} | options
+    params = {"inputs": ["in"], "output": "out", "jobs": 1, "force": False, "json": True}
+    params |= dict.fromkeys("fs decimal encoding time by na_values report events scheduler".split()) | options
     return running.start(Copy(), SimpleNamespace(params=params, obj=[]))
 """
 CRASH = "os.kill(os.getpid(), signal.SIGKILL)"

@@ -119,12 +119,14 @@ _REMEMBERED = ("ok", "summary", "method", "notes")
 
 
 def run(job: Job) -> FileOutcome:
-    from stillwave.io.files import draft_recording
+    from stillwave.cli.parts import treat
+    from stillwave.io.files import draft_recording, open_recording
 
     began = time.perf_counter()
     job.check(job.outputs)
     as_read = stamp(job.source)  # an instrument may still be adding to it
-    treated, sources = _treat(job)
+    treated = treat(open_recording(job.source, job.hints), job)
+    sources = [*treated.recording.details["sources"], *treated.sources, *job.task.files()]
     outcome, output = _outcome(job, treated, sources), treated.recording
     progress.report("Writing", 1)
     for path in job.outputs:
@@ -148,16 +150,6 @@ def run(job: Job) -> FileOutcome:
         else:
             draft.publish()
     return replace(outcome, seconds=round(time.perf_counter() - began, 3))
-
-
-def _treat(job: Job) -> tuple[Treated, list[Path]]:
-    """The task's work on the file, and every file that was read for it."""
-    from stillwave.cli.parts import treat
-    from stillwave.io.files import open_recording
-
-    recording = open_recording(job.source, job.hints)
-    treated = treat(recording, job)
-    return treated, [*recording.details["sources"], *treated.sources, *job.task.files()]
 
 
 def _outcome(job: Job, treated: Treated, sources: list[Path]) -> FileOutcome:

@@ -2,7 +2,9 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -59,15 +61,12 @@ def _files_in(folder: Path, output: Path | None) -> Iterator[Path]:
 
 def _wfdb_parts(folder: Path) -> set[str]:
     """The signal files and segments that the headers in a folder claim."""
-    words = [line.split()[:1] for header in folder.glob("*.hea") for line in _lines_after_first(header)]
-    return {name if "." in name else f"{name}.hea" for [name] in filter(None, words)}
-
-
-def _lines_after_first(header: Path) -> list[str]:
-    try:
-        return [line for line in header.read_text("latin-1").splitlines() if not line.startswith("#")][1:]
-    except OSError:
-        return []  # reading the record will say what is wrong
+    parts = set()
+    for header in folder.glob("*.hea"):
+        with suppress(OSError):  # reading the record will say what is wrong
+            names = re.findall(r"(?m)^ *([^#\s]\S*)", header.read_text("latin-1"))[1:]
+            parts |= {name if "." in name else f"{name}.hea" for name in names}
+    return parts
 
 
 def place_outputs(

@@ -1,8 +1,9 @@
 """Runs a verb as the options that all verbs share ask, and says what happened to a single file."""
 
 import shlex
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import typer
@@ -17,31 +18,13 @@ from stillwave.data.declared import Declared
 from stillwave.data.units import in_hertz
 from stillwave.io.formats import Hints, header_for, writable
 
-
-@dataclass(frozen=True)
-class Request:
-    """The options that all three verbs have."""
-
-    inputs: list[str]
-    output: str | None
-    fs: float | None
-    decimal: str | None
-    encoding: str | None
-    time: str | None
-    by: str | None
-    na_values: str | None
-    report: str | None
-    events: str | None
-    json: bool
-    force: bool
-    jobs: int
-    scheduler: str | None
+Request = SimpleNamespace
+"""The command's options. All three verbs have those that are used here."""
 
 
 def start(task: Task, context: typer.Context) -> int:
     """Run `task` as the command's other options ask, and give the exit status."""
-    given: dict[str, Any] = {name: context.params.get(name) for name in Request.__dataclass_fields__}
-    request = Request(**given)
+    request = Request(**context.params)
     check_count("--jobs", request.jobs, 1, 1024)
     if request.fs is not None:
         check_positive("--fs", request.fs)

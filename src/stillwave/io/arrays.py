@@ -12,7 +12,6 @@ from stillwave.core.notes import Option
 from stillwave.data.declared import Declared
 from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.data.schema import SIGNAL, Field, Timeline, infer
-from stillwave.io import steps
 from stillwave.io.formats import Hints
 
 MOST_CHANNELS = 10_000
@@ -57,7 +56,7 @@ class Variable:
         return (self.labels and self.labels[i]) or numbered
 
     def with_rows(self, rows: Mapping[int, tuple[Timeline, Array]], compact: bool) -> Array:
-        """The stored array with new samples. Whole numbers become floats, unless it is to be `compact` and they do."""
+        """The stored array with new samples. Whole numbers become doubles, or the narrowest floats if `compact`."""
         array = self.stored
         for i, (line, samples) in rows.items():
             before = self.values(i)
@@ -67,16 +66,9 @@ class Variable:
             new = (after[changed] - self.offset) / self.scale
             new[np.isnan(new)] = self.missing[0] if self.missing else np.nan
             kind = np.result_type(array, np.float32 if compact and np.isrealobj(new) else new)
-            if compact and array.dtype.kind in "iu" and self._fit(new):
-                kind, new = array.dtype, np.rint(new)
             array = array.astype(kind, copy=array is self.stored)
             self.row(i, array)[changed] = new
         return array
-
-    def _fit(self, counts: Array) -> bool:
-        limits, known = np.iinfo(self.stored.dtype), counts[~np.isin(counts, self.missing)]
-        inside = np.isrealobj(counts) and known.size and limits.min < known.min() <= known.max() < limits.max
-        return bool(inside and steps.suffices(known, 1) and not np.isin(np.rint(known), self.missing).any())
 
 
 Stream = tuple[Mapping[str, Variable], float | None]

@@ -114,7 +114,7 @@ def _facts(datasets: Mapping[str, Dataset], paths: list[str]) -> dict[str, dict[
 def _variable(name: str, dataset: Dataset, time: int) -> arrays.Variable:
     """As the CF conventions say, and NWB's `conversion`."""
     stored, attributes = _unsigned(np.asarray(dataset.values), dataset.attributes), dataset.attributes
-    fills = (in_type(attributes, stored.dtype).get(key, ()) for key in _FILLS)
+    fills = (in_type(attributes, np.result_type(stored, np.float32)).get(key, ()) for key in _FILLS)
     missing = [code for fill in fills for code in np.ravel(fill).tolist()] or [math.nan]
     scale = float(dataset.text("scale_factor") or dataset.text("conversion") or 1)
     unit, since, origin = dataset.text("units").partition(" since ")
@@ -134,13 +134,9 @@ def _unsigned(array: Array, attributes: Mapping[str, Any]) -> Array:
 
 
 def in_type(attributes: Mapping[str, Any], kind: np.dtype) -> dict[str, Array]:
-    """The attributes that must have the type of their array, in the type `kind`."""
+    """The attributes that must have the type of their array, as floats of this `kind`."""
     found = {key: np.asarray(attributes[key]) for key in (*_FILLS, *_LIMITS) if key in attributes}
-    with np.errstate(invalid="ignore"):
-        typed = {
-            key: _unsigned(each, attributes).astype(kind) for key, each in found.items() if each.dtype.kind in "iuf"
-        }
-    return {key: each for key, each in typed.items() if kind.kind == "f" or np.isfinite(found[key]).all()}
+    return {key: _unsigned(each, attributes).astype(kind) for key, each in found.items() if each.dtype.kind in "iuf"}
 
 
 def remembering(path: Path, recording: Recording) -> Recording:

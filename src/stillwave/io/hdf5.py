@@ -65,16 +65,15 @@ def write(path: Path, recording: Recording) -> list[str]:
         for name, array in changed.items():
             holder, _, field = name.rpartition("/")
             if holder and isinstance(file[holder], h5py.Dataset):
-                new = {field: array}
-                name, array = holder, variables.mapped(file[holder][...], new.get)
+                name, array = holder, variables.mapped(file[holder][...], {field: array}.get)
             _store(file[name], array)
     return []
 
 
 def _store(old: Any, array: Array) -> None:
     """A dataset cannot change its type, so a new one takes its place, its attributes and its dimensions."""
-    if array.dtype == old.dtype or array.dtype.kind in "iu":
-        old[...] = array.view(old.dtype)
+    if array.dtype == old.dtype:
+        old[...] = array
         return
     file, name, scales = old.file, old.name, [axis.values() for axis in old.dims]
     new = file.create_dataset_like(None, old, dtype=array.dtype, data=array, scaleoffset=None, track_order=True)

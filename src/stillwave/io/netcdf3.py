@@ -22,12 +22,9 @@ def change(path: Path, changed: dict[str, Array]) -> list[str]:
     with netcdf_file(path, "a", mmap=False) as file:
         for name, array in changed.items():
             old = file.variables[name]
-            whole = array.dtype.kind in "iu"  # unsigned ones are stored as signed
-            new = file.createVariable(name, old.data.dtype if whole else array.dtype, old.dimensions)
+            new = file.createVariable(name, array.dtype, old.dimensions)
             new[:] = array
-            for key, value in (
-                old._attributes | ({} if whole else datasets.in_type(old._attributes, array.dtype))
-            ).items():
+            for key, value in (old._attributes | datasets.in_type(old._attributes, array.dtype)).items():
                 setattr(new, key, value)
         for variable in file.variables.values():
             if not variable.shape:  # SciPy sorts by shape, and would write single numbers in among the records

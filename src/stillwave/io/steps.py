@@ -9,13 +9,7 @@ from stillwave.core.arrays import Array
 
 FINE = 1e-3
 """A step of this share of a channel's deviation adds noise 71 dB below it."""
-AT_ONCE = 2**20  # values
-
-
-def sample_of(samples: Array, most: int = 200_000) -> Array:
-    """Known values from all along a channel, in double precision."""
-    some = samples[:: len(samples) // most + 1].astype(float)
-    return some[~np.isnan(some)]
+AT_ONCE, _LOOKED_AT = 2**20, 200_000  # values
 
 
 def extent(samples: Array) -> tuple[float, float]:
@@ -25,7 +19,8 @@ def extent(samples: Array) -> tuple[float, float]:
 
 
 def fine_step(samples: Array) -> float:
-    some = sample_of(samples)
+    some = samples[:: len(samples) // _LOOKED_AT + 1].astype(float)
+    some = some[~np.isnan(some)]
     return FINE * float(some.std()) if some.size else 0.0
 
 
