@@ -165,7 +165,8 @@ def test_damaged_jcamp_is_refused(lines, folder):
 def test_jcamp_blocks_and_pages_are_channels(folder):
     blocks = block(FORMS["mixed"]) + block(FORMS["plain"], "sugar", 39)
     (folder / "blocks.jdx").write_text(f"##TITLE=both\n##DATA TYPE=LINK\n{blocks}##END=\n")
-    assert sw.read("blocks.jdx")["sugar"].details["axis"].values[-1] == 39
+    sw.write("blocks.csv", sw.read("blocks.jdx"))
+    assert np.loadtxt("blocks.csv", delimiter=",", skiprows=1)[-1].tolist() == [20, 19.5, 39, 19.5]
     (folder / "fid.dx").write_text(
         "##TITLE=fid\n##NTUPLES=NMR FID\n##VAR_NAME=TIME,FID/REAL,FID/IMAG\n##SYMBOL=X,R,I\n##VAR_DIM=3,3,3\n"
         "##UNITS=SECONDS,V,V\n##FIRST=0,2,12\n##LAST=0.002,6,18\n##FACTOR=0.001,2,3\n"

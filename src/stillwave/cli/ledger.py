@@ -119,6 +119,6 @@ class Ledger:
         entry = next(reversed(self._entries(claim.output)), None)
         if not entry or (entry.input, entry.facts.get("settings")) != (claim.input, settings):
             return None
-        stamps = [*((claim.output.parent / name, was) for name, was in entry.files.items()), *entry.read.items()]
+        stamps = {str(claim.output.parent / name): was for name, was in entry.files.items()} | entry.read
         complete = claim.input in entry.read and all(path.name in entry.files for path in needed)
-        return entry.facts if complete and all(stamp(path) == was for path, was in stamps) else None
+        return entry.facts if complete and all(stamp(path) == was for path, was in stamps.items()) else None

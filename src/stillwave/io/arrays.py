@@ -53,7 +53,7 @@ class Variable:
 
     def channel_name(self, i: int) -> str:
         numbered = f"ch{i}" if not self.name else self.name if len(self) == 1 else f"{self.name}.{i}"
-        return (self.labels and self.labels[i]) or numbered
+        return self.labels[i] if self.labels and self.labels[i] else numbered
 
     def with_rows(self, rows: Mapping[int, tuple[Timeline, Array]], compact: bool) -> Array:
         """The stored array with new samples. Whole numbers become doubles, or the narrowest floats if `compact`."""
@@ -102,17 +102,18 @@ def to_recording(streams: Sequence[Stream], hints: Hints, untimed: bool = False)
     if not homes:
         raise InputError("it holds no array of measurements; save the signal as a vector or a matrix")
     first, channels = homes[0].line, []
+    axis = first.axis if all(home.line is first for home in homes) else None
     names = Counter(home.variable.channel_name(home.row) for home in homes)
     for home in homes:
         variable, line = home.variable, home.line
         name, unit = variable.channel_name(home.row), variable.field(home.row, 0).unit
         length = len(line.axis.values) if line.axis else len(variable.row(0))
-        details = {} if line is first else {"axis": line.axis}
+        own = {"axis": line.axis} if line.axis and not axis else {}
         name = name if names[name] == 1 else f"{home.path}.{name}"
-        channels.append(Channel(name, deferred(length, home.samples), line.fs, unit, details))
+        channels.append(Channel(name, deferred(length, home.samples), line.fs, unit, own))
     notes = list(dict.fromkeys(note for home in homes for note in home.line.notes))
     details = {"homes": homes, "outline": _outline(channels), "even": first.even, "schema": schema}
-    return Recording(channels, first.start, (), notes, details, first.axis, first.assumed)
+    return Recording(channels, first.start, (), notes, details, axis, first.assumed)
 
 
 def _homes(

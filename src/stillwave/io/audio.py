@@ -157,8 +157,8 @@ def _store(
 
 def _subtype(rows: Sequence[Array], container: str, before: str | None) -> str | None:
     """The file's own sample type where that does no harm, else the next that does none, if the container has one."""
-    whole = {None: [], "FLOAT": [], "DOUBLE": []}.get(before, [before] * (before in _BITS) + ["PCM_16", "PCM_24"])
-    for subtype in (*dict.fromkeys(whole), *["FLOAT"] * (before != "DOUBLE"), "DOUBLE"):
+    whole = ["PCM_16", "PCM_24"] * (before not in (None, "FLOAT", "DOUBLE"))
+    for subtype in (*(_BITS.keys() & {before}), *whole, *["FLOAT"] * (before != "DOUBLE"), "DOUBLE"):
         if soundfile.check_format(container, subtype) and all(_holds(subtype, np.asarray(row)) for row in rows):
             return subtype
     return None

@@ -122,7 +122,7 @@ def _variable(name: str, dataset: Dataset, time: int) -> arrays.Variable:
         "|standard|(proleptic_)?gregorian", dataset.text("calendar").lower()
     ):
         unit += since + re.sub(r"\b(\d)\b", r"0\1", origin.removesuffix(" UTC"))  # as ISO 8601 spells it
-    units = [unit] * (stored.size // stored.shape[time]) if np.size(attributes.get("units")) == 1 else []
+    units = [unit] * (stored.size // stored.shape[time]) if np.size(attributes.get("units", "")) == 1 else []
     offset = float(dataset.text("add_offset") or 0)
     return arrays.Variable(name, stored, time, (), units, scale, offset, [*missing, _NEVER_WRITTEN])
 

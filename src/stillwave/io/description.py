@@ -12,7 +12,7 @@ import numpy as np
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.recording import Annotation, Recording
+from stillwave.data.recording import Annotation, Channel, Recording
 
 _TIMED = re.compile(r"(?s)(.*) \[at (-?[\d.]+(?:e[-+]\d+)?) s(?: for ([\d.]+(?:e[-+]\d+)?) s)?\]")
 
@@ -41,7 +41,7 @@ def restore(recording: Recording, text: str) -> Recording:
     described = json.loads(text)
     if len(described["channels"]) != len(recording.channels):
         return recording
-    channels = []
+    channels: list[Channel] = []
     for channel, (name, unit, fs, length) in zip(recording.channels, described["channels"], strict=True):
         if len(channel.samples) < length or (channel.fs and fs and abs(channel.fs - fs) > 1):
             return recording

@@ -33,9 +33,11 @@ def read(path: Path, hints: Hints) -> Recording:
     if not (channels := [_channel(*table[1:]) for table in spectra or tables]):
         raise InputError("it holds no table of a spectrum; export the spectrum itself")
     axis, names = channels[0].details["axis"], Counter(channel.name for channel in channels)
+    if not all(np.array_equal(channel.details["axis"].values, axis.values) for channel in channels):
+        axis = None
     for i, channel in enumerate(channels):
-        own = {} if np.array_equal(channel.details["axis"].values, axis.values) else channel.details
-        channels[i] = replace(channel, name=channel.name + f" {i}" * (names[channel.name] > 1), details=own)
+        name = channel.name + f" {i}" * (names[channel.name] > 1)
+        channels[i] = replace(channel, name=name, details={} if axis else channel.details)
     notes = ["It lists peaks, and holds no continuous spectrum."] * (not spectra)
     return Recording(channels, notes=notes, details={"extras": (".jdx", "the labels in its header")}, axis=axis)
 

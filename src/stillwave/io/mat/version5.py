@@ -62,7 +62,7 @@ def load(content: bytes) -> tuple[dict[str, Any], Stored | None]:
     [offset] = struct.unpack(f"{order}Q", header[_SUBSYSTEM])
     tree: dict[str, Any] = {}
     elements: list[tuple[str | None, bytes | memoryview | None]] = []
-    place, subsystem, objects = _HEADER, None, {}
+    place, subsystem, objects = _HEADER, None, dict[str, Parts]()
     while place < len(content):
         kind, size = struct.unpack_from(f"{order}II", content, place)
         raw = memoryview(content)[place : place + 8 + size]
