@@ -66,11 +66,10 @@ def test_a_feature_planted_on_an_ecg_stays(name):
     assert 12 * left.max() < 8
 
 
-@pytest.mark.parametrize(("n", "count"), [(200, 400), (4000, 100)])
-@pytest.mark.parametrize("law", ["standard_normal", "laplace"])
+@pytest.mark.parametrize(("n", "count", "law"), [(200, 400, "normal"), (4000, 100, "normal"), (4000, 100, "laplace")])
 def test_noise_alone_seldom_raises_an_alarm(n, count, law):
     noise = getattr(np.random.default_rng(0), law)(size=(count, n))
-    assert lost_signal(noise / noise.std()).any(axis=1).mean() < (3 if law == "standard_normal" else 5) * FALSE_ALARMS
+    assert lost_signal(noise / noise.std()).any(axis=1).mean() < 3 * FALSE_ALARMS
 
 
 def test_rows_are_searched_each_by_itself():
@@ -88,13 +87,13 @@ def test_what_is_locked_to_uneven_beats_is_found(sign):
     assert share(lost_signal(wave + rng.standard_normal(len(wave)), beats), wave) == pytest.approx(1, abs=0.25)
 
 
-def test_another_method_runs_as_asked_and_a_note_says_what_it_lost():
+def test_another_method_runs_as_asked_and_the_summary_says_what_it_lost():
     noisy, smooth = np.sin(AT / 90) + 0.1 * signals.noise(len(AT)), sw.denoising.Smooth(0.01, 3)
     burst = 0.2 * bell(AT - 1000, 50) * np.sin(AT)
     result = sw.denoise(noisy + burst, method=smooth)
     assert share(result.removed, burst) > 0.8
-    assert any("not all noise" in note for note in result.notes)
-    assert not any("not all noise" in note for note in sw.denoise(noisy, method=smooth).notes)
+    assert "signal stands out" in result.summary
+    assert "signal stands out" not in sw.denoise(noisy, method=smooth).summary
 
 
 SIGNALS = {

@@ -26,9 +26,6 @@ _LONG = 2**15  # samples: a longer channel fills the cores by itself
 _MADE_UP = 0.8  # of the noise, which a filled stretch is given, as it would else pass for perfectly known signal
 _SURE = 50  # times as rare as a false alarm of the audit is one that the user is told of
 _NO_NOISE = "No noise was found that could be told from the signal, so none was removed."
-_LOST = Note(
-    "What was removed is not all noise: signal stands out of it. ", Option("method", "auto"), " keeps such signal."
-)
 
 
 @dataclass(eq=False)
@@ -57,7 +54,7 @@ class WhiteNoiseMethod(DenoiseMethod):
 
     takes_noise_sample = True
     audited: ClassVar[bool] = False
-    """Whether signal that is found in what it removed goes back. Otherwise a note says that some was found."""
+    """Whether signal that is found in what it removed goes back. Otherwise the summary says that some was found."""
 
     @abstractmethod
     def filter(self, y: Array) -> tuple[Array, dict[str, Any]]:
@@ -141,7 +138,8 @@ def _verdict(trace: Trace, measured: Noise, sections: list[_Section]) -> Estimat
         notes.append(_NO_NOISE)
     if not (ok and found_noise):
         return Estimate(trace.samples, settings, tuple(notes), ok)
-    notes += [_LOST] * any(section.lost_signal for section in sections)
+    if any(section.lost_signal for section in sections):
+        settings["lost_signal"] = True
     cleaned = trace.samples.copy()
     parts = [np.zeros(len(each.dead), np.float32) if each.noise is None else each.noise for each in sections]
     cleaned[measured.kept] -= join(measured.sections, parts)

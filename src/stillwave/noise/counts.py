@@ -98,6 +98,8 @@ def _of_whole_counts(row: Array) -> Counts | None:
     values = np.unique(row[:: len(row) // (_BLOCK * _LOOKED_AT) + 1]).astype(float)
     values = values[values > 0]
     step = np.diff(values, prepend=0).min(initial=np.inf)
+    if len(values) and values[-1] < _MOST_COUNTS and not (values % 1).any():
+        step = np.gcd.reduce(values.astype(int))  # few large counts need not have neighbours
     if not len(values) or values[-1] > _MOST_COUNTS * step:
         return None
     step = values[-1] / np.round(values[-1] / step)

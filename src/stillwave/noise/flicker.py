@@ -6,7 +6,7 @@ import scipy
 from stillwave.core.arrays import Array
 
 _LOOKED_AT = 2**16
-FEWEST_LEVELS = 8  # fewer are the states of a logic or marker channel
+_FEWEST_LEVELS = 8  # fewer are the states of a logic or marker channel
 
 
 def flicker_sample(x: Array) -> Array | None:
@@ -21,7 +21,7 @@ def flicker_sample(x: Array) -> Array | None:
         return None
     step = np.abs(moves).min()
     flickers = (np.abs(moves[1:] + moves[:-1]) < 0.1 * step) & (np.abs(moves[1:]) < 1.1 * step)
-    if flickers.mean() < 0.4 or len(np.unique(x)) < FEWEST_LEVELS:
+    if flickers.mean() < 0.4 or len(np.unique(x)) < _FEWEST_LEVELS:
         return None
     for width in (513, 257, 129, 65, 33, 17, 9):  # the widest smoothing that stays within the converter's error
         rest = x - scipy.ndimage.uniform_filter1d(x, width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
+import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
@@ -15,7 +16,7 @@ from stillwave.noise.floor_estimates import RIPPLE, estimate_pieces, level_times
 from stillwave.noise.floor_features import BANDS, WIDTHS
 from stillwave.noise.plateau import plateau
 from stillwave.noise.trend import slow_part
-from stillwave.noise.white_power import certain_power, share_in_steps
+from stillwave.noise.white_power import certain_power, shares_in_steps
 
 SHORTEST = 16
 SHORTEST_SAMPLE = 64
@@ -23,6 +24,7 @@ _DEEPEST = 0.005  # of the mean power. Whitening a deeper valley would only blow
 _MOSTLY_FLOOR = 0.65  # of the variance. A coloured floor that is more of the record may be the signal itself.
 _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the floor
 _BRIEF = 512  # samples: too few to show a colour or a changing level
+_BLOCK = 128  # samples in which the noise may be seen to be absent
 _EXCERPT, _EXCERPTS = 4096, 3  # on which a long record's noise is made certain
 _CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
 _NOTABLE_POWER, _NOTABLE_WIDTH = 0.2, 0.1  # of the variance and of the band: a kept continuum that is worth a note
@@ -59,8 +61,8 @@ class Floor:
             floors[i] = floor
         for same in equal_lengths(records, sorted({*usable} - {*long})):
             for i, power in zip(same, certain_power(np.array([records[i] for i in same])), strict=True):
-                floors[i] = cls.flat(power)
-        return [floor.scaled(floor.share_in(x) ** 2) for floor, x in zip(floors, records, strict=True)]
+                floors[i] = cls.flat(power)._within_steps(records[i])
+        return floors
 
     @classmethod
     def flat(cls, power: float) -> "Floor":
@@ -83,31 +85,48 @@ class Floor:
         floor = cls(BANDS, np.exp(shape), times, np.sqrt(np.exp(change) / mean))
         if named == "coloured":
             envelope = _middle(envelopes - totals) + np.log(mean)
-            return floor._shaped(*lawful_floor(len(x), shape, envelope, _middle(signals)) or (BANDS, floor.power))
+            law = lawful_floor(len(x), shape, envelope, _middle(signals)) or (BANDS, floor.power)
+            return floor._shaped(*law)._within_steps(x)
         mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
         may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
         if np.ptp(shape) < RIPPLE:
-            power = floor._certain(x, mean)
+            power = np.full(len(BANDS), mean)
         elif may_be_signal or (level := plateau(shape, continuum)) is None:
-            power = floor._certain(x, max(floor.power.min(), _DEEPEST * mean))
+            power = np.full(len(BANDS), max(floor.power.min(), _DEEPEST * mean))
         else:
             power = np.exp(np.minimum(shape, level))
-        kept = mean - 2 * power @ WIDTHS > NOTABLE_FLOOR * variance or _is_notable(np.exp(continuum), power, variance)
-        return replace(floor._shaped(BANDS, power), kept=bool(kept))
+        floor = floor._shaped(BANDS, power)._within_steps(x)
+        floor = floor._certain(x) if floor.white and floor.deviation else floor
+        left = mean - 2 * floor.power @ WIDTHS > NOTABLE_FLOOR * variance
+        return replace(floor, kept=bool(left or _is_notable(np.exp(continuum), floor.power, variance)))
 
-    def _certain(self, x: Array, expected: float) -> Array:
-        """The flat spectrum of the `expected` noise in `x`, or of as much of it as is certain."""
+    def _certain(self, x: Array) -> "Floor":
+        """As much of this white floor as is certain in `x`."""
         x = x if self.steady else (x - slow_part(x)) / self.levels(len(x))
         parts = np.array_split(x, _EXCERPTS if len(x) > _EXCERPT * _EXCERPTS else 1)
         rows = np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
-        return np.full(len(BANDS), _middle(certain_power(rows, expected)))
+        return replace(self, power=np.full(len(BANDS), _middle(certain_power(rows, self.power[0]))))
+
+    def _within_steps(self, x: Array) -> "Floor":
+        """This floor, lowered in the blocks of `x` whose steps are too small for it, and then everywhere if need be."""
+        if not self.deviation:
+            return self
+        steps = np.diff(x) / self._step_deviation(len(x))
+        size = min(_BLOCK, len(steps) // 8) or 1
+        shares = shares_in_steps(steps[: len(steps) // size * size].reshape(-1, size))
+        floor = self
+        if shares.min() < 1:
+            shares = np.maximum(scipy.ndimage.minimum_filter1d(shares, 3), np.finfo(np.float32).eps)
+            times = size * (np.arange(len(shares)) + 0.5)
+            level = shares * np.interp(times, self.times, self.level)
+            power = np.mean(level**2)
+            floor = replace(self, power=self.power * power, times=times, level=level / np.sqrt(power))
+            steps = np.diff(x) / floor._step_deviation(len(x))
+        share = shares_in_steps(steps[None, :: len(steps) // _EXCERPT | 1])[0]
+        return floor if share == 1 else replace(floor, power=floor.power * share**2)
 
     def _shaped(self, frequencies: Array, power: Array) -> "Floor":
         return replace(self, frequencies=frequencies, power=np.maximum(power, _DEEPEST * power[-len(BANDS) :] @ WIDTHS))
-
-    def scaled(self, factor: float) -> "Floor":
-        """With `factor` times the power."""
-        return self if factor == 1 else replace(self, power=self.power * factor)
 
     @classmethod
     def from_sample(cls, noise: Array) -> "Floor":
@@ -150,10 +169,6 @@ class Floor:
             return "band-limited"
         slopes = np.log([low / middle, middle / high]) / np.log([0.12 / 0.02, 0.46 / 0.12])
         return "pink" if np.abs(slopes - 1).max() < 0.25 else "falling"
-
-    def share_in(self, x: Array) -> float:
-        """The share of this noise's amplitude that `x` has room for: 1, or clearly less where the floor is too high."""
-        return share_in_steps(x, self._step_deviation(len(x))) if self.deviation else 1.0
 
     def _step_deviation(self, n: int) -> float | Array:
         """That of the noise's first differences, in a record of `n` samples."""

@@ -14,7 +14,6 @@ from scipy import fft, special
 from stillwave.core.arrays import Array
 from stillwave.dsp.robust import robust_deviation
 from stillwave.dsp.stft import hann
-from stillwave.noise.flicker import FEWEST_LEVELS
 
 _BANDS, _ORDER, _FRAME = 24, 8, 32
 _OUTLIER = 3.5  # deviations of the prediction error: an event, and no part of the steady spectrum
@@ -23,10 +22,9 @@ _ROUGHNESS = 0.05  # how well a law can be expected to hold in one band
 _CONFIDENCE = 4.0  # in twice the log likelihood: two deviations
 _MOST_MISFIT = 5.0  # times the deviance that chance gives. A spectrum that fits worse follows no such law.
 _LEAST_FALL = 15  # from its peak: a flatter spectrum is taken for noise
-_LEEWAY = 4.0  # times the bound. The bound is seldom reached, and twice the true power does no harm.
+_LEEWAY = 3.0  # times the bound. The bound is seldom reached, and twice the true power does no harm.
 _CORE, _CROWDED = 0.25, 0.2  # so many normal steps are within this size; clearly more are a crowd
-_TOO_TIGHT = 0.6  # of the noise's steps. Those of Laplace noise come out at 0.85.
-_LOOKED_AT = 2**13
+_TOO_TIGHT = 0.65  # of the noise's steps. Those of Laplace noise come out at 0.85.
 
 
 def certain_power(rows: Array, expected: float | None = None) -> Array:
@@ -42,22 +40,21 @@ def certain_power(rows: Array, expected: float | None = None) -> Array:
     return np.where(hidden, level, np.minimum(level, _LEEWAY * _lower_bound(powers, freedom)))
 
 
-def share_in_steps(x: Array, step_deviation: float | Array) -> float:
-    """The share of a noise's amplitude that the steps of `x` allow: 1, or clearly less.
+def shares_in_steps(steps: Array) -> Array:
+    """The share of a noise's amplitude that each row of `steps` allows: 1, or clearly less. Its own steps have size 1.
 
-    Noise blurs every value, so the steps cannot crowd more tightly round zero than its own, whose deviation is given.
-    Where they do, a spectrum was mistaken for noise: that of a bit stream, say.
+    Noise blurs every value, so a record's steps cannot crowd more tightly round zero than its own. Where they do, the
+    noise is absent for a while, or a spectrum was mistaken for it: that of a bit stream, say.
     """
-    steps = ((x[1:] - x[:-1]) / step_deviation)[:: len(x) // _LOOKED_AT | 1]
-    if np.count_nonzero(np.abs(steps) < _CORE) < _CROWDED * len(steps) + 1.5 * np.sqrt(len(steps)):
-        return 1.0
-    ties = steps == 0
-    if ties.all() or (ties.mean() > _TOO_TIGHT and len(np.unique(x)) < FEWEST_LEVELS):
-        return 0.0
-    if ties.any():  # a converter's steps hide noise that is smaller than they are
-        steps = steps + np.abs(steps[~ties]).min() * np.random.default_rng(0).uniform(-0.5, 0.5, len(steps))
-    width = float(np.sqrt(_lowest_level(np.square(steps)[None], 1.0)[0]))
-    return width if width < _TOO_TIGHT else 1.0
+    m, shares = steps.shape[1], np.ones(len(steps))
+    crowded = np.count_nonzero(np.abs(steps) < _CORE, axis=1) > _CROWDED * m + 1.5 * np.sqrt(m)
+    if crowded.any():
+        sizes = np.abs(steps[crowded])
+        step = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
+        sizes = np.where(sizes > 0, sizes, step / 2 * np.linspace(1, 0, m, endpoint=False))  # a converter hides less
+        widths = np.sqrt(_lowest_level(np.square(sizes), 1.0))
+        shares[crowded] = np.where(widths < _TOO_TIGHT * np.exp(-_TRIMMED / np.sqrt(m)), widths, 1)
+    return shares
 
 
 def _steady_spectrum(rows: Array) -> tuple[Array, Array]:

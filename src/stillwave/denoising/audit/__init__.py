@@ -14,7 +14,7 @@ _TALL, _LIMIT = 4.0, 2.5  # deviations: where tails are judged, and where heavy 
 _APART = 64  # samples: tall ones that lie closer count as one, for they may be one feature
 
 
-def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1) -> Array:
+def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1, trains: bool = True) -> Array:
     """The part of `removed` that is not noise. It is exactly zero where nothing was found.
 
     Parameters
@@ -26,12 +26,15 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1) 
         The samples at which something recurs. What is locked to them, or alternates with them, is sought too.
     windows : float
         How many such stretches are searched in all, as by a stream. Each then has to show more.
+    trains : bool
+        Whether to seek what is periodic, which gains little in a short window.
     """
     searched, rate = _limited(np.atleast_2d(removed).astype(np.float32, order="C")), FALSE_ALARMS / windows
     rest = searched.copy()
     for row in rest if beats is not None else ():
         take_locked(row, beats, rate)
-    take_periodic(rest, rate)
+    if trains:
+        take_periodic(rest, rate)
     take_transients(rest, rate)
     return (searched - rest).reshape(removed.shape)
 

@@ -6,6 +6,7 @@ period is unknown, sums of the power at harmonics point to suspects, and their p
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -18,8 +19,19 @@ _LEVELS = 7  # sums of 1, 2, 4 and so on harmonics
 _MOST_HARMONICS = 2**_LEVELS  # that go back
 _PHASES = 16 * _MOST_HARMONICS  # into which a cycle is divided
 _TRAINS = 3  # for each sample and harmonic, that are as good as independent, as measured on noise
-_STILL_THERE = 0.8  # of its energy, once the stronger suspects have been taken
+_GROUPS, _BEST = 4, 3  # suspects for each harmonic, and those that are followed up
+_COARSE_SHARE = 0.7  # of a train's energy that shows before its period is refined
 _NUDGES = np.linspace(-1, 1, 5)  # of the highest harmonic, in bins
+
+
+class _Train(NamedTuple):
+    lead: float
+    """Its energy over `bar`."""
+    row: int
+    frequency: float
+    harmonics: int
+    bar: float
+    """The energy that chance reaches."""
 
 
 def take_locked(row: Array, beats: Array, rate: float) -> None:
@@ -39,10 +51,8 @@ def take_locked(row: Array, beats: Array, rate: float) -> None:
 
 def take_periodic(rows: Array, rate: float) -> None:
     """Takes from each of the `rows` tones and trains of any period."""
-    left = np.arange(len(rows))
-    while len(left):
-        suspects = sorted(_suspects(rows[left], rate), reverse=True)
-        left = np.unique([left[row] for _, row, *train in suspects if _take_train(rows[left[row]], *train, rate)])
+    for _, row, *train in sorted(_suspects(rows, rate), reverse=True):
+        _take_train(rows[row], *train, rate)
 
 
 def _transients_in(cycle: Array, rate: float) -> Array:
@@ -51,30 +61,40 @@ def _transients_in(cycle: Array, rate: float) -> Array:
     return cycle.astype(np.float32) - rest[0]
 
 
-def _suspects(rows: Array, rate: float) -> list[tuple[float, int, float, int, float]]:
-    """The trains that stand out: how far, the row, cycles a sample, the harmonics, and the energy to be reached."""
-    n, every = rows.shape[1], np.arange(len(rows))
+def _suspects(rows: Array, rate: float) -> list[_Train]:
+    n = rows.shape[1]
     size = 2 * fft.next_fast_len(n, real=True)
     centred = np.zeros((len(rows), size), np.float32)  # so that a small error in frequency is none in phase
     centred[:, : n - n // 2], centred[:, size - n // 2 :] = rows[:, n // 2 :], rows[:, : n // 2]
     centred *= math.sqrt(2 / n)
-    spectra, suspects = fft.rfft(centred, overwrite_x=True), []
+    spectra = fft.rfft(centred, overwrite_x=True)
     levels = min(int(math.log2(max(n / (4 * _FEWEST_CYCLES), 1))) + 1, _LEVELS)
-    for level, sums in enumerate(_harmonic_sums(np.square(np.abs(spectra)), levels)):
-        count, groups = 2**level, min(math.isqrt(n) * 2**level // _MOST_HARMONICS * 3 + 3, sums.shape[1])
-        sums[:, : _FEWEST_CYCLES * count] = 0
-        width, harmonics = sums.shape[1] // groups, np.arange(1, count + 1) / count
-        first = sums.shape[1] - groups * width
-        tops = 2 * (
-            sums[:, first:].reshape(len(rows), groups, width).argmax(axis=2) + first + width * np.arange(groups)
-        )
-        energy = _train_energy(spectra[every[:, None, None], np.rint(tops[..., None] * harmonics).astype(int)])
-        tops = tops[every, energy.argmax(axis=1), None] + _NUDGES
-        energy = _train_energy(_between_bins(spectra, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
-        bar = by_chance(_TRAINS * n * count, rate / levels)
-        for row in np.flatnonzero(energy.max(axis=1) > bar):
-            suspects.append((energy[row].max() / bar, row, tops[row, energy[row].argmax()] / count / size, count, bar))
+    bars, power = [by_chance(_TRAINS * n * 2**level, rate / levels) for level in range(levels)], np.abs(spectra) ** 2
+    suspects = _best_trains(spectra, power[:, ::2].copy(), 1, bars[0])
+    tones = power > bars[0]  # which would pass for a part of many trains
+    power[tones] = spectra[tones] = 0
+    for level, sums in enumerate(_harmonic_sums(power, levels)[1:], 1):
+        suspects += _best_trains(spectra, sums, 2**level, bars[level])
     return suspects
+
+
+def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[_Train]:
+    """The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely."""
+    sums[:, : _FEWEST_CYCLES * count] = 0
+    groups = min(_GROUPS * max(count, _BEST), max(sums.shape[1] // (2 * _GROUPS), 1))
+    (width, first), harmonics = divmod(sums.shape[1], groups), np.arange(1, count + 1) / count
+    tops = 2 * (sums[:, first:].reshape(len(sums), groups, width).argmax(axis=2) + first + width * np.arange(groups))
+    energy = _train_energy(
+        spectra[np.arange(len(sums))[:, None, None], np.rint(tops[..., None] * harmonics).astype(int)]
+    )
+    rows, best = np.nonzero(energy >= np.maximum(np.sort(energy)[:, -_BEST:][:, :1], _COARSE_SHARE * bar))
+    if not len(rows):
+        return []
+    tops = tops[rows, best, None] + _NUDGES
+    energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
+    frequencies = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count / (2 * spectra.shape[1] - 2)
+    found = zip(energy.max(axis=1) / bar, rows, frequencies, strict=True)
+    return [_Train(lead, row, frequency, count, bar) for lead, row, frequency in found if lead > 1]
 
 
 def _harmonic_sums(power: Array, levels: int) -> list[Array]:
@@ -101,10 +121,10 @@ def _columns(harmonic: int, count: int) -> Array:
     return np.rint(2 * harmonic * np.arange(count) / count).astype(np.intp)
 
 
-def _between_bins(spectra: Array, places: Array) -> Array:
-    """The spectrum of each row at its own `places`, by a parabola through the nearest bins."""
+def _between_bins(spectra: Array, rows: Array, places: Array) -> Array:
+    """The spectrum of each of the `rows` at its own `places`, by a parabola through the nearest bins."""
     nearest = np.clip(np.rint(places).astype(int), 1, spectra.shape[1] - 2)
-    before, at, after = (spectra[np.arange(len(spectra))[:, None, None], nearest + i] for i in (-1, 0, 1))
+    before, at, after = (spectra[rows[:, None, None], nearest + i] for i in (-1, 0, 1))
     off = np.clip(places - nearest, -1, 1)
     return at + off * (after - before) / 2 + off**2 * ((after + before) / 2 - at)
 
@@ -125,13 +145,13 @@ def _pulses(count: int) -> Array:
     return pulses / np.linalg.norm(pulses, axis=1, keepdims=True)
 
 
-def _take_train(row: Array, frequency: float, count: int, bar: float, rate: float) -> bool:
-    phase = np.rint(np.arange(len(row)) * (frequency * _PHASES)).astype(np.intp) % _PHASES
+def _take_train(row: Array, frequency: float, count: int, bar: float, rate: float) -> None:
+    phase = (np.arange(len(row)) * (frequency * _PHASES)).astype(np.intp) & (_PHASES - 1)
     most, gain = max(min(int(0.5 / frequency), _MOST_HARMONICS), 1), math.sqrt(2 / len(row))
     harmonics = gain * fft.rfft(np.bincount(phase, row, _PHASES))[: most + 1]
     harmonics[0] = 0
-    if _train_energy(np.resize(harmonics[1:], count)) < _STILL_THERE * bar:
-        return False
+    if _train_energy(np.resize(harmonics[1:], count)) < _COARSE_SHARE * bar:  # it went with a stronger one
+        return
     found = np.zeros_like(harmonics)
     if count > 2:
         cycle = fft.irfft(harmonics, 2 * most + 1, norm="ortho") / math.sqrt(2)
@@ -139,7 +159,4 @@ def _take_train(row: Array, frequency: float, count: int, bar: float, rate: floa
         found = math.sqrt(2) * fft.rfft(np.roll(_transients_in(np.roll(cycle, turn), rate), -turn), norm="ortho")
         found[0] = 0
     found = np.where(np.square(np.abs(harmonics - found)) > by_chance(most, rate), harmonics, found)
-    train = fft.irfft(found, _PHASES)[phase]
-    if taken := bool((match := train @ row) ** 2 > by_chance(most, rate) * (train @ train)):
-        row -= match / (train @ train) * train
-    return taken
+    row -= fft.irfft(found * (gain * _PHASES / 2), _PHASES).astype(np.float32)[phase]

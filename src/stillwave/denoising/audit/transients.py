@@ -13,15 +13,15 @@ from scipy import fft
 from stillwave.core.arrays import Array
 from stillwave.dsp.stft import hann
 
-_SCALE_STEP = 4  # from one frame to the next
 _HOPS = 3  # in a frame
+_FRAMES = [_HOPS * 4**i for i in range(7)]  # what lasts far longer shows as a tone
 _FRAME_BLOCKS, _BLOCKS = 12, 56  # a frame, and the stretch round it that is matched, are summed into so many blocks
 _AT = np.arange(_BLOCKS) - _BLOCKS // 2
 _CELL_SHARE = 0.55  # of a feature's energy that its best cell holds, as a rule
 _SHAPES_IN_CELL = 12  # that are as good as independent. This makes false alarms on noise as rare as is asked.
 _SHAPES_NEARBY = 100  # likewise, for all that is matched with one suspect
 _LONGEST_PRODUCT = 48  # frames up to this length are transformed quicker by a matrix
-_AT_ONCE = 2**16  # samples of frames, which stay in the cache
+_AT_ONCE = 2**17  # samples of frames, which stay in the cache
 
 
 def by_chance(places: float, rate: float) -> float:
@@ -31,18 +31,16 @@ def by_chance(places: float, rate: float) -> float:
 
 def take_transients(rows: Array, rate: float) -> None:
     """Takes from each of the float32 `rows` what stands out. Noise alone loses something at this `rate`."""
-    frames = [_HOPS * _SCALE_STEP**i for i in range(int(math.log(max(rows.shape[1] / _HOPS, 1), _SCALE_STEP)) + 1)]
+    frames = [frame for frame in _FRAMES if frame <= max(rows.shape[1], _HOPS)]
     found = []
     for frame in frames:
         block = max(frame // _FRAME_BLOCKS, 1)
         which, centres, turns, bars = _suspects(rows, frame, rate / len(frames))
         if len(which):
-            leads = _best_shapes(rows, which, centres, turns, block)[0] / bars
+            leads = _best_shapes(*_block_sums(rows, which, centres, turns, block), turns)[0] / bars
             found += [(leads[i], which[i], centres[i], turns[i], block, bars[i]) for i in np.flatnonzero(leads > 1)]
     for _, row, centre, turn, block, bar in sorted(found, reverse=True):
-        # What one shape leaves of a feature is sought in that one place, and so need not show as much.
-        while _take_best(rows[row], centre, turn, block, bar):
-            bar = by_chance(_SHAPES_NEARBY, rate)
+        _take_near(rows[row], centre, turn, block, bar, by_chance(_SHAPES_NEARBY, rate))
 
 
 def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array, Array]:
@@ -52,18 +50,23 @@ def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array
     padded = np.zeros((len(rows) + 1, count * hop), np.float32)
     padded[:-1, frame : frame + rows.shape[1]] = rows
     frames = np.ndarray((len(rows) * count, frame), np.float32, padded, 0, (hop * padded.itemsize, padded.itemsize))
-    sizes, step = np.empty((len(frames), columns), np.float32), max(_AT_ONCE // frame, _SCALE_STEP)
+    sizes, step = np.empty((len(frames), columns), np.float32), _AT_ONCE // frame
     for at in range(0, len(frames), step):
         np.abs(_spectra(frames[at : at + step]), out=sizes[at : at + step])
     # Pulses, which have no carrier, can lie in far fewer places than bursts.
     pulse_bar, burst_bar = (by_chance(_SHAPES_IN_CELL * count * each, rate) for each in (1, columns))
-    time, column = np.divmod(np.flatnonzero(sizes > math.sqrt(_CELL_SHARE * burst_bar / 2)), columns)
-    peaks = np.ones(len(time), bool)
-    for later, higher in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-        beside = np.where(column, np.clip(column + higher, 1, columns - 1), 0)
-        peaks &= sizes[time, column] >= sizes[(time + later) % len(sizes), beside]
-    (which, time), column = np.divmod(time[peaks], count), column[peaks]
-    return which, time * hop - frame // 2, 2 * np.pi * column / frame, np.where(column, burst_bar, pulse_bar)
+    cells = np.flatnonzero(sizes > math.sqrt(_CELL_SHARE * burst_bar / 2))
+    if not len(cells):
+        return cells, cells, cells, cells
+    flat = sizes.ravel()
+    steps = np.outer(cells % columns > 1, [0, 0, -1, 1]) + np.array([columns, -columns, 0, 0])
+    cells = cells[flat[cells] >= flat.take(cells[:, None] + steps, mode="wrap").max(axis=1)]
+    # The strongest of each row are followed up, as many as keep the work in step with its length.
+    cells = cells[np.lexsort((-flat[cells], cells // (count * columns)))]
+    which, time, column = np.unravel_index(cells, (len(rows), count, columns))
+    few = np.arange(len(cells)) - np.searchsorted(which, which) < _HOPS + count // _FRAME_BLOCKS
+    bars = np.where(column, burst_bar, pulse_bar)
+    return which[few], time[few] * hop - frame // 2, 2 * np.pi * column[few] / frame, bars[few]
 
 
 def _spectra(frames: Array) -> Array:
@@ -79,21 +82,25 @@ def _windowed_spectra(frames: Array) -> Array:
     return spectra
 
 
-def _best_shapes(rows: Array, which: Array, centres: Array, turns: Array, block: int) -> tuple[Array, Array, Array]:
-    """For each suspect: the energy of the shape that matches best, its envelope, and the phase of its carrier."""
-    envelopes, broad, phases, carriers = _dictionary()
-    whole = rows.shape[1] // block
-    numbers = centres[:, None] // block + _AT
+def _block_sums(rows: Array, which: Array, centres: Array, turns: Array, block: int) -> tuple[Array, Array]:
+    """The stretch round each suspect, less its carrier, in blocks with unit noise; and which lie inside the row."""
+    whole, numbers = rows.shape[1] // block, centres[:, None] // block + _AT
     inside = (numbers >= 0) & (numbers < whole)
-    blocks = rows[:, : whole * block].reshape(len(rows), whole, block)[which[:, None], np.clip(numbers, 0, whole - 1)]
+    blocks = rows[:, : whole * block].reshape(len(rows), whole, block)[which[:, None], numbers % whole]
     angles = (turns[:, None] * np.arange(block)).astype(np.float32)
     sums = (blocks @ np.stack([np.cos(angles), -np.sin(angles)], axis=2)).view(np.complex64)[..., 0]
-    sums *= inside * np.exp(-1j * block * turns[:, None] * _AT)
-    turned = sums[:, None] * carriers
-    carrier = np.where(turns, _matches(turned, broad).max(axis=2).argmax(axis=1), 0)
-    norms = block * (inside.astype(np.float32) @ np.square(envelopes) + 0.1)
-    energies = _matches(turned[np.arange(len(turns)), carrier], envelopes) / norms
-    return energies.max(axis=1) * (1 + (turns > 0)), envelopes.T[energies.argmax(axis=1)], phases[carrier]
+    sums *= inside * np.exp(-1j * block * turns[:, None] * _AT) / math.sqrt(block)
+    return sums, inside.astype(np.float32)
+
+
+def _best_shapes(sums: Array, inside: Array, turns: Array) -> tuple[Array, Array]:
+    """For each suspect: the energy of the shape that matches best, and the fit of that shape to its `sums`."""
+    envelopes, squares, broad, carriers = _dictionary()
+    carrier = carriers[np.where(turns, _matches(sums[:, None] * carriers, broad).max(axis=2).argmax(axis=1), 0)]
+    energies = _matches(sums * carrier, envelopes) / (inside @ squares + 0.1)
+    shapes = envelopes.T[energies.argmax(axis=1)] * carrier.conj() * inside
+    sizes = np.vecdot(shapes, sums) / (np.vecdot(shapes, shapes).real + np.finfo(np.float32).tiny)
+    return energies.max(axis=1) * (1 + (turns > 0)), sizes[:, None] * shapes
 
 
 def _matches(sums: Array, envelopes: Array) -> Array:
@@ -101,19 +108,29 @@ def _matches(sums: Array, envelopes: Array) -> Array:
     return np.square(parts).reshape(2, *sums.shape[:-1], -1).sum(axis=0)
 
 
-def _take_best(row: Array, centre: int, turn: float, block: int, bar: float) -> bool:
-    """Takes from `row` its least-squares fit by the best shape near one cell, if the energy of that is above `bar`."""
-    _, (envelope,), (phase,) = _best_shapes(row[None], np.zeros(1, int), np.array([centre]), np.array([turn]), block)
-    start = (centre // block + _AT[0]) * block
-    at = np.arange(max(start, 0), min(start + _BLOCKS * block, len(row)))
-    part, places = row[at[0] : at[-1] + 1], (at - start + 0.5) / block - 0.5 + _AT[0]
-    angle = np.interp(places, _AT, phase) + turn * at
-    waveforms = np.interp(places, _AT, envelope) * np.array([np.cos(angle), np.sin(angle)])
-    matches = waveforms @ part
-    weights = np.linalg.lstsq(waveforms @ waveforms.T, matches)[0]
-    if found := bool(weights @ matches > bar):
-        part -= weights @ waveforms
-    return found
+def _take_near(row: Array, centre: int, turn: float, block: int, bar: float, nearby: float) -> None:
+    """Takes the best shape near one cell from `row`, if it is still above `bar`.
+
+    What that leaves of a feature is sought in this one place, and so need only be above `nearby`.
+    """
+    turns = np.array([turn])
+    sums, known = _block_sums(row[None], np.zeros(1, int), np.array([centre]), turns, block)
+    shape = np.zeros(_BLOCKS, np.complex64)
+    while (best := _best_shapes(sums - shape, known, turns))[0] > (nearby if shape.any() else bar):
+        shape += best[1][0]
+    if not shape.any():
+        return
+    first = centre // block + _AT[0]
+    inside = slice(max(-first, 0), len(row) // block + 1 - first)
+    start, within = (first + inside.start) * block, (np.arange(block, dtype=np.float32) + 0.5) / block - 0.5
+    # Straight lines join the blocks, so that no staircase goes back.
+    nodes = np.array([np.r_[0, shape[:-1]], shape, np.r_[shape[1:], 0]]) * np.exp(1j * turn * block * _AT)
+    lines = np.maximum([-within, 1 - np.abs(within), within], 0) * np.exp(1j * turn * np.arange(block))
+    waveform = (nodes.T[inside].astype(np.complex64) @ lines.astype(np.complex64)).ravel()[: len(row) - start]
+    part, waveforms = row[start : start + len(waveform)], waveform.view(np.float32).reshape(-1, 2).T
+    fit = np.linalg.lstsq(waveforms @ waveforms.T, waveforms @ part, rcond=1e-3)[0] @ waveforms
+    if fit @ fit > bar:  # the sums overrate a brief shape, which has no phase to choose
+        part -= fit
 
 
 @cache
@@ -128,20 +145,15 @@ def _transform(frame: int) -> Array:
 
 @cache
 def _dictionary() -> tuple[Array, Array, Array, Array]:
-    """Block by block: envelopes, a few of them to try carriers with, and the carriers' phases and values."""
+    """Block by block: envelopes (bells, boxes and decays), their squares, a few to try carriers with, and those."""
     since = (_AT - np.arange(2 - _FRAME_BLOCKS, _FRAME_BLOCKS // 2)[:, None])[:, None]
     widths = np.geomspace(0.5, _FRAME_BLOCKS / 2, _FRAME_BLOCKS - _HOPS)[:, None]
-    bells = np.exp(-0.5 * (since / widths) ** 2)
+    bells = np.exp(-0.5 * (since / widths) ** 2).round(3)  # numbers that are nearly 0 are slow
     boxes = (since >= 0) & (since < np.arange(1, 2 * _FRAME_BLOCKS)[:, None])
-    decays = (since >= 0) * np.exp(-np.abs(since) / (2 * widths))
-    envelopes = np.concatenate([bells, boxes, decays], axis=1).reshape(-1, _BLOCKS).T.astype(np.float16)
-    broad = bells[-2::-_HOPS, _SCALE_STEP::2].reshape(-1, _BLOCKS).T.astype(np.float16).astype(np.float32)
+    decays = (since >= 0) * np.exp(-np.abs(since) / (2 * widths)).round(3)
+    envelopes = np.concatenate([bells, boxes, decays], axis=1, dtype=np.float32).reshape(-1, _BLOCKS).T
+    broad = bells[-2::-_HOPS, _HOPS + 1 :: 2].astype(np.float32).reshape(-1, _BLOCKS).T
     phase = np.pi * _AT / _FRAME_BLOCKS
     offsets = sorted(np.linspace(-2, 2, _FRAME_BLOCKS + 1), key=abs)
     phases = np.array([offset * phase + chirp * phase**2 for chirp in (0, -0.5, 0.5) for offset in offsets])
-    return (
-        envelopes.astype(np.float32),
-        broad / np.linalg.norm(broad, axis=0),
-        phases,
-        np.exp(-1j * phases).astype("c8"),
-    )
+    return envelopes, envelopes**2, broad / np.linalg.norm(broad, axis=0), np.exp(-1j * phases).astype("c8")
