@@ -96,7 +96,7 @@ class StreamModel:
             return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
         noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)[0]
-        noise -= lost_signal(noise, windows=_AUDITED_WINDOWS)
+        noise -= lost_signal(noise, windows=_AUDITED_WINDOWS, trains=False)
         unexplained = np.square(shown[0, 1:-2]).mean(axis=1).min() > _UNEXPLAINED
         return floor.restore(noise), Suitability.STALE if unexplained else Suitability.GOOD
 
