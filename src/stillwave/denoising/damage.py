@@ -19,7 +19,8 @@ from stillwave.noise.floor import SHORTEST
 from stillwave.noise.spikes import repair_spikes
 
 _LONGEST, _LONGEST_SHARE = 4096, 0.25  # of a stretch that is tried: in samples, and of the known ones
-_LONGEST_ANYHOW = 256  # a longer one is kept only if the estimate has under half the record's variance
+_LONGEST_ANYHOW = 256  # a longer one is kept only if its error is small
+_MOST_ERROR = 0.25  # of the record's variance
 _HELD = 3  # samples at an extreme that show a rail, once the user has said that there is one
 
 
@@ -125,6 +126,6 @@ def _estimated_evenly(cells: Array, sides: Array, error: float) -> tuple[Array, 
     found, errors[tried] = interpolate(x, unknown[tried], sides[tried], error / (scale.spread or 1))
     values[tried] = scale.undo(found)
     for start, stop in runs(long_runs(unknown, _LONGEST_ANYHOW + 1)):
-        if np.mean(errors[start:stop] ** 2) > 0.5:
+        if np.mean(errors[start:stop] ** 2) > _MOST_ERROR:
             values[start:stop] = np.nan
     return values, errors * scale.spread

@@ -88,7 +88,7 @@ class _Record:
         weights /= weights.sum()
         guesses[weights == 0] = guesses[0]
         doubt, depths = _doubt(guesses, worse.unknown)[scored], _octaves_deep(worse.unknown)[scored]
-        least = float(np.median(doubt)) + np.finfo(float).eps
+        least = float(np.mean(doubt)) + np.finfo(float).eps
         # Each depth is pooled with those beside it, as few gaps reach the deepest.
         squares = (weights @ errors) ** 2, doubt + least
         found, expected = (np.convolve(np.bincount(depths, each), [1, 2, 1])[1:-1] for each in squares)
@@ -131,7 +131,7 @@ def _with_more_gaps(unknown: Array) -> Array:
     """The new ones are as long as those that there are, and the longest comes first."""
     lengths = np.diff(runs(unknown))[:, 0]
     lengths = np.r_[lengths.max(), np.random.default_rng(0).choice(lengths, _MOST_HIDDEN)]
-    strides, more = np.maximum(_SPACING * lengths, len(unknown) // _MOST_HIDDEN), unknown.copy()
+    strides, more = np.clip(_SPACING * lengths, len(unknown) // _MOST_HIDDEN, len(unknown) // 3), unknown.copy()
     for start, length in zip(np.cumsum(strides) - strides // 2, lengths, strict=True):
         more[start : start + length] = True
     return more

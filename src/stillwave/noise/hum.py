@@ -104,19 +104,19 @@ class _Spectrum:
         bins = np.arange(round((frequency - reach) / self.bin), round((frequency + reach) / self.bin) + 1)
         period = 2 * (self.power.shape[1] - 1)
         near = self.power[:, np.abs((bins + period // 2) % period - period // 2)]
-        offsets = np.abs(bins * self.bin - frequency)
-        # Each segment is weighed by its own background, so that a burst or a loud passage hides nothing.
-        levels = np.sort(near, axis=1)[:, near.shape[1] // 2]
-        weights = 1 / (levels + np.sort(levels)[len(levels) // 2] + 1e-300)
-        weighed = (weights / weights.max()) @ near
-        peak = np.argmax(np.where(offsets <= slack + self.bin / 2, weighed, -1))
+        weighed = near[0]
+        if len(near) > 1:  # each segment is weighed by its own background, so that a loud passage hides nothing
+            levels = np.sort(near, axis=1)[:, len(bins) // 2]
+            weights = 1 / (levels + np.sort(levels)[len(levels) // 2] + 1e-300)
+            weighed = (weights / weights.max()) @ near
+        first, last = (round(edge / self.bin) - bins[0] for edge in (frequency - slack, frequency + slack))
+        peak, needed = first + weighed[first : last + 1].argmax(), margin * (1.6 + 4 / len(near) ** 0.7)
+        if weighed[peak] <= needed * np.sort(weighed)[len(bins) // 2]:  # the usual case, and soon seen
+            return None
         distance = np.abs(bins - bins[peak]) * self.bin
         on_line, around = distance <= self.lobe + slack / 2, distance > 1.5 * self.lobe + slack
         # Against the highest of its surroundings: a regular pulse has a whole comb of lines, and one may fall here.
-        needed = margin * (1.6 + 4 / len(near) ** 0.7)
-        ranked = np.sort(weighed[around])
-        highest = np.interp(0.97 * (len(ranked) - 1), np.arange(len(ranked)), ranked)
-        if weighed[peak] < weighed[on_line].max() or weighed[peak] <= needed * highest:
+        if weighed[peak] < weighed[on_line].max() or weighed[peak] <= needed * np.quantile(weighed[around], 0.97):
             return None
         mean = near.mean(axis=0)
         excess = np.maximum(mean[on_line] - np.median(mean[around]), 0)

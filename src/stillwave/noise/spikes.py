@@ -110,8 +110,10 @@ def repair_spikes(x: Array, widest: int = NARROW, plain: bool = False) -> tuple[
 def _has_plain_spike(x: Array, lowest: float) -> bool:
     bends = np.abs(x[2:] - 2 * x[1:-1] + x[:-2])
     sharp = np.flatnonzero((bends > _SHARP * running_mean(bends, 2 * _NEARBY - 1)) & (bends > lowest))
+    if not len(sharp):
+        return False
     around = x.take(sharp[:, None] + np.arange(-NARROW, 2 * NARROW + 1), mode="clip")
-    return bool(len(sharp) and (bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
+    return bool((bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
 
 
 def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:

@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.data.defects import clipped_samples
+from stillwave.noise.spikes import NARROW, find_spikes
 from stillwave.separation.method import thinned
 
 _BLOCK = 64
 _TRAIN = 8  # so many spikes may be a source
 _SILENT = 0.015  # of the swing in a channel's loud blocks
-_SPIKE, _ORDINARY = 6.0, 2.0  # times the distance from the median that nine samples in ten stay within
-_FOOT = 0.1  # of its height: beside a huge spike, less is ordinary too
+_FAR = 6.0  # times the distance from the median that nine samples in ten stay within: nearer spikes steer no fit
+_ORDINARY = 2.0  # likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,19 +61,16 @@ def screen(x: Array) -> Screen:
         centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
         size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
         usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
-        for foot in (_FOOT, 0.0):  # many impulses may be sources, so among those only the plainest count
-            struck[:] = 0
-            for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
-                if 0 < _SPIKE * distance < size[channel]:
-                    _mark_spikes(x[channel], centre[channel], distance, foot, struck)
-            if np.count_nonzero(struck) < _TRAIN:
-                break
+        for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
+            if 0 < _FAR * distance < size[channel]:
+                struck[_far_spikes((x[channel] - centre[channel]) / (_FAR * distance))] += 1
     spikes = np.flatnonzero(usable & (struck > 0))
-    many = len(spikes) >= _TRAIN
-    if many and _spikes_are_a_source(sample / size[varying, None], x[:, spikes][varying], size[varying]):
-        spikes, many = spikes[:0], False
+    if len(spikes) >= _TRAIN and _spikes_are_a_source(
+        sample / size[varying, None], x[:, spikes][varying], size[varying]
+    ):
+        spikes = spikes[:0]
     usable[spikes] = False
-    shared = many and struck[spikes].mean() > 1.3
+    shared = len(spikes) >= _TRAIN and struck[spikes].mean() > 1.3
     gaps, silent, clipped = len(usable) - complete, complete - sounding, sounding - unclipped
     return Screen(varying, usable, centre, size, gaps, int(silent), int(clipped), spikes, shared)
 
@@ -104,6 +103,15 @@ def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:
     return bool(np.median(np.linalg.norm(spare.T @ impulses, axis=0) / np.linalg.norm(impulses, axis=0)) > 0.05)
 
 
+def _far_spikes(x: Array) -> Array:
+    """The samples of the narrow spikes that reach beyond 1. Only the surroundings of those are searched."""
+    far = np.abs(x) > 1
+    around = np.flatnonzero(scipy.ndimage.maximum_filter1d(far, 2 * _BLOCK) & ~np.isnan(x))
+    found = find_spikes(x[around].clip(-_FAR, _FAR).astype(float), plain=True)  # or the tallest would hide the low
+    places = around[found.places(found.widths <= 2 * NARROW)]
+    return places[far[places]]
+
+
 @kernel
 def _survey(x: Array) -> tuple[Array, Array, Array]:
     """For each channel, the least and greatest value in each block, and whether there is a gap."""
@@ -122,14 +130,3 @@ def _survey(x: Array) -> tuple[Array, Array, Array]:
             low[channel, b], high[channel, b] = least, greatest
         missing[channel] = gap
     return low, high, missing
-
-
-@kernel
-def _mark_spikes(row: Array, centre: float, usual: float, foot: float, struck: Array) -> None:
-    """A spike is far out while the samples two steps to either side are ordinary. A heartbeat or a blink is wider."""
-    for t in range(len(row)):
-        if abs(row[t] - centre) > _SPIKE * usual:
-            ordinary = max(_ORDINARY * usual, foot * abs(row[t] - centre))
-            before = t >= 2 and abs(row[t - 2] - centre) > ordinary
-            after = t + 2 < len(row) and abs(row[t + 2] - centre) > ordinary
-            struck[t] += not (before or after)
