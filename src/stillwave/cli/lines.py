@@ -1,4 +1,4 @@
-"""A stream of delimited text. Its first lines are read as a file's are, and the rest one by one in the same way.
+"""A stream of delimited text. Its first lines are read as a file's are, and the rest in the same way.
 
 Arrow is not used for those: it takes ten times as long as Python to start on a line that comes alone.
 """
@@ -8,7 +8,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,17 @@ from stillwave.io.tables.reading import find_schema
 
 _LONGEST_LINE = _LONGEST_HEADER = 2**20
 _ROWS_AFTER_WORDS = 32  # lines that start with a word are settings, unless so many follow one another
-_OPENINGS = frozenset(b"+ - 0 1 2 3 4 5 6 7 8 9".split())
+_UNUSUAL = re.compile(rb"(?m)^[^-+\d]|  ")  # a line that may be no row, or aligned columns
 _FROM_COMMAS = bytes.maketrans(b".,", b"x.")
+
+
+@dataclass
+class _Rows:
+    """Rows of one `width` that wait for their cleaned values. Each row's last cell is its line end."""
+
+    cells: list[bytes]
+    width: int
+    values: dict[int, list[float]]
 
 
 class TextPipe:
@@ -49,7 +58,7 @@ class TextPipe:
         self.titles: list[tuple[str, str]] = []
         self._frame: Frame
         self._columns: list[Column] = []
-        self._held: deque[list[bytes] | bytes] = deque()  # the cells of each row, and the lines that are no rows
+        self._held: deque[_Rows | bytes] = deque()  # with the lines that are no rows
         self._unread = self._rest = b""  # whole lines that came before the table is known; half a line
         self._newline, self._sent, self._warned = "", 0, False
 
@@ -80,6 +89,8 @@ class TextPipe:
             yield whole + b"\n"
 
     def _find_table(self, ended: bool) -> bool:
+        if not ended and self._unread.count(b"\n") < self._patience:
+            return False
         content = text.as_utf_8(self._unread)[0].replace(b"\0", b" ")
         if self._unread.startswith(codecs.BOM_UTF8):
             self._sink.write(codecs.BOM_UTF8)
@@ -107,7 +118,7 @@ class TextPipe:
 
     def _start(self, frame: Frame, columns: list[Column]) -> None:
         self._frame, self._columns = frame, columns
-        self._narrowest = min(frame.width, *map(len, frame.opening))
+        self._separator, self._narrowest = frame.separator.encode(), min(frame.width, *map(len, frame.opening))
         self.titles = [(column.name, column.unit) for column in columns]
         proven = decimal_marks(cell for row in frame.opening for cell in row)[0]
         self._decimal = frame.decimal or (text.decimal_of(columns) if proven or frame.separator == "," else None)
@@ -115,9 +126,9 @@ class TextPipe:
         self._send(b"".join(line + b"\n" for line in above))
 
     def signals(self) -> list[int]:
-        rows = [cells + [b""] * len(self._columns) for cells in self._held if isinstance(cells, list)]
-        texts = ([self._text(cell) for cell in cells] for cells in zip(*rows, strict=False))
-        columns = [replace(own, cells=from_strings(cells)) for own, cells in zip(self._columns, texts, strict=False)]
+        held = [rows for rows in self._held if isinstance(rows, _Rows)]
+        texts = ([self._text(cell) for rows in held for cell in _column(rows, i)] for i in range(len(self._columns)))
+        columns = [replace(own, cells=from_strings(cells)) for own, cells in zip(self._columns, texts, strict=True)]
         schema = find_schema(columns, self._declared)[1]
         if len(schema.series) > 1:
             raise InputError(
@@ -128,27 +139,42 @@ class TextPipe:
 
     def _take(self) -> Array:
         """Hold the unread lines, and give the numbers in their rows."""
-        frame, values = self._frame, list[float]()
-        marked = shielded(jointed(self._unread, frame.separator) if frame.labelled else self._unread, frame.separator)
-        self._unread, separator = b"", None if frame.separator == SPACES else frame.separator.encode()
-        wanted = self.needed or range(len(self._columns))
-        marks = _FROM_COMMAS if self._decimal == "," else None
-        for line in marked[:-1].split(b"\n"):
-            cells = line.split(separator)
-            if not ((len(cells) >= self._narrowest and line[:1] in _OPENINGS) or self._is_row(line, cells)):
-                self._held.append(line)
-                continue
-            self._held.append(cells)
-            try:
-                values += [float(cells[i].translate(marks)) for i in wanted]
-            except (ValueError, IndexError):
-                values += [self._number(i, cells) for i in wanted]
-        block = np.array(values).reshape(-1, len(wanted)).T
-        if not math.isfinite(sum(values)) or self._declared.na_values:
-            block[np.isinf(block) | holds_code(block, self._declared)] = np.nan
-        if not values:
-            self.emit([], np.empty((0, 0)))
-        return block
+        separator = self._frame.separator
+        marked = shielded(jointed(self._unread, separator) if self._frame.labelled else self._unread, separator)
+        self._unread, block = b"", {i: list[float]() for i in self.needed or range(len(self._columns))}
+        for rows in self._cut(marked):
+            self._held.append(rows)
+            if isinstance(rows, _Rows):
+                for i, values in block.items():
+                    rows.values[i] = self._numbers(i, _column(rows, i))
+                    values += rows.values[i]
+        numbers = np.array([*block.values()])
+        if self._declared.na_values or not all(map(math.isfinite, map(sum, block.values()))):
+            numbers[np.isinf(numbers) | holds_code(numbers, self._declared)] = np.nan
+        if not numbers.size:
+            self.emit([], numbers[:0])
+        return numbers
+
+    def _cut(self, lines: bytes) -> Iterator[_Rows | bytes]:
+        """All lines in one go if they are plain rows of one width, and else one by one."""
+        separator, spaced = self._separator, self._frame.separator == SPACES
+        cells = lines.replace(b"\n", separator + b"\n" + separator).split(separator)[:-1]
+        width = cells.index(b"\n") + 1 if cells else 0
+        even = width > self._narrowest and len(cells) == width * lines.count(b"\n") == width * cells[
+            width - 1 :: width
+        ].count(b"\n")
+        if even and not (_UNUSUAL.search(lines) or (spaced and b"\t" in lines)):
+            yield _Rows(cells, width, {})
+            return
+        for line in lines.split(b"\n")[:-1]:
+            cells = line.split(None if spaced else separator)
+            yield _Rows([*cells, b"\n"], len(cells) + 1, {}) if self._is_row(line, cells) else line + b"\n"
+
+    def _numbers(self, i: int, cells: list[bytes]) -> list[float]:
+        try:
+            return list(map(float, [cell.translate(_FROM_COMMAS) for cell in cells] if self._decimal == "," else cells))
+        except ValueError:
+            return [self._number(i, self._text(cell)) for cell in cells]
 
     def _text(self, cell: bytes) -> str:
         return unshielded(cell, self._frame.separator).decode(errors="replace")
@@ -162,11 +188,10 @@ class TextPipe:
             self._warn_once(whole)
         return fits
 
-    def _number(self, i: int, cells: list[bytes]) -> float:
+    def _number(self, i: int, cell: str) -> float:
         column = self._columns[i]
-        if i >= len(cells) or column.kind == TIME:
+        if column.kind == TIME:
             return math.nan
-        cell = self._text(cells[i])
         if not self._decimal and (marks := decimal_marks([cell])[0]):  # the first rows held whole numbers
             self._decimal = min(marks)
         value = number(cell, self._decimal or ".", column.suffix)
@@ -181,33 +206,32 @@ class TextPipe:
             warn(f"{line[:60]!r} does not fit the table. It and others like it pass unchanged.")
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
-        held, lines, separator = self._held, [], self._frame.separator.encode()
-        for row in cleaned.T.tolist():
-            while isinstance(cells := held.popleft(), bytes):
-                lines.append(cells)
-            for i, value in zip(columns, row, strict=True):
-                if not math.isnan(value):
-                    cells[i] = self._spelled(i, value, cells)
-            lines.append(separator.join(cells))
-        while held and isinstance(line := held[0], bytes):
-            lines.append(line)
+        held, pieces, done, separator = self._held, [], 0, self._separator
+        while held and (done < cleaned.shape[1] or isinstance(held[0], bytes)):
+            if isinstance(rows := held[0], bytes):
+                pieces.append(rows)
+            else:
+                count = min(len(rows.cells) // rows.width, cleaned.shape[1] - done)
+                cells, rows.cells = rows.cells[: count * rows.width], rows.cells[count * rows.width :]
+                for i, new in zip(columns, cleaned[:, done : done + count].tolist(), strict=True):
+                    if i < rows.width - 1:
+                        cells[i :: rows.width] = self._spelled(i, cells[i :: rows.width], rows.values[i], new)
+                        del rows.values[i][:count]
+                pieces.append(separator.join([*cells, b""]).replace(separator + b"\n" + separator, b"\n"))
+                done += count
+                if rows.cells:
+                    break
             held.popleft()
-        content = b"\n".join([*lines, b""])
-        content = unjointed(content, self._frame.separator) if self._frame.labelled else content
+        content = unjointed(b"".join(pieces), self._frame.separator) if self._frame.labelled else b"".join(pieces)
         self._send(unshielded(content, self._frame.separator) if b'"' in content else content)
 
-    def _spelled(self, i: int, value: float, cells: list[bytes]) -> bytes:
-        """`value` as its column writes numbers. One that has not changed keeps its spelling."""
-        cell, column = b"%r" % value, self._columns[i]
-        try:
-            if value == float(cells[i].translate(_FROM_COMMAS) if self._decimal == "," else cells[i]):
-                return cells[i]
-        except ValueError:
-            if value == self._number(i, cells):
-                return cells[i]
-            cell += column.suffix.encode()
-        cell = cell.replace(b".", b",") if self._decimal == "," else cell
-        return b'"%b"' % cell if column.quoted or self._decimal == self._frame.separator else cell
+    def _spelled(self, i: int, cells: list[bytes], old: list[float], new: list[float]) -> list[bytes]:
+        """The `new` values as their column writes numbers. A gap, and a value that is `old`, keeps its cell."""
+        column, mark = self._columns[i], (self._decimal or ".").encode()
+        form = b"%r" + column.suffix.replace("%", "%%").encode()
+        form = b'"' + form + b'"' if column.quoted or mark == self._separator else form
+        changes = zip(cells, old, new, strict=False)
+        return [(form % now).replace(b".", mark, 1) if before != now == now else cell for cell, before, now in changes]
 
     def _send(self, content: bytes) -> None:
         if self._sent and content:
@@ -216,9 +240,15 @@ class TextPipe:
 
     def release(self) -> None:
         if self._held:
-            self.emit([], np.empty((0, sum(isinstance(cells, list) for cells in self._held))))
+            self.emit(
+                [], np.empty((0, sum(len(rows.cells) // rows.width for rows in self._held if isinstance(rows, _Rows))))
+            )
         rest, self._unread, self._rest = self._unread + self._rest, b"", b""
         self._send(rest)
 
     def close(self) -> None:
         """A last line with no end is a row like any other."""
+
+
+def _column(rows: _Rows, i: int) -> list[bytes]:
+    return rows.cells[i :: rows.width] if i < rows.width - 1 else [b""] * (len(rows.cells) // rows.width)

@@ -44,11 +44,12 @@ def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array
         order = np.argsort(axis, kind="stable")
         fields, axis = {i: field.at(order) for i, field in fields.items()}, axis[order]
     count = len(fields[signals[0]].values)
-    ends = np.r_[:_SAMPLED, -_SAMPLED:0] if count > 2 * _SAMPLED else slice(None)
+    ends = np.r_[:_SAMPLED, -_SAMPLED:0] if count > 2 * _SAMPLED else np.arange(count)
+    ends = ends[np.any([np.isfinite(fields[i].values[ends]) for i in signals], axis=0)]  # the others hold events
     sample = {i: field.at(ends) for i, field in fields.items()}
     repeating = [i for i, field in sample.items() if field.texts != () and _repeats(field.values)]
     repeating.sort(key=lambda i: fields[i].texts is None)
-    if not repeating or count < 2 * SHORTEST:
+    if not repeating or len(ends) < 2 * SHORTEST:
         return []
     measured = [i for i in signals if fields[i].values.dtype.kind != "c"]
     measured = [i for i in measured if i not in repeating or not if_no_signal(sample[i].values, said)][:_MOST_COLUMNS]
