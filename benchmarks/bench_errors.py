@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.interpolate import CubicSpline
 
 import stillwave as sw
-from benchmarks.denoise_cases import clean_signals
+from benchmarks.denoise_cases import BROADBAND, clean_signals
 from benchmarks.measure import seconds, table
 
 SAMPLES, NOISE, REPEATS = 4000, 0.4, 30
@@ -38,7 +38,7 @@ def trials(clean, rng):
 
 def bands(data):
     rng, found = np.random.default_rng(0), {}
-    for clean in clean_signals(data).values():
+    for clean in (x for name, x in clean_signals(data).items() if name not in BROADBAND):  # those hold noise already
         for name, truth, record, options in trials(clean[:SAMPLES], rng):
             result = sw.denoise(record, **options)
             try:
