@@ -88,12 +88,16 @@ class Removal:
 
 
 def joined(parts: Sequence[Removal]) -> Removal:
-    """One channel's parts end to end, with the settings of the longest. Their events are already in its samples."""
+    """One channel's parts end to end, with their counts, and else the settings of the longest.
+
+    Their events are already in its samples.
+    """
     helped = [part for part in parts if part.ok] or parts
     texts = dict.fromkeys(text for part in parts for text in part.events)
     settings = {**max(helped, key=lambda part: len(part.removed)).settings}
-    if "noise" in settings:
-        settings["noise"] = float(np.mean([part.settings["noise"] for part in parts if "noise" in part.settings]))
+    for key in ("noise", "spikes", "spikes_kept", "bursts", "beats"):
+        if values := [part.settings[key] for part in parts if key in part.settings]:
+            settings[key] = sum(values) / len(values) if key == "noise" else sum(values)
     return Removal(
         np.concatenate([part.removed for part in parts]),
         settings,

@@ -16,6 +16,7 @@ from stillwave.data.results import Removal
 from stillwave.data.units import angle_period
 from stillwave.denoising.annotated import clean_as_annotated
 from stillwave.denoising.channel import ChannelJob
+from stillwave.denoising.damage import clean_damaged
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.known_noise import clean_known
 from stillwave.denoising.method import DenoiseMethod
@@ -79,14 +80,20 @@ class Plan:
             )
             for i, row in zip(members, rows, strict=True)
         ]
-        clean = partial(clean_as_annotated, signals=signals, members=members)
-        if self.sigmas:
-            found = clean_known(jobs, [self.sigmas[i] for i in members], self.method, clean)
-        else:
-            found = clean(jobs, self.method)
-        if self.baseline:
-            return [_less_baseline(row, each, axis, fs, self.baseline) for row, each in zip(rows, found, strict=True)]
-        return found
+        annotated = partial(clean_as_annotated, signals=signals, members=members)
+
+        def clean(given: Sequence[ChannelJob]) -> list[Removal]:
+            if self.sigmas:
+                found = clean_known(given, [self.sigmas[i] for i in members], self.method, annotated)
+            else:
+                found = annotated(given, self.method)
+            if finest := self.baseline:
+                return [
+                    _less_baseline(job.samples, each, axis, fs, finest) for job, each in zip(given, found, strict=True)
+                ]
+            return found
+
+        return clean_damaged(jobs, clean, axis, signals.trials)
 
 
 def _less_baseline(row: Array, found: Removal, axis: Axis | None, fs: float | None, finest: float) -> Removal:

@@ -101,8 +101,8 @@ def _lost(frames: Array, band_starts: Array) -> Array:
     frames *= hann(frames.shape[-1]) ** 2  # a window that hardly leaks
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
     spectra = sum(power(fft.rfft(part)).sum(axis=2) for part in parts)
-    had, has = np.add.reduceat(spectra, band_starts.astype(int), axis=2) + 1e-300
-    return 10 * np.log10(had / has)
+    had, has = np.add.reduceat(spectra, band_starts.astype(int), axis=2) + np.finfo(frames.dtype).tiny
+    return 10 * (np.log10(had) - np.log10(has))
 
 
 def _share(row: Array, removed: Array) -> float:

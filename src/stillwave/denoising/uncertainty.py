@@ -63,7 +63,7 @@ class Fit:
                 errors_of_parts = [standard_errors(part(best[live]), each, *map(part, rows)) for part in parts]
                 error[live] = np.hypot.reduce(errors_of_parts)
             if found.repair_error is not None:
-                error = np.hypot(error, found.repair_error)
+                error = np.where(found.repair_error > 0, np.hypot(np.nan_to_num(error), found.repair_error), error)
             errors.append(np.hypot(error, np.abs(signals[i] - best)))
         return errors
 
