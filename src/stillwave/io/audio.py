@@ -113,40 +113,35 @@ def write(path: Path, recording: Recording) -> list[str]:
         notes.append("The samples are rounded to 24 bits.")
     elif before in _BITS and subtype != before:
         notes.append(f"The samples are stored as {subtype}, since {before} would clip or coarsen them.")
-    notes += _store(path, _sections(rows, subtype, exponent), fs, subtype, tags, source)
+    notes += _store(path, _frames(rows, subtype, exponent), fs, subtype, tags, source)
     return notes + left_out(recording, path.suffix)
 
 
-def _sections(rows: Sequence[Array], subtype: str, exponent: int) -> list[Array]:
-    """The frames, in the type that libsndfile takes for `subtype`. Counts fill its high bits."""
-    cuts = range(steps.AT_ONCE // len(rows), len(rows[0]), steps.AT_ONCE // len(rows))
-    sections = [np.empty((size, len(rows)), _type_for(subtype)) for size in np.diff([0, *cuts, len(rows[0])])]
-    for i, row in enumerate(map(np.asarray, rows)):
+def _frames(rows: Sequence[Array], subtype: str, exponent: int) -> Array:
+    """The samples in the type that libsndfile takes for `subtype`. Counts fill its high bits."""
+    frames = np.empty((len(rows[0]), len(rows)), _type_for(subtype))
+    for column, row in zip(frames.T, map(np.asarray, rows), strict=True):
         if bits := _BITS.get(subtype):
-            row = steps.to_counts(row, 2.0 ** (1 - bits + exponent), 0, 0) << (8 * sections[0].itemsize - bits)
-        for section, part in zip(sections, np.split(row, cuts), strict=True):
-            section[:, i] = part
-    return sections
+            row = steps.to_counts(row, 2.0 ** (1 - bits + exponent), 0, 0) << (8 * frames.itemsize - bits)
+        column[:] = row
+    return frames
 
 
-def _store(
-    path: Path, sections: list[Array], fs: float, subtype: str, tags: dict[str, str], source: _Source
-) -> list[str]:
+def _store(path: Path, samples: Array, fs: float, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
     """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
     container = _CONTAINERS[path.suffix.lower()]
     alike = source.container in {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",)}.get(container, ())
-    kept = source.kept if alike and source.frames == sum(map(len, sections)) else None
-    large = container == "WAV" and sum(section.nbytes for section in sections) >= 2**32 - 2**24
+    kept = source.kept if alike and source.frames == len(samples) else None
+    large = container == "WAV" and samples.nbytes >= 2**32 - 2**24
     variant = "RF64" if large else source.container if alike else container
     order = "BIG" if kept and kept.magic == b"RIFX" and variant == "WAV" else "FILE"
     kept = None if kept and kept.magic == b"RIFX" and order != "BIG" else kept
     copy_tags = bool(kept) and source.tags_are_stored and tags == source.tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    with soundfile.SoundFile(buffer, "w", round(fs), sections[0].shape[1], subtype, order, variant) as file:
+    with soundfile.SoundFile(buffer, "w", round(fs), samples.shape[1], subtype, order, variant) as file:
         for key, value in ({} if copy_tags else tags).items():
             setattr(file, key, value)
-        while sections:  # each makes room for the next
-            file.write(sections.pop(0))
+        file.write(samples)
     if container == "AIFF":
         chunks.state_rate(buffer, fs)
     with path.open("wb") as output:

@@ -9,7 +9,7 @@ from stillwave.core.arrays import Array
 
 FINE = 1e-3
 """A step of this share of a channel's deviation adds noise 71 dB below it."""
-AT_ONCE, _LOOKED_AT = 2**20, 200_000  # values
+_AT_ONCE, _LOOKED_AT = 2**20, 200_000  # values
 
 
 def extent(samples: Array) -> tuple[float, float]:
@@ -27,8 +27,8 @@ def fine_step(samples: Array) -> float:
 def on_grid(samples: Array, step: float, origin: float = 0.0) -> bool:
     """Whether multiples of `step` from `origin` are the samples, but for the rounding of floats."""
     slack = min(1e-4, max(fine_step(samples), 1e-9 * max(map(abs, extent(samples)))) / abs(step))
-    for start in range(0, len(samples), AT_ONCE):
-        counts = (samples[start : start + AT_ONCE].astype(float) - origin) / step
+    for start in range(0, len(samples), _AT_ONCE):
+        counts = (samples[start : start + _AT_ONCE].astype(float) - origin) / step
         if (np.abs(counts - np.rint(counts)) > slack).any():
             return False
     return True
@@ -49,7 +49,7 @@ def to_counts(samples: Array, step: float, origin: float, missing: int) -> Array
 
 def write_side_by_side(file: IO[bytes], blocks: Sequence[Array]) -> None:
     """The first row of each block, then the second of each, and so on."""
-    rows = AT_ONCE // sum(block.shape[1] for block in blocks) + 1
+    rows = _AT_ONCE // sum(block.shape[1] for block in blocks) + 1
     for first in range(0, len(blocks[0]), rows):
         file.write(np.hstack([block[first : first + rows] for block in blocks]).data)
 
