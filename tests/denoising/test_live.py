@@ -38,6 +38,12 @@ def test_a_faint_burst_that_was_never_learned_is_kept():
     assert np.mean(shares) > 0.8
 
 
+def test_the_first_samples_are_cleaned_too():
+    tone = np.sin(np.arange(1500) / 25)
+    x = tone + 0.3 * sw.signals.noise(1500)
+    assert np.std((sw.Denoiser.fit(x[:1200]).whole(x) - tone)[:800]) < 0.1
+
+
 def test_it_goes_on_learning_when_the_noise_grows():
     x = sw.signals.add_noise(CLEAN, 0)
     y = sw.Denoiser.fit(sw.signals.add_noise(CLEAN[:2000], 25), latency=701).whole(x)

@@ -49,16 +49,15 @@ class BlockStream(Stream):
     def _cleaned(self, samples: Array) -> Array:
         memory, missing = self._memory, np.isnan(samples)
         held = np.concatenate([memory["last"], samples])
-        if missing.any():
+        marks, cleaned, begun = np.ones(len(samples), np.float32), np.zeros(len(samples)), 0
+        if np.count_nonzero(missing):
             held = held[np.maximum.accumulate(np.where(np.isnan(held), 0, np.arange(len(held))))]
-        cleaned, begun = np.zeros(len(samples)), np.count_nonzero(np.isnan(held[1:]))
+            marks[missing], begun = np.nan, np.count_nonzero(np.isnan(held[1:]))
         if begun < len(samples):
             cleaned[begun:] = self._advance(held[1 + begun :])
         memory["last"][:] = held[-1]
         if len(samples):
             memory["single"][:] = samples.dtype == np.float32
-        marks = np.ones(len(samples), np.float32)
-        marks[missing] = np.nan
         cleaned *= self._after("marks", marks)[: len(samples)]
         return cleaned.astype(samples.dtype, copy=False)
 

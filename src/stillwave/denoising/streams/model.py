@@ -13,7 +13,7 @@ from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
 from stillwave.denoising.despiking import Despiked, despike
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
-from stillwave.nets.blender import blended_noise
+from stillwave.nets.blender import LOUDEST_CELL, blended_noise
 from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
@@ -50,7 +50,7 @@ class StreamModel:
     layers: list[Layer]
     length: int
     usual_bands: Array
-    """The log of the noise's power in each band of the stretch itself: 0, if only the floor were exact."""
+    """What `_powers` gives on the stretch itself, since no floor is exact."""
     spikes: int | None
     """The widest that are repaired. None stands for the plain, narrow ones, as in streams of formats 1 and 2."""
 
@@ -60,9 +60,9 @@ class StreamModel:
         x = _despiked(scale.apply(stretch), spikes).samples
         floor = Noise.measure(x).typical
         if not floor.deviation:
-            return cls(scale, floor, [], len(x), np.zeros(1), spikes)
+            return cls(scale, floor, [], len(x), np.ones(1), spikes)
         y = floor.whiten(x)
-        usual = np.minimum(_log_powers(y).mean(axis=0), 0)
+        usual = np.clip(_powers(y).mean(axis=0), 1e-9, 1)
         return cls(scale, floor, learn_layers(y[None], SPARSE_SHAPES)[0], len(x), usual, spikes)
 
     def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
@@ -91,8 +91,8 @@ class StreamModel:
         if not floor.deviation:
             return x[:0], Suitability.WRONG
         y = floor.whiten(x)
-        levels = _log_powers(y[-CHECKED:]) - self.usual_bands
-        if (least := np.exp(min(levels.mean(axis=0).min(), levels.mean(axis=1).min()))) < _TOO_LITTLE:
+        levels = _powers(y[-CHECKED:]) / self.usual_bands
+        if (least := min(levels.mean(axis=0).min(), levels.mean(axis=1).min())) < _TOO_LITTLE:
             return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
         noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)[0]
@@ -105,7 +105,7 @@ def _despiked(x: Array, spikes: int | None) -> Despiked:
     return Despiked(repair_spikes(x, plain=True)[0]) if spikes is None else despike(x, spikes, cosmic_rays=False)
 
 
-def _log_powers(y: Array) -> Array:
-    """For each frame and band of the whitened `y`, the mean log of its power, which a few loud cells hardly raise."""
+def _powers(y: Array) -> Array:
+    """The power in each frame and band of the whitened `y`. A few loud cells hardly raise it."""
     power = periodograms(y, _FRAME, 2 * len(y) // len(_FRAME) - 1)[:, 1:]
-    return np.log(power + np.finfo(power.dtype).tiny).reshape(len(power), _BANDS, -1).mean(axis=2) + np.euler_gamma
+    return np.minimum(power, LOUDEST_CELL).reshape(len(power), _BANDS, -1).mean(axis=2)
