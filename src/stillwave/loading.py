@@ -10,6 +10,7 @@ from stillwave.core.state import State
 _HOMES = {
     "adaptive filter": "stillwave.adaptive.filter:Filter",
     "live denoiser": "stillwave.denoising.streams.live:Denoiser",
+    "speech stream": "stillwave.kinds.speech.stream:SpeechStream",
     "trained model": "stillwave.denoising.published.trained:Model",
     "trained model stream": "stillwave.denoising.published.trained:ModelStream",
     "RBF enhancer stream": "stillwave.denoising.published.hos_rbf:EnhancerStream",

@@ -1,12 +1,14 @@
 """The default denoiser as a stream."""
 
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count, check_positive
+from stillwave.core.kinds import spelling
 from stillwave.core.notes import Option
 from stillwave.core.parallel import serial_blas
 from stillwave.core.state import State
@@ -17,6 +19,7 @@ from stillwave.denoising.streams.model import CHECKED, CONTEXT, StreamModel, Sui
 from stillwave.dsp.scaling import bridge
 from stillwave.noise.spikes import WIDEST
 
+_KINDS = {"speech": "stillwave.kinds.speech.stream:SpeechStream"}
 _LATENCY = 1024
 _LOOKAHEAD = 128  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
 _SHORTEST_TRAINING = 256
@@ -52,8 +55,14 @@ class Denoiser(BlockStream):
 
     @classmethod
     def fit(
-        cls, first_stretch: Any, fs: float | None = None, *, latency: int = _LATENCY, spikes: bool | int = False
-    ) -> Self:
+        cls,
+        first_stretch: Any,
+        fs: float | None = None,
+        *,
+        kind: str | None = None,
+        latency: int | None = None,
+        spikes: bool | int = False,
+    ) -> BlockStream:
         """Learn the signal and its noise from the start of a stream.
 
         Parameters
@@ -62,14 +71,16 @@ class Denoiser(BlockStream):
             One real channel. It is not itself cleaned: pass it to `process` too.
         fs : float, optional
             The sampling rate in hertz.
-        latency : int
-            In samples. A shorter one costs time in proportion, and some quality.
+        kind : {"speech"}, optional
+            Take out the noise that goes on in the pauses, of any colour. This needs `fs`, and is 32 ms late.
+        latency : int, optional
+            In samples: 1,024 by default. A shorter one costs time in proportion, and some quality.
         spikes : bool or int
             Repair spikes. A number is the widest, in samples. By default they pass untouched.
 
         Returns
         -------
-        Denoiser
+        Denoiser, or a stream with the same interface
         """
         given = unpack(first_stretch, fs, name="first_stretch").readings("first_stretch")
         if len(given.rows) != 1 or given.rows[0].dtype.kind == "c":
@@ -86,9 +97,15 @@ class Denoiser(BlockStream):
                 f" has {len(row)} samples that are neither flat nor missing; "
                 f"give at least {_SHORTEST_TRAINING}, and better some thousands",
             )
-        stream = cls(
-            row, given.rates[0], latency, WIDEST * spikes if isinstance(spikes, bool | np.bool_) else spikes or 0
-        )
+        if kind is not None:
+            if spelling(str(kind)) not in _KINDS:
+                raise InputError(Option("kind"), f" is {kind!r}, but a stream takes only {', '.join(_KINDS)}")
+            if spikes or latency is not None:
+                extra = Option("spikes" if spikes else "latency")
+                raise InputError("a stream of ", Option("kind", kind), " has its own settings; leave out ", extra)
+            return resolve_name(_KINDS[spelling(kind)])(row, given.rates[0])
+        widest = WIDEST * spikes if isinstance(spikes, bool | np.bool_) else spikes or 0
+        stream = cls(row, given.rates[0], _LATENCY if latency is None else latency, widest)
         stream._model()
         return stream
 

@@ -25,7 +25,7 @@ _FRAME, _BANDS = hann(256), 8
 _AUDITED_WINDOWS = 20  # that share the false alarms of one record
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
-_GONE = 0.15
+_GONE = 0.25
 _UNEXPLAINED = 1.3  # if every layer removes more, the signal is new or the noise has grown
 
 
