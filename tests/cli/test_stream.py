@@ -172,6 +172,8 @@ def test_half_a_first_line_does_not_fix_the_width(half, form, piece, stillwave, 
         ("--set window=7", "no setting 'window'"),
         ("--reference 1 --set window=7", "window"),
         ("--taps 8", "--reference"),
+        ("--kind ecg --fs 360", "only speech"),
+        ("--kind speech", "--fs"),
     ],
 )
 def test_an_option_that_cannot_work_is_refused_before_any_row_is_read(options, cause, stillwave):

@@ -157,3 +157,9 @@ def test_separate_and_inspect_see_past_codes():
     assert [event.text for event in result.events] == ["no reading"]
     (found,) = sw.inspect(spoiled(NOISY, np.s_[700:703], -9999)[0]).channels
     assert (found.codes, found.noise) == (3, pytest.approx(0.2, 0.1))
+
+
+def test_one_absurd_value_is_a_code_where_no_spike_is_sought():
+    x, mask = spoiled(NOISY, 700, 1e9)
+    np.testing.assert_array_equal(find_codes(x, Declared(), lone=True), mask)
+    np.testing.assert_array_equal(find_codes(x, Declared(), heard_in=[HISS]), mask)

@@ -47,6 +47,8 @@ class Plan:
             )
         if self.fitting and (self.reference or self.model or self.method not in (None, "auto")):
             raise InputError(f"--{min(self.fitting)} is for the default denoiser; leave it out, or the other options")
+        if self.fitting.get("kind", "speech") != "speech":
+            raise InputError(f"--kind is {self.fitting['kind']!r}, but a stream knows only speech; leave it out")
         if self.fs is not None:
             check_positive("--fs", self.fs)
         elif "kind" in self.fitting:

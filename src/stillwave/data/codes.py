@@ -37,16 +37,17 @@ def holds_code(row: Array, declared: Declared) -> Array:
         return np.isin(row, [*declared.numbers, *np.array(declared.numbers, "f4").tolist()])
 
 
-def find_codes(row: Array, declared: Declared, heard_in: Sequence[Array] = ()) -> Array | None:
+def find_codes(row: Array, declared: Declared, heard_in: Sequence[Array] = (), lone: bool = False) -> Array | None:
     """True where `row` holds a code for "no reading", or None if it holds none.
 
     A reference has better evidence than its own values: what lies far outside is a reading if it is `heard_in` a row.
+    With `lone`, an absurd value is a code even if it comes only once, and not a spike.
     """
     named = holds_code(row, declared) if declared.na_values else None
     row, found = row if named is None else np.where(named, np.nan, row), [named]
     hearers = [each for each in heard_in if len(each) == len(row)]
     for part in () if declared.na_values == () else (row.real, row.imag) if row.dtype.kind == "c" else (row,):
-        far = _far_outside(part, lone=bool(hearers))
+        far = _far_outside(part, lone or bool(hearers))
         found.append(None if far is None or any(_answers(each, far) for each in hearers) else far)
     masks = [mask for mask in found if mask is not None and mask.any()]
     return np.logical_or.reduce(masks) if masks else None
@@ -70,7 +71,6 @@ def _answers(row: Array, far: Array) -> bool:
 
 
 def _far_outside(row: Array, lone: bool) -> Array | None:
-    """True at the codes of a real row. With `lone`, a remote value is one even if it comes only once."""
     if len(row) > 4 * _SAMPLED and _has_no_outliers(row):
         return None
     rest, outside = np.unique(row[~np.isnan(row)]), []
@@ -110,7 +110,7 @@ def _is_code(value: float, row: Array, low: float, high: float, lone: bool) -> b
         return False
     outside = (row < low) | (row > high)
     rare, remote = outside.mean() < _LEVEL_SHARE, distance > _REMOTE_DISTANCE
-    if rare and (limit or (lone and remote)):
+    if rare and (limit or (lone and distance > _REMOTE_DISTANCE**2)):
         return True
     if high - low < _ROUNDING * abs(value) or np.count_nonzero(row == value) == 1 or _keeps_time(outside):
         return False

@@ -71,17 +71,22 @@ class Signals:
         """Where the rows lie among all of the user's channels."""
         return [i for i in range(len(self.rows) + len(self._passed)) if i not in self._passed]
 
-    def chosen(self, channels: Iterable[str | int] | str | int | None) -> "Signals":
-        """Only the `channels` with these names or positions, or else those that measure something. Codes are gaps."""
+    def chosen(self, channels: Iterable[str | int] | str | int | None, lone: bool = False) -> "Signals":
+        """Only the `channels` with these names or positions, or else those that measure something. Codes are gaps.
+
+        `lone` is as in `find_codes`.
+        """
         if channels is not None:
-            return self._only(self._named([channels] if isinstance(channels, str | int) else channels))._decoded()
+            return self._only(self._named([channels] if isinstance(channels, str | int) else channels))._decoded(
+                lone=lone
+            )
         if not self._originals:
-            return self._decoded()
+            return self._decoded(lone=lone)
         aside = set_aside(self._originals, self._aside, self.declared)
         titles = [self._columns[i] if self._columns and i in self._aside else name for i, name in enumerate(self.names)]
         schema = {**self.schema, **{titles[i]: what for i, what in aside.items() if titles[i] in self.schema}}
         kept = [i for i in range(len(self.rows)) if i not in aside]
-        return replace(self, schema=schema)._only(kept, note_on(titles, aside))._decoded()
+        return replace(self, schema=schema)._only(kept, note_on(titles, aside))._decoded(lone=lone)
 
     def readings(self, whose: str, heard_in: Sequence[Array] = ()) -> "Signals":
         """All channels but the axes, with codes as gaps: for a reference, or a sample. The notes say `whose`.
@@ -121,8 +126,10 @@ class Signals:
             _passed={**self._passed, **passed},
         )
 
-    def _decoded(self, whose: str = "", heard_in: Sequence[Array] = ()) -> "Signals":
-        masks = {i: find_codes(row, self.declared, heard_in) for i, row in enumerate(self.rows) if i not in self.codes}
+    def _decoded(self, whose: str = "", heard_in: Sequence[Array] = (), lone: bool = False) -> "Signals":
+        masks = {
+            i: find_codes(row, self.declared, heard_in, lone) for i, row in enumerate(self.rows) if i not in self.codes
+        }
         codes = {i: Codes(mask, self.rows[i][mask]) for i, mask in masks.items() if mask is not None}
         if not codes:
             return self
