@@ -105,7 +105,7 @@ def test_more_spectra_than_points_need_the_axis():
 
 def test_noise_that_the_channels_share_goes_too():
     common = np.random.default_rng(5).standard_normal(N)
-    assert gain(GAINS * ECG, noisy(GAINS * ECG, 0.3) + common) > 0
+    assert snr(GAINS * ECG, together(noisy(GAINS * ECG, 0.3) + common).signal) > 9
     twice = np.array([ECG, ECG])
     assert gain(twice, twice + common) == pytest.approx(0, abs=0.3)
 
@@ -132,3 +132,28 @@ def test_a_glance_tells_whether_rows_share_a_signal(shape):
     assert share_a_signal(list(shared))
     assert not share_a_signal(list(noisy(own, 0.5)))
     assert not share_a_signal(list(np.ones(shape)))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "sigmas"),
+    [(np.arange(60.0), 12), (np.arange(24) == 7, 10), (np.arange(40) % 2, 20)],
+    ids=["a trend", "an odd row", "two conditions"],
+)
+def test_a_difference_between_rows_is_kept_whole(sizes, sigmas):
+    at = np.arange(400)
+    response, late = (np.exp(-0.5 * ((at - centre) / 12) ** 2) for centre in (120, 280))
+    difference = np.outer(sizes - np.mean(sizes), late)
+    difference *= sigmas / np.linalg.norm(difference)
+    removed = together(noisy(50 * response + 2 * late + difference)).removed
+    assert abs(share(removed.ravel(), difference.ravel())) < 0.2
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    x = noisy(np.linspace(2, 3, 300)[:, None] * ECG[:300])
+    order = np.random.default_rng(7).permutation(len(x))
+    np.testing.assert_allclose(together(x[order]).signal, together(x).signal[order], atol=1e-5)
+
+
+def test_steps_at_different_times_are_no_worse_than_alone():
+    clean = 1.0 * (np.arange(400) > np.random.default_rng(8).normal(200, 10, (16, 1)))
+    assert gain(clean, noisy(clean, 0.1)) > -0.1

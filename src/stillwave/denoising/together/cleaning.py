@@ -1,6 +1,6 @@
 """Sorts channels into groups that share components, and leaves the others to be cleaned alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,8 @@ from stillwave.dsp.pieces import cut
 from stillwave.dsp.scaling import Scale, bridge
 
 _SHORTEST = 64
-_MOST_ROWS = 256  # neighbours that are treated together, which keeps time linear in the rows
+_SURE = 2.5  # standard errors
+_MOST_ROWS = 256  # that are treated together, which keeps time linear in the rows
 _DELAYS_WIN = 1.05  # times the gain without them
 _CLEAR_GAIN_WITH_DELAYS = 0.45  # any two rhythms of one rate can be lined up for a few beats
 _MOST_GROUPS = 4
@@ -45,30 +46,61 @@ def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
     if len(traces) < 2 or not traces[0].together:
         return alone(traces)
     found: dict[int, Estimate] = {}
+    # Sorted by content, the rows fall into the same blocks in whatever order they came.
+    order = sorted(range(len(traces)), key=lambda i: traces[i].samples[len(traces[i].samples) // 2])
     blocks = cut(len(traces), _MOST_ROWS, 0)
     for done, block in enumerate(blocks):
         with serial_blas, progress.part(done, len(blocks)):
-            dead = {i: dead_samples(traces[i].samples, traces[i].missing) for i in range(block.start, block.stop)}
-            usable = [i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)]
-            for members, sharing, delays in _groups(traces, np.array(usable), dead):
-                group = Group([traces[i] for i in members], [dead[i] for i in members], sharing, delays, alone)
-                found.update({members[i]: estimate for i, estimate in group.estimates(sharing.gaining).items()})
+            found.update(_pooled({i: traces[i] for i in order[block]}, alone, checked=True))
     rest = [i for i in range(len(traces)) if i not in found]
     for i, estimate in zip(rest, alone([traces[i] for i in rest]), strict=True):
         found[i] = replace(estimate, notes=(*estimate.notes, _UNSHARED))
     return [found[i] for i in range(len(traces))]
 
 
-def _groups(traces: Sequence[Trace], free: Array, dead: dict[int, Array]) -> Iterator[tuple[list[int], Sharing, Array]]:
+def _pooled(traces: dict[int, Trace], alone: Alone, checked: bool) -> dict[int, Estimate]:
+    """Estimates of those traces that gain from others."""
+    dead, found = {i: dead_samples(trace.samples, trace.missing) for i, trace in traces.items()}, {}
+    free = np.array([i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)])
     for _ in range(_MOST_GROUPS):
         if len(free) < 2:
-            return
+            break
         x = excerpts([traces[i].samples for i in free], 2 * np.sum([dead[i] for i in free], axis=0) < len(free))
-        if not (found := _best_sharing(x)):
-            return
-        sharing, delays = found
-        yield free[sharing.rows].tolist(), sharing, delays[sharing.rows] - delays[sharing.rows].min()
-        free = np.delete(free, sharing.rows[sharing.gaining])
+        if not (best := _best_sharing(x)):
+            break
+        sharing, delays = best
+        members, gaining, delays = free[sharing.rows].tolist(), sharing.gaining, delays[sharing.rows]
+        rows, gaps = [traces[i] for i in members], [dead[i] for i in members]
+        free = np.delete(free, sharing.rows[gaining])
+        if checked and not sharing.is_sure:
+            gaining = gaining & ~_better_alone(rows, gaps, sharing.levels, alone)
+        if gaining.any():
+            group = Group(rows, gaps, sharing, delays - delays.min(), alone)
+            found.update({members[i]: estimate for i, estimate in group.estimates(gaining).items()})
+    return found
+
+
+def _better_alone(traces: list[Trace], dead: list[Array], levels: Array, alone: Alone) -> Array:
+    """Which rows would lose, as steps at different times do: each is simple, but their mixtures are not.
+
+    Excerpts of each are split into two copies whose noise is independent, by adding noise to one and taking it from
+    the other. The first is cleaned both ways, and the second judges. Without a clear gain, all rows go alone.
+    """
+    everywhere = np.ones(len(traces[0].samples), bool)
+    x = excerpts([trace.samples for trace in traces], everywhere, _GLANCED_SAMPLES, float)
+    gaps = excerpts(dead, everywhere, _GLANCED_SAMPLES, bool)
+    added = ~gaps * levels[:, None] * np.random.default_rng(0).standard_normal(x.shape)
+    noisier = [
+        replace(trace, samples=row, missing=missing if missing.any() else None)
+        for trace, row, missing in zip(traces, x + added / 2, gaps, strict=True)
+    ]
+    with progress.listening(lambda task, done: None):
+        pooled, apart = _pooled(dict(enumerate(noisier)), alone, checked=False), alone(noisier)
+    ours = np.array([pooled.get(i, each).samples for i, each in enumerate(apart)])
+    theirs = np.array([each.samples * each.ok for each in apart])
+    losses = (ours - theirs) * (ours + theirs - 2 * (x - 2 * added)) / np.square(levels[:, None])
+    lost, variances = losses.sum(axis=1), np.square(losses).sum(axis=1)
+    return (lost > _SURE * np.sqrt(variances)) | (lost.sum() >= -np.sqrt(variances.sum()))
 
 
 def _best_sharing(x: Array) -> tuple[Sharing, Array] | None:

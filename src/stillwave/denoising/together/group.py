@@ -8,9 +8,10 @@ import numpy as np
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
-from stillwave.core.parallel import in_threads, thread_count
+from stillwave.core.parallel import thread_count
 from stillwave.denoising.method import Estimate, Trace
-from stillwave.denoising.together.innovations import fading, fill_in, lone_events, lone_tones, predictors
+from stillwave.denoising.together.audit import lost_in_rows, take_differences
+from stillwave.denoising.together.innovations import fill_in, lone_signals, predictors
 from stillwave.denoising.together.loadings import refitted
 from stillwave.denoising.together.sharing import LOOKED_AT, Sharing, excerpts
 from stillwave.dsp.pieces import cut
@@ -45,21 +46,13 @@ class Group:
         unknown = np.ones(self.y.shape, bool)
         for i, (trace, place) in enumerate(zip(traces, self.places, strict=True)):
             self.y[i, place], unknown[i, place] = trace.samples / self.levels[i], dead[i]
-        self.nowhere, self.lone = np.asarray(unknown.all(axis=0)), np.zeros_like(unknown)
-        innovation = predictors(excerpts(list(self.y), ~self.nowhere))
-        fill_in(self.y, unknown, innovation)
-        self.tones: dict[int, Array] = {}
-        # Between two rows, nothing says which of them departs from the other.
-        for piece in cut(self.y.shape[1], _PIECE, 0) if len(traces) > 2 else ():
-            for i, tones in lone_tones(self.y[:, piece], innovation).items():
-                self.tones.setdefault(i, np.zeros_like(self.y[i]))[piece] = tones
-                self.y[i, piece] -= tones
-            self.lone[:, piece] = lone_events(self.y[:, piece], innovation) & ~unknown[:, piece]
-        fill_in(self.y, self.lone, innovation)
+        self.unknown, self.nowhere = unknown, np.asarray(unknown.all(axis=0))
+        self.innovation = predictors(excerpts(list(self.y), ~self.nowhere))
+        fill_in(self.y, unknown, self.innovation)
 
     def estimates(self, wanted: Array) -> dict[int, Estimate]:
         """One for each `wanted` trace, or none if all that they share is noise."""
-        components, vouched = self.basis.T @ self.y, self._levels_are_vouched()
+        components, vouched = self._components(), self._levels_are_vouched()
         for row in components if self.nowhere.any() else ():
             row[:] = bridge(np.where(self.nowhere, np.nan, row))
         cleaned, reports = self._cleaned(components, vouched)
@@ -71,23 +64,58 @@ class Group:
             loadings, errors = refitted(self.y, components, cleaned, self.basis, self.means)
         components -= cleaned
         for piece in cut(self.y.shape[1], _PIECE, 0):
-            self.y[:, piece] -= self.basis @ components[:, piece]
-        del components
+            self.y[:, piece] -= self.basis @ components[:, piece] + loadings.astype(np.float32) @ cleaned[:, piece]
+        self._take_own(np.flatnonzero(wanted).tolist())
+        self.y += errors[:, None].astype(np.float32)
+        self._audit(components, cleaned[cleaned.var(axis=1).argmax()], self.unknown | ~wanted[:, None])
         count = f"{len(reports)} component{'s' * (len(reports) > 1)}"
         note = Note(f"Cleaned together, as they share {count}; ", Option("together", False), " cleans each alone.")
         common = {key: value for key, value in reports[0].settings.items() if key in _NOISE_SETTINGS}
 
         def estimate(i: int) -> Estimate:
-            shared = (loadings[i].astype(np.float32) @ cleaned)[self.places[i]]
             row = self.y[i, self.places[i]]
-            row[:] = (shared + self._own(i, shared, row - shared) - errors[i]) * self.levels[i]
-            row[self.dead[i]] = self.traces[i].samples[self.dead[i]]
+            row[:] = self.traces[i].samples - row * self.levels[i] * ~self.dead[i]
             noise = float(self.levels[i] * self.traces[i].scale.spread)
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
             return Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))
 
-        rows = np.flatnonzero(wanted).tolist()
-        return dict(zip(rows, in_threads(estimate, rows), strict=True))
+        return {i: estimate(i) for i in np.flatnonzero(wanted).tolist()}
+
+    def _components(self) -> Array:
+        """They leave out what one row shows alone, which would leak through them into the others."""
+        components, innovation = self.basis.T @ self.y, self.innovation
+        if 2 * len(components) < len(self.y):  # what few components leave holds nothing of them, unlike a regression's
+            innovation = (np.eye(len(self.y), dtype=np.float32) - self.basis @ self.basis.T) / self.unshared[:, None]
+        # Between two rows, nothing says which of them departs from the other.
+        for piece in cut(self.y.shape[1], _PIECE, 0) if len(self.y) > 2 else ():
+            for i, lone in lone_signals(self.y[:, piece], innovation).items():
+                components[:, piece] -= np.outer(self.basis[i], lone)
+        return components
+
+    def _take_own(self, rows: list[int]) -> None:
+        """Takes from what the components leave of the `rows` the signal that each has of its own."""
+        remainders = {i: self.y[i, self.places[i]] for i in rows}
+        rows = [i for i in rows if remainders[i].std() > _NOTHING]
+        rows = [i for i in rows if has_signal(remainders[i][~self.dead[i]] / np.sqrt(self.unshared[i]))]
+        for batch in cut(len(rows), max(_PIECE // self.y.shape[1], thread_count()), 0) if rows else ():
+            given = [self._as_trace(remainders[i], i, self.dead[i]) for i in rows[batch]]
+            with progress.listening(lambda task, done: None):
+                for i, signal in zip(rows[batch], map(_signal, given, self.alone(given)), strict=True):
+                    remainders[i] -= signal
+
+    def _audit(self, noise: Array, shared: Array, unused: Array) -> None:
+        """Adds the components' `noise` to `y`, which is to be removed, and leaves there only what looks like noise."""
+        # The audit takes the rows' noise to be independent, so what they share beyond that passes it by.
+        independent = noise / np.maximum(noise.std(axis=1, keepdims=True), 1)
+        for piece in cut(self.y.shape[1], _PIECE, 0):
+            y = self.y[:, piece]
+            y[unused[:, piece]] = 0
+            # These two follow the components' noise a little, and so are matched before that is added.
+            take_differences(y, shared[piece])
+            take_differences(y, np.gradient(shared[piece]))
+            y += self.basis @ independent[:, piece] * ~unused[:, piece]
+            take_differences(y, np.ones_like(y[0]))
+            y += self.basis @ (noise[:, piece] - independent[:, piece]) - lost_in_rows(y)
 
     def _levels_are_vouched(self) -> bool:
         """Whether what the components leave of the rows shows that their noise has the variance assumed."""
@@ -113,23 +141,6 @@ class Group:
             cleaned[batch] = list(map(_signal, given, found))
             reports += [replace(each, samples=np.zeros(0)) for each in found]
         return cleaned, reports
-
-    def _own(self, i: int, shared: Array, remainder: Array) -> Array:
-        """What row `i` has beside its `shared` part."""
-        own, tones = np.zeros_like(remainder), self.tones[i][self.places[i]] if i in self.tones else 0
-        if remainder.std() < _NOTHING:
-            own = remainder
-        elif has_signal(remainder[~self.dead[i]] / np.sqrt(self.unshared[i])):
-            own = self._signal_in(remainder, i)
-        if self.lone[i].any():
-            unexplained = self.traces[i].samples / self.levels[i] - shared - tones
-            own = own + fading(self.lone[i, self.places[i]]) * (self._signal_in(unexplained, i) - own)
-        return own + tones
-
-    def _signal_in(self, row: Array, i: int) -> Array:
-        trace = self._as_trace(row, i, self.dead[i])
-        with progress.listening(lambda task, done: None):
-            return _signal(trace, self.alone([trace])[0])
 
     def _as_trace(self, row: Array, like: int, missing: Array, unit_noise: bool = False) -> Trace:
         scale, trace = Scale.of(row), self.traces[like]

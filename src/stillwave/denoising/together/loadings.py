@@ -1,25 +1,17 @@
 """Takes the noise out of the loadings, which is most of the error where channels are many and short."""
 
 import numpy as np
-import scipy
-from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.denoising.together.audit import standing_out
 
 _FEWEST = 12  # rows from which their loadings tell anything of one another
-_MOST_MOVED = 2.5  # deviations: one trial or pixel that truly stands out keeps its size
 
 
 def _shrunk(values: Array) -> Array:
-    """`values`, one for each row, less their unit noise: by what neighbouring rows share, or all of them do."""
-    cosines = fft.dct(values, norm="ortho")
-    power, width = np.square(cosines[1:]), len(values) // 16 + 8
-    local = scipy.ndimage.uniform_filter1d(power, width)
-    # Rows in no order have a flat spectrum, which is known far better from all of it.
-    spectrum = local if local.max() > power.mean() * (1 + 4 * np.sqrt(2 / width)) else power.mean()
-    standing_out = np.where(power > 2 * np.log(20 * len(power)), power, 0)
-    cosines[1:] *= 1 - 1 / np.maximum(np.maximum(spectrum, standing_out), 1)
-    return values + np.clip(fft.idct(cosines, norm="ortho") - values, -_MOST_MOVED, _MOST_MOVED)
+    """`values`, one for each row, drawn towards their mean by James and Stein's rule, unless they truly differ."""
+    apart = values - values.mean()
+    return values if standing_out(apart) > 0 else values - apart / max(apart.var(), 1)
 
 
 def refitted(y: Array, components: Array, cleaned: Array, basis: Array, means: Array | None) -> tuple[Array, Array]:

@@ -23,6 +23,7 @@ _NOISE_RISK = -0.064  # what `_wiener_risk` gives for noise alone
 _CHANCE = 2  # over the root of the length: how far that strays by chance
 _FEWEST_SAVED = 40  # noise variances over the whole record: two short, slow rows are often alike by chance
 _CROWD = 8  # rows for each component
+_SURE_GAIN = 0.75  # of the rows' error
 _MOST_ROUNDS = 4
 _MANY_FRAMES = 60
 _TILE = 3
@@ -39,6 +40,8 @@ class Sharing:
     basis: Array
     gain: float
     """The error that is saved, in noise variances, summed over the rows."""
+    is_sure: bool
+    """Whether many rows to a component save most of their error, which the roughness of this estimate cannot undo."""
 
 
 def excerpts(rows: Sequence[Array], usable: Array, most: int = LOOKED_AT, dtype: type = np.float32) -> Array:
@@ -67,12 +70,16 @@ def find_sharing(x: Array, clear_gain: float = _CLEAR_GAIN) -> Sharing | None:
         # Where the rows as a whole gain much they are related: each helps the rest, and breaking even is enough.
         related = saved.sum() > max(clear_gain * alone.sum(), _FEWEST_SAVED / x.shape[1])
         gaining = saved > (0 if related else _LEAST_GAIN) * np.maximum(alone, 0)
-        if related and len(rows) >= _CROWD * count:  # a row too faint to show in this estimate goes with the crowd
+        crowd = len(rows) >= _CROWD * count
+        if related and crowd:  # a row too faint to show in this estimate goes with the crowd
             gaining |= alone < _CHANCE / np.sqrt(x.shape[1])
         if not count or gaining.sum() < 2 or (gaining.all() and not related):
             return None
         if related:
-            return Sharing(rows, gaining, levels[rows] * finer, axes[:, :count], float(saved[gaining].sum()))
+            gain = float(saved[gaining].sum())
+            return Sharing(
+                rows, gaining, levels[rows] * finer, axes[:, :count], gain, crowd and gain > _SURE_GAIN * alone.sum()
+            )
         rows = rows[gaining]
     return None
 
