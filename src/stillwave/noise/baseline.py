@@ -19,7 +19,7 @@ def baseline(x: Array, places: Array, scale: float) -> Array:
     """A curve through the parts of `x` that hold no peak, which follows humps down to `scale` along the `places`.
 
     With an infinite scale it is a parabola, since broad bands may be what was measured. A suppler curve is taken
-    only if most of `x` lies far closer to that, and it leaves peaks standing.
+    only if three quarters of `x` lie far closer to that, and it leaves peaks standing.
     """
     stiff, supple = _smoother(x, places, np.inf), _smoother(x, places, np.ptp(places) / _SUPPLE)
     low, middle, high = np.quantile([x - fit(np.ones(len(x))) for fit in (stiff, supple)], [0.02, 0.5, 0.98], axis=1)
@@ -27,7 +27,7 @@ def baseline(x: Array, places: Array, scale: float) -> Array:
     if scale < np.inf:
         return _resting(x, _smoother(x, places, scale), direction)
     curves = [_resting(x, fit, direction) for fit in (stiff, supple)]
-    (far, near), (tall, left) = np.quantile(np.abs(x - curves), [0.5, 1], axis=1)
+    (far, near), (tall, left) = np.quantile(np.abs(x - curves), [0.75, 1], axis=1)
     return curves[int(_FAR_CLOSER * near < far and _FAR_CLOSER * left > tall)]
 
 
