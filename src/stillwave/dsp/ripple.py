@@ -8,6 +8,7 @@ from stillwave.dsp.smoothing import triangular
 
 _RIPPLE = 0.3  # of the noise's power: an octave that is this faint at some place is halved there
 _ALL_RIPPLE = 0.02  # likewise, for its mean over the whole record
+_BY_CHANCE = 9**2  # the energy that one burst of noise does not reach
 _NEAR = 9  # of an octave's own samples, which is about two of its cycles
 
 
@@ -34,5 +35,8 @@ def without_ripple(x: Array, deviations: Array, density: Array, rounding: float)
         near = triangular(power, _NEAR).astype(float) + tiny
         faintness = _RIPPLE * noise / near + (rounding**2 * len(x) / width / near) ** 2
         gain = power.mean() / (power.mean() + _ALL_RIPPLE * noise.mean() + tiny) / (1 + faintness**2)
+        # What the noise throws up once in a long while is kept in the signal, but would swamp its derivative.
+        if np.sum(sines[span] ** 2) < noise.mean() * min(_BY_CHANCE, width):
+            gain[:] = 0
         ripple[span] += window * fft.ifft(envelope * (1 - np.r_[gain, gain[-2:0:-1]]))[: len(window)].real
     return x - np.pad(fft.idst(ripple, 1, norm="ortho"), 1)
