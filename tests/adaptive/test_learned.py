@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import fftconvolve, lfilter, resample_poly
+from scipy.signal import butter, fftconvolve, lfilter, resample_poly, sosfilt
 
 import stillwave as sw
 from stillwave.adaptive import BPLMS, LMS, NLMS, EchoCanceller, NeuralNLMS, StepNetwork
@@ -90,7 +90,7 @@ def test_the_echo_canceller_holds_through_double_talk_and_follows_a_new_room():
     live = EchoCanceller(2048, fs=16000)
     out = np.r_[live.process(echo + near, far), live.flush()][live.latency :]
     reduction = 10 * np.log10(np.var(echo) / np.mean((out - near).reshape(8, -1) ** 2, axis=1))
-    assert live.latency <= 128
+    assert live.latency <= 256
     assert reduction[2:5].min() > 22
     assert reduction[5] > 3
     assert reduction[7] > 22
@@ -103,3 +103,16 @@ def test_the_echo_canceller_forgets_a_quiet_start_and_follows_a_skewed_clock():
     echo = fftconvolve(resample_poly(far, 8001, 8000), np.r_[np.zeros(300), room])[: len(far)]
     out = EchoCanceller(1024).process(echo + 0.003 * rng.standard_normal(len(far)), far)
     assert np.var(out[-16_000:]) < np.var(echo) / 500
+
+
+@pytest.mark.parametrize("limit", [True, False])
+def test_the_echo_canceller_adds_no_hiss_unless_the_limit_is_off(limit):
+    rng, n = np.random.default_rng(3), 32_000
+    far = sosfilt(butter(8, 0.1, output="sos"), rng.standard_normal(n)) * (1.1 + np.sin(np.arange(n) / 500))
+    path = rng.standard_normal(600) * np.exp(-np.arange(600) / 100) / 7
+    x = np.convolve(far, path)[:n] + 1e-4 * rng.standard_normal(n)
+    live = EchoCanceller(1024, limit=limit)
+    out = np.r_[live.process(x, far), live.flush()][live.latency :]
+    before, after = sosfilt(butter(8, 0.5, "high", output="sos"), [x, out]).reshape(2, -1, 320).var(axis=2)
+    assert (np.mean(after > 4 * before) < 0.1) == limit
+    assert out[n // 2 :].var() < 0.01 * x.var()

@@ -12,6 +12,8 @@ from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number
+from stillwave.core.state import State
+from stillwave.dsp.stft import hann
 
 _CAREFUL, _QUICK = range(2)
 _WANTED, _OFFSET, _LEARNING, _READY = range(4)
@@ -25,8 +27,10 @@ _STRIDE = np.float32(1.5)  # half of each step falls on taps that are trimmed aw
 _LEARNT = np.float32(0.18)  # of the textbook fall in variance, since the bins are not truly independent
 _DRIFT = np.float32(3e-6)  # the path's process noise. More tracks faster, and leaves more echo.
 _PADDING = 16
+# A near talker and the echo may cancel by chance. So a band has several frequencies, and may be a little louder.
+_BAND, _CHANCE = 5, np.float32(1.5)
+_OFFSETS, _EXCESS = range(2, 4)  # the rows of `delayed` that follow x and the error
 _SPECTRAL = ("paths", "variances", "spectra", "noises", "earlier")
-_TRIMMED = 2  # partitions that are cut back in each block
 # The share of each fading sum that one block keeps. Longer memories are steadier, and slower to see a change.
 _MIX_MEMORY, _ERROR_MEMORY, _EXCITATION_MEMORY, _LONG_MEMORY = 0.98, 0.85, 0.9, 0.995
 _NOISE_RATE = np.float32(0.17)
@@ -44,7 +48,8 @@ class EchoCanceller(TappedFilter):
 
     Two Kalman filters run side by side. The careful one takes a loud error for a near talker, and the quick one for a
     moved path; whichever does better lends the other its weights. A skew between the clocks of the two signals is
-    followed too. The latency is one block of 4 to 8 ms.
+    followed too. Last, each band is turned down where it would be louder than in `x`, as where the weights have just
+    changed. The latency is two blocks of 4 to 8 ms each.
 
     Parameters
     ----------
@@ -52,6 +57,8 @@ class EchoCanceller(TappedFilter):
         The length of the path, in samples.
     fs : float
         The sampling rate in hertz, which sets the length of a block.
+    limit : bool
+        False leaves out the limit on each band. That halves the latency, but adds hiss while the path is learnt.
 
     Examples
     --------
@@ -61,15 +68,19 @@ class EchoCanceller(TappedFilter):
 
     most_weights = 2**18
 
-    def __init__(self, taps: int = 2048, *, fs: float = 16000) -> None:
+    def __init__(self, taps: int = 2048, *, fs: float = 16000, limit: bool = True) -> None:
+        if not isinstance(limit, bool):
+            raise InputError(f"limit is {limit!r}; give True or False")
+        self.limit = limit
         self.fs = check_number("fs", fs, 1e-9, 1e12)
         self._block = 2 ** int(np.log2(np.clip(0.008 * self.fs, 16, 4096)))
         self._spare, self._plan = 2 * self._block, plan_for(2 * self._block)
+        self._window = np.sqrt(hann(2 * self._block))
         super().__init__(taps)
 
     @property
     def latency(self) -> int:
-        return self._block - 1
+        return (1 + self.limit) * self._block - 1
 
     def flush(self) -> Array:
         if self._layout is None:
@@ -95,6 +106,7 @@ class EchoCanceller(TappedFilter):
             "earlier": aligned_zeros((parts, 2, bins), np.float32),
             "skew": np.zeros(1),
             "turn": np.zeros(2, np.int64),
+            "delayed": np.zeros((4, self._block)),
         }
 
     def _rescale(self, factors: Array) -> None:
@@ -112,20 +124,27 @@ class EchoCanceller(TappedFilter):
         return rows.reshape(len(rows), -1)[:, : self.taps] * self._line.gains[:, None]
 
     def _arrays(self) -> dict[str, Array]:
-        return super()._arrays() | {name: self._memory[name][..., : self._block + 1] for name in _SPECTRAL}
+        arrays = super()._arrays() | {name: self._memory[name][..., : self._block + 1] for name in _SPECTRAL}
+        return {name: array for name, array in arrays.items() if self.limit or name != "delayed"}
+
+    def _restore(self, state: State) -> None:
+        self.limit = "delayed" in state.arrays  # one that was saved before there was a limit keeps its latency
+        super()._restore(state)
 
     def _adapt(self, chunk: Chunk) -> int:
-        return _echo(*self._arguments(chunk, self.taps, not self.frozen, *self._plan))
+        return _echo(*self._arguments(chunk, self.taps, not self.frozen, self.limit, self._window, *self._plan))
 
 
 @kernel
 def _echo(
     line: Array, wanted: Array, cues: Array, first: int, width: int, out: Array, start: int,
     paths: Array, variances: Array, spectra: Array, noises: Array, blocks: Array, tally: Array,
-    earlier: Array, skew: Array, turn: Array, taps: int, adapting: bool, twiddles: Array, order: Array, work: Array,
+    earlier: Array, skew: Array, turn: Array, delayed: Array, taps: int, adapting: bool, limit: bool, window: Array,
+    twiddles: Array, order: Array, work: Array,
 ) -> int:  # fmt: skip
     size, parts = blocks.shape[1], len(spectra)
     place, plan = turn[0] % size, (twiddles, order, work)
+    trimmed = 1 if limit else 2  # partitions in each block. The limit hides the clicks that fewer leave.
     errors, pair = np.empty((2, 2 * size), np.float32), np.zeros((2, 2, spectra.shape[2]), np.float32)
     for n in range(start, len(out)):
         blocks[_WANTED, place], blocks[_OFFSET, place], blocks[_LEARNING, place] = wanted[n], out[n], cues[n, LEARN]
@@ -147,12 +166,14 @@ def _echo(
                 forward(errors, pair, plan)
                 _learn(paths, variances, spectra, newest, noises, pair, tally)
                 # Partitions are cut back to one block of taps in turns, since the excess builds up slowly.
-                for path in paths[turn[1] % -(-parts // _TRIMMED) * _TRIMMED :][:_TRIMMED]:
+                for path in paths[turn[1] % -(-parts // trimmed) * trimmed :][:trimmed]:
                     backward(path, errors, 0, plan)
                     forward(errors, path, plan)
                 _exchange(paths, variances, tally)
                 if turn[1] % EVERY == 0:
                     measure_skew(paths, earlier, spectra, skew, size, tally[_CAREFUL] < _CONVERGED * tally[_HEARD])
+            if limit:
+                _limit(blocks, delayed, tally[_UNIT], window, errors, pair, plan)
             if adapting:
                 delay_paths(paths, earlier, skew[0])
         out[n] = blocks[_READY, place]
@@ -227,6 +248,52 @@ def _blend(errors: Array, blocks: Array, tally: Array) -> None:
     for i in range(size):
         ready[i] = blocks[_OFFSET, i] + unit * (wanted[i] - (before + (gain - before) * (i + 1) / size) * ready[i])
     tally[_SHARE], tally[_GAIN] = share, gain
+
+
+@kernel
+def _limit(blocks: Array, delayed: Array, unit: float, window: Array, frames: Array, pair: Array, plan: Plan) -> None:
+    """Make the block before this one ready, with no band louder than in x. Frames overlap by half."""
+    size, inverse, ready, offsets = blocks.shape[1], 1 / unit, blocks[_READY], blocks[_OFFSET]
+    newest, powers = np.empty((2, size)), np.zeros((3, size + _PADDING), np.float32)
+    # Each loop stores to one array, since only then is it vectorised.
+    for i in range(size):
+        newest[0, i] = unit * blocks[_WANTED, i]
+    for i in range(size):
+        newest[1, i] = 0 if np.isnan(ready[i]) else ready[i] - offsets[i]
+    for i in range(size):
+        ready[i] = delayed[_OFFSETS, i] + delayed[1, i] - delayed[_EXCESS, i]
+    for i in range(size):
+        delayed[_OFFSETS, i] = offsets[i]
+    rising, falling = window[:size], window[size:]
+    for k in range(2):
+        late = frames[k, size:]
+        for i in range(size):
+            frames[k, i] = rising[i] * delayed[k, i] * inverse
+        for i in range(size):
+            late[i] = falling[i] * newest[k, i] * inverse
+        for i in range(size):
+            delayed[k, i] = newest[k, i]
+    forward(frames, pair, plan)
+    for k in range(2):
+        middle = powers[k, _BAND // 2 :]
+        for f in range(size + 1):
+            middle[f] = pair[k, 0, f] * pair[k, 0, f] + pair[k, 1, f] * pair[k, 1, f]
+    for f in range(size + 1):
+        before = after = np.float32(1e-30)
+        for j in range(_BAND):
+            before, after = before + powers[0, np.uint64(f + j)], after + powers[1, np.uint64(f + j)]
+        powers[2, f] = np.float32(1) - np.sqrt(_CHANCE * before / after if after > _CHANCE * before else np.float32(1))
+    # The way back gives half of each frame, so the first row is the second one turned round by half.
+    for part in range(2):
+        for f in range(size + 1):
+            pair[1, part, f] *= powers[2, f]
+        for f in range(size + 1):
+            pair[0, part, f] = -pair[1, part, f] if f & 1 else pair[1, part, f]
+    backward(pair, frames, 0, plan)
+    for i in range(size):
+        ready[i] -= unit * rising[i] * frames[1, i]
+    for i in range(size):
+        delayed[_EXCESS, i] = unit * falling[i] * frames[0, i]
 
 
 @kernel

@@ -167,7 +167,7 @@ def _cue(
     usual: float, level: float, learn: bool, textbook: bool,
 ) -> None:  # fmt: skip
     window, peak = sums[_WINDOW], sums[_PEAK]
-    headroom = np.inf if not learn else 1e12 if textbook else 4.0
+    overshoot = np.inf if not learn else 1e12 if textbook else 4.0
     # Below this power the reference is as good as silent, and has nothing to teach.
     least = np.inf if not learn else -1.0 if textbook else 1e-4 * usual if usual else np.inf
     first, count, reach = np.uint64(start), np.uint64(len(wanted)), np.uint64(taps * width)
@@ -188,7 +188,7 @@ def _cue(
         cues[POWER, i], cues[LIMIT, i] = window, peak
     for i in range(first, first + count):
         cues[LEARN, i] = 1.0 if cues[POWER, i] > least else 0.0
-        cues[POWER, i], cues[LIMIT, i] = abs(cues[POWER, i]), headroom * cues[LIMIT, i]
+        cues[POWER, i], cues[LIMIT, i] = abs(cues[POWER, i]), overshoot * cues[LIMIT, i]
     for i in range(first, first + count):
         cues[USUAL, i], cues[LEVEL, i] = usual, level
     sums[_WINDOW], sums[_PEAK] = window, peak
