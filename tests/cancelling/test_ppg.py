@@ -107,3 +107,11 @@ def test_the_command(tmp_path):
     np.savetxt(tmp_path / "run.csv", table, "%.5f", ",", header="time_s,ppg,x,y,z", comments="")
     assert main(["cancel", str(tmp_path / "run.csv"), "--reference", "x,y,z", "--kind", "ppg"]) == 0
     assert snr(PULSE[: 40 * FS], sw.read(tmp_path / "run_clean.csv")["ppg"].samples) > 10
+
+
+def test_the_command_asks_which_channels_hold_a_pulse(tmp_path, capsys):
+    table = np.c_[TIME, PULSE + MOTION, MOTION, ACCELEROMETERS.T][: 15 * FS]
+    np.savetxt(tmp_path / "run.csv", table, "%.5f", ",", header="time_s,ppg,gyro,x,y,z", comments="")
+    assert main(["cancel", str(tmp_path / "run.csv"), "--reference", "x,y,z", "--kind", "ppg"]) == 2
+    assert "--channels" in capsys.readouterr().err
+    assert not (tmp_path / "run_clean.csv").exists()

@@ -18,7 +18,7 @@ from stillwave.cancelling.table import KINDS, METHODS
 from stillwave.core import progress
 from stillwave.core.errors import InputError, check_count
 from stillwave.core.kinds import Kind
-from stillwave.core.notes import Option
+from stillwave.core.notes import Option, listing
 from stillwave.data.containers import Names, NaValues, Signals, unpack
 from stillwave.data.recording import Recording
 from stillwave.data.results import Removal, merge
@@ -77,7 +77,7 @@ def cancel(
     >>> result.ok, sw.metrics.snr(clean, result.signal) > 20
     (True, True)
     """
-    signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
+    signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels, lone=True)
     own_rate, own_axis = None if isinstance(reference, Recording) else fs, _time_axis(reference, axis)
     heard = unpack(reference, own_rate, own_axis, "reference", na_values=na_values)
     heard = heard.readings("the reference", heard_in=signals.rows)
@@ -89,6 +89,10 @@ def cancel(
         taps = check_count("taps", taps, 1, min(shortest, MOST_TAPS, MOST_CURVATURE // len(heard.rows) ** 2))
     if delay is not None:
         delay = check_count("delay", delay, 1 - shortest, shortest - 1)
+    if kind is not None and channels is None and isinstance(x, Recording) and len(signals.rows) > 1:
+        # A swinging arm beats in a gyroscope as regularly as a heart does, so the samples cannot tell.
+        found_in = f"kind {kind!r} would treat all of {listing(signals.names)} as pulse waves; name those that are in "
+        raise InputError(found_in, Option("channels"))
     name, chosen = METHODS.resolve(method) if kind is None else _for_kind(KINDS.named(kind), method, taps, signals)
     if any(row.dtype.kind == "c" for row in heard.rows) and any(row.dtype.kind != "c" for row in signals.rows):
         raise InputError("reference is complex but x is real; give its real and imaginary parts as two references")

@@ -108,7 +108,7 @@ class Cancel:
             kind=self.kind,
             taps=self.taps,
             delay=self.delay,
-            channels=range(len(positions)),
+            channels=None if self.kind and not self.channels else range(len(positions)),
         )
         cleaned = choices.merged(recording, positions, result.signal)
         return Treated(cleaned, result, cleaning_figures(noisy, result.removed), notes, sources)
