@@ -51,6 +51,11 @@ def test_beats_edges_and_tones_are_no_spikes(name, level):
     assert not len(find_spikes(standard(SIGNALS[name], level)).spans)
 
 
+@pytest.mark.parametrize("width", [10, 20, 33])
+def test_hardly_an_edge_or_level_of_a_square_wave_is_a_spike(width):
+    assert len(find_spikes(standard(TIME // width % 2 + TIME / N, 25)).spans) < 0.02 * N / width
+
+
 def test_a_flickering_last_digit_is_no_spike():
     assert not len(find_spikes(np.round(3 * np.sin(TIME / 900) + 0.1 * signals.noise(N))).spans)
 

@@ -39,10 +39,10 @@ class ChannelJob:
     period: float | None = None
     """A full turn, where the channel is an angle."""
 
-    def despiked(self, x: Array, law: Counts | None = None) -> Despiked:
+    def despiked(self, x: Array, law: Counts | None = None, lowest: float = 0.0) -> Despiked:
         """`x`, which is finite and real, with the spikes treated as was asked."""
         widest = self.repairs.widest_spike
-        return Despiked(x) if widest is None else despike(x, widest, self.repairs.cosmic_rays, law)
+        return Despiked(x) if widest is None else despike(x, widest, self.repairs.cosmic_rays, law, lowest)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,8 +28,11 @@ class Despiked:
     events: dict[str, Array] = field(default_factory=dict)
 
 
-def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None) -> Despiked:
-    """Repair the spikes of up to `widest` samples in the finite `x`, or only the `cosmic_rays` among them."""
+def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None, lowest: float = 0.0) -> Despiked:
+    """Repair the spikes of up to `widest` samples in the finite `x`, or only the `cosmic_rays` among them.
+
+    Of the others, those under the height `lowest` do not count.
+    """
     even = evened(counts.number(x)) if counts else x
     on_request = bool(widest) and not cosmic_rays
     found = find_spikes(
@@ -41,7 +44,8 @@ def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = No
     repaired = found.widths <= widest
     if cosmic_rays:
         repaired &= are_cosmic_rays(even, found.mended, found.spans)
-    lifted = (found.widths <= _WIDEST_LIFTED) | (found.heights > _TOWERING * found.mended.std())
+    kept = ~repaired & (found.heights > lowest)
+    lifted = kept & ((found.widths <= _WIDEST_LIFTED) | (found.heights > _TOWERING * found.mended.std()))
     places, samples = found.places(repaired | lifted), x.copy()
     mended, unknown = found.mended, np.zeros(len(x), bool)
     unknown[found.places(repaired & (np.diff(found.spans)[:, 0] > NARROW))] = on_request
@@ -50,5 +54,6 @@ def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = No
         mended = scale.undo(interpolate(scale.apply(mended), unknown)[0])
     values = mended[places]
     samples[places] = counts.dark + counts.gain * np.maximum(number_of(values), 0) if counts else values
-    settings = {"spikes": int(repaired.sum())} | ({} if repaired.all() else {"spikes_kept": int(np.sum(~repaired))})
-    return Despiked(samples, found.places(lifted & ~repaired), settings, events={"spike": found.spans})
+    settings = {"spikes": int(repaired.sum())} | ({"spikes_kept": int(kept.sum())} if kept.any() else {})
+    events = {"spike": found.spans[repaired | kept]} if (repaired | kept).any() else {}
+    return Despiked(samples, found.places(lifted), settings, events=events)

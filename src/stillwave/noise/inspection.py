@@ -18,6 +18,7 @@ from stillwave.noise.counts import Counts, evened
 from stillwave.noise.floor import NOTABLE_FLOOR, SHORTEST
 from stillwave.noise.hum import find_hum
 from stillwave.noise.measurement import Noise
+from stillwave.noise.pauses import noise_in_pauses
 from stillwave.noise.spikes import NARROW, find_spikes
 from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
@@ -35,7 +36,7 @@ class ChannelFindings:
     noise: float = 0.0
     """The root mean square of the noise that goes by default, in the channel's units."""
     colour: str = "none"
-    """White, band-limited, pink, falling, rising or counts, and ", changing" where the level is not steady."""
+    """White, band-limited, pink, falling, rising, background or counts, and ", changing" if the level is unsteady."""
     snr: float | None = None
     """In dB, against the random noise. None where there is no noise, or nothing else."""
     hum: float | None = None
@@ -128,13 +129,17 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
         power, colour = floor.deviation**2, floor.colour
     else:
         coloured = False
+    paused = noise_in_pauses(x[noise.kept][~noise.dead], fs) * variance if fs and not counts else 0
+    if spoken := paused > 2 * power:
+        power, colour, coloured = paused, "background", True
     colour = colour + ", changing" * (not noise.steady and not counts) if power else "none"
     snr = float(10 * np.log10(variance / power - 1)) if power and variance > _CLEARLY_MORE * power else None
     hum, drift = (find_hum(x, fs), drift_share(x, fs)) if fs else (None, None)
     wanted = {
         "hum": hum is not None,
         "drift": (drift or 0) > NOTABLE_DRIFT,
-        "noise": "bursts" if bursts else "coloured" if coloured else None,
+        "kind": "speech" if spoken else None,
+        "noise": None if spoken else "bursts" if bursts else "coloured" if coloured else None,
         "spikes": bool(spikes or (wide_spikes and not bursts)),
     }
     return ChannelFindings(
@@ -170,6 +175,6 @@ def _line(c: ChannelFindings) -> str:
         "clipped": c.clipped,
     }
     found += [f"{count:,} {what}" for what, count in counted.items() if count]
-    in_hertz = ["fs"] * bool({"hum", "drift"} & set(c.options))
+    in_hertz = ["fs"] * bool({"hum", "drift", "kind"} & set(c.options))
     arguments = ["x", *in_hertz, *(str(Option(*option)) for option in c.options.items())]
     return f"{c.name}: {'; '.join(found)} -> denoise({', '.join(arguments)})"

@@ -30,6 +30,7 @@ _NEARBY = 33  # samples over which the first guesses judge how rough the record 
 _STRAY = 1.75  # mean steps from the median, for the first guess
 _SHARP = 5.5  # mean bends: noise goes so far in one sample of a hundred thousand
 _PLAIN = 3.0  # mean steps of the record: a lower spike is lost among them
+_TAIL, _BEYOND_TAIL = 0.98, 2.5  # a quantile of the noise, and a multiple of it that even Laplace noise seldom reaches
 _CORE = 0.25  # of its height: where a spike's width is measured
 _ABRUPT = 0.5  # of its height: the least that a spike bends where it begins. A heartbeat is rounder.
 _FEWEST_LEVELS = 6  # with fewer, a step between values is no flicker of the last digit
@@ -38,7 +39,6 @@ _CLIPPED_AT = 3.0  # mean sizes, in a robust variance
 # In variances of the innovations:
 _ALARM, _CALM = 12.0, 1.5
 _EVIDENCE, _MORE_EVIDENCE = 36.0, 6.0  # that a lone spike must explain, and each further sample of it
-_PLAIN_EVIDENCE = 64.0  # that a plain one must: the tails of Laplace noise seldom reach so far
 _RARITY = 3.0  # times the log of the distance between spikes: what one like the others must explain, if that is less
 _LIKE_HEIGHT = 0.3  # of the median height
 
@@ -46,8 +46,8 @@ _LIKE_HEIGHT = 0.3  # of the median height
 class _Prior(NamedTuple):
     """What is expected of a section's spikes."""
 
-    stated_width: int
-    """Up to which the user has said that there are some."""
+    width: int
+    """Up to which there are known to be some."""
     evidence: float
     """That a narrow one needs, if it is no lower than `like_height`."""
     like_height: float
@@ -73,7 +73,7 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     """`x` is finite and real, in double precision, and holds white noise of at least the deviation `noise`.
 
     With `plain`, only those are sought that are plain to see, which is far quicker where there are none. A long
-    flat pulse is likelier to be signal, and is found only up to a `stated_width`.
+    flat pulse is taken for a level, and is found only up to a `stated_width`.
     """
     lowest = _PLAIN * np.abs(x[1:] - x[:-1]).mean() if plain else 0
     sections = [at for at in cut(len(x), _SECTION, 0) if not plain or _has_plain_spike(x[at], lowest)]
@@ -87,16 +87,24 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     on_cores(mend, sections)
     spans, excess = runs(mended != x), np.abs(x - mended)
     heights = np.maximum.reduceat(excess, spans[:, 0])
-    widths = np.diff(spans)[:, 0]
+    if plain:
+        strays = np.concatenate([mended[at] - running_median(mended[at], 2 * NARROW + 1) for at in sections])
+        lowest = max(lowest, _BEYOND_TAIL * np.quantile(np.abs(strays), _TAIL))
+    widths, dropped = np.diff(spans)[:, 0], heights <= lowest
     for i in np.flatnonzero(widths > 1):  # a run may hold a low tail, or two spikes and the calm between them
-        widths[i] = np.diff(runs(excess[slice(*spans[i])] > _CORE * heights[i])).max()
-    low = heights <= lowest
+        cores = spans[i, 0] + runs(excess[slice(*spans[i])] > _CORE * heights[i])
+        core = x[slice(*cores[np.diff(cores).argmax()])]
+        widths[i] = len(core)
+        dropped[i] |= len(core) > max(_BEHIND, stated_width) and np.ptp(core) < _CORE * heights[i]  # a level of its own
+    # A run that only leads from one level to another is an edge.
+    before, across, after = np.abs(np.diff(padded[_AROUND + spans.repeat(2, axis=1) + [-2, -1, 0, 1]])).T
+    dropped |= (widths <= 2 * NARROW) & (across > heights) & (np.maximum(before, after) < _CORE * across)
     # Beyond its ends the record is only mirrored. The corner that this leaves is wide, or as low as the steps there.
     for at_end, end in ((spans[:, 0] <= NARROW, mended[:_BEHIND]), (spans[:, 1] >= len(x) - NARROW, mended[-_BEHIND:])):
-        low |= at_end & ((widths > NARROW) | (heights < _PLAIN * np.abs(np.diff(end)).max()))
-    for start, stop in spans[low]:
+        dropped |= at_end & ((widths > NARROW) | (heights < _PLAIN * np.abs(np.diff(end)).max()))
+    for start, stop in spans[dropped]:
         mended[start:stop] = x[start:stop]
-    return Spikes(mended, spans[~low], heights[~low], widths[~low])
+    return Spikes(mended, spans[~dropped], heights[~dropped], widths[~dropped])
 
 
 def repair_spikes(x: Array, widest: int = NARROW, plain: bool = False) -> tuple[Array, Array]:
@@ -123,7 +131,7 @@ def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:
     last_digit = steps.min(where=steps > 0, initial=np.ptp(median) / _FEWEST_LEVELS)
     least = max(noise, last_digit / 2, _ROUNDING * np.ptp(x)) ** 2
     mended = np.where(np.abs(x - median) > _STRAY * running_mean(steps, _NEARBY), median, x)
-    prior = _Prior(stated_width, _PLAIN_EVIDENCE if plain else _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
+    prior = _Prior(stated_width, _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
     for done in range(_SWEEPS):
         filters = local_error_filters(mended, _ORDER, _BLOCK)
         # A loud click teaches its own model to expect it, so the first models are those from just before.
@@ -131,11 +139,13 @@ def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:
         excess = np.abs(x - mended)[inside]
         if not len(spans := runs(excess > 0)):
             break
-        prior = prior._replace(price=_price((np.count_nonzero(np.diff(spans) > NARROW) + 0.5) / (len(spans) + 1)))
+        widths = np.diff(spans)
+        prior = prior._replace(price=_price((np.count_nonzero(widths > NARROW) + 0.5) / (len(spans) + 1)))
         if not plain:
-            like_height = _LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0]))
             prior = prior._replace(
-                evidence=min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))), like_height=like_height
+                width=max(stated_width, min(int(np.median(widths)) + 1, _LONG)),
+                evidence=min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))),
+                like_height=_LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0])),
             )
     return mended[inside]
 
@@ -210,7 +220,7 @@ def _best_run(
             height = max(height, abs(excess[i]))
         gain += along**2
         variance = max(_dot(trial, trial, w + _AROUND) / _AROUND, usual)
-        free = min(w, _LONG) if w <= prior.stated_width else w  # the samples that count as free to take any value
+        free = min(w, _LONG) if w <= prior.width else w  # the samples that count as free to take any value
         score = (
             (_AROUND + free) * np.log((_AROUND * variance + gain) / (_AROUND + free))
             - _AROUND * np.log(variance)
@@ -220,11 +230,10 @@ def _best_run(
         )
         bend = _bend(excess, w)
         if bend > _ABRUPT * height and score > best:
-            needed = _EVIDENCE * variance
-            if w <= NARROW:  # glitches come in crowds, and must not count as loudness against one another
-                evidence = prior.evidence if height > prior.like_height else _EVIDENCE
-                needed = evidence * max(_robust_variance(trial[: w + _AROUND]), usual)
-            if gain - _MORE_EVIDENCE * (w - 1) * variance > max(needed, _step_gain(innovations[_BEHIND:], taps, w)):
+            # Glitches come in crowds, and must not count as loudness against one another.
+            loudness = max(_robust_variance(trial[: w + _AROUND]), usual) if w <= max(NARROW, prior.width) else variance
+            needed = loudness * (prior.evidence if w <= NARROW and height > prior.like_height else _EVIDENCE)
+            if gain - _MORE_EVIDENCE * (w - 1) * loudness > max(needed, _step_gain(innovations[_BEHIND:], taps, w)):
                 best, width = score, w
                 for i in range(w):
                     found[i] = excess[i]

@@ -21,6 +21,7 @@ from stillwave.noise.floor import SHORTEST
 _RIDDLED = 0.05  # the share of short gaps from which filling them with care repays its time
 _MOST_FILLED = 64  # channels; more fill one another's gaps
 _FEW_COUNTS = 30
+_HIGH_JUMPS = 0.98  # a quantile. Lost rows leave jumps in a fast signal, and a spike must be twice as high.
 _MOST_APART = 5  # deviations of the noise: rows of one cell that differ by more are left as they are
 _WINDOW = 65  # rows over which what was removed is held against the noise
 _MEDIAN_TO_MEAN = 4.4  # twice the ratio for squares of normal noise, since a median is the less sure
@@ -92,7 +93,8 @@ def _despiked(job: ChannelJob, order: Array) -> tuple[ChannelJob, Despiked]:
     taken = np.zeros_like(job.samples)
     if not _fillable(job) or not scale.spread or len(known) < SHORTEST:
         return job, Despiked(taken)
-    found = job.despiked(x := scale.apply(job.samples[known]))
+    x = scale.apply(job.samples[known])
+    found = job.despiked(x, lowest=2 * np.quantile(np.abs(np.diff(x)), _HIGH_JUMPS))
     taken[known] = scale.spread * (x - found.samples)
     calm = replace(job, samples=job.samples - taken, repairs=replace(job.repairs, widest_spike=None))
     taken[known[found.lifted]] = 0
