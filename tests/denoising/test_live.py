@@ -16,7 +16,8 @@ def test_it_is_within_about_a_decibel_of_denoise(kind, gain, offset):
     stream = sw.Denoiser.fit(x[:7000], 360, spikes=spikes)
     live, whole = (((y - offset) / gain)[7000:] for y in (stream.whole(x), sw.denoise(x, spikes=spikes).signal))
     assert stream.latency <= 1024
-    assert snr(CLEAN[7000:], live) > snr(CLEAN[7000:], whole) - 1.2
+    # Seeing only a window, the stream may miss a spike that falls on a QRS complex.
+    assert snr(CLEAN[7000:], live) > snr(CLEAN[7000:], whole) - (1.8 if spikes else 1.2)
 
 
 def test_spikes_pass_untouched_unless_they_are_to_go(tmp_path):

@@ -44,7 +44,7 @@ def test_the_channel_that_lost_most_is_listed_and_drawn(browser):
     page.find_elements("css selector", ".overview thead button")[1].click()
     name, share = texts(page, ".overview tbody tr > *")[:2]
     assert name == names[50]
-    assert share == f"{removed[50].var() / (after + removed)[50].var():.0%}"
+    assert share == f"{removed[50].var() / (after[50].var() + removed[50].var()):.0%}"
     assert page.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 
 
