@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
 from stillwave.separation.bfgs import maximise
 from stillwave.separation.method import unit_rows
 
@@ -35,31 +34,12 @@ def boxes(white: Array, most: int) -> list[Array]:
 def _tightness(flat: Array, points: Array, squarings: int) -> tuple[float, Array]:
     """Minus the log volume of the box, with the p-norm for the half-width, p = 2 ** squarings; and its gradient."""
     faces = flat.reshape(len(points) - 1, -1)
-    norms, slopes = _log_norms(faces @ points, squarings)
-    gradient = -slopes @ points.T
+    u = faces @ points
+    largest = np.abs(u).max(axis=1, keepdims=True)
+    powers = np.maximum(np.abs(u) / largest, 0.01)  # smaller values would underflow
+    for _ in range(squarings):
+        powers *= powers
+    mass = powers.sum(axis=1, keepdims=True)
+    gradient = -(powers / (mass * np.where(u, u, 1))) @ points.T
     gradient[:, :-1] += np.linalg.inv(faces[:, :-1]).T
-    return np.linalg.slogdet(faces[:, :-1])[1] - norms, gradient.ravel()
-
-
-@kernel
-def _log_norms(u: Array, squarings: int) -> tuple[float, Array]:
-    """The sum over the rows of the logarithm of the p-norm, and its derivative by each value."""
-    total, slopes, power = 0.0, np.empty_like(u), np.empty(u.shape[1])
-    for i in range(len(u)):
-        largest = 0.0
-        for t in range(len(power)):
-            largest = max(largest, abs(u[i, t]))
-        for t in range(len(power)):
-            power[t] = max(abs(u[i, t]) * (1 / largest), 0.01)  # smaller values would underflow
-            slopes[i, t] = np.copysign(1.0, u[i, t])
-        for _ in range(squarings):
-            for t in range(len(power)):
-                slopes[i, t] *= power[t]
-                power[t] *= power[t]
-        mass = 0.0
-        for t in range(len(power)):
-            mass += power[t]
-        total += np.log(largest) + np.log(mass) / 2**squarings
-        for t in range(len(power)):
-            slopes[i, t] *= 1 / (mass * largest)
-    return total, slopes
+    return np.linalg.slogdet(faces[:, :-1])[1] - np.log(largest * mass**0.5**squarings).sum(), gradient.ravel()

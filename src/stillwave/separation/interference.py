@@ -16,7 +16,6 @@ from stillwave.noise.hum import find_hum
 from stillwave.separation.filtering import Prefilter
 from stillwave.separation.fitting import Fit, Request, fit
 from stillwave.separation.linear import Linear
-from stillwave.separation.method import standardised
 from stillwave.separation.result import Separated
 
 _SOUND = 0.9  # the reliability of a source that nothing has spoilt
@@ -24,9 +23,7 @@ _PERIOD, _SECONDS = 400, 2  # what is slower than both may be drift. The first i
 _OCTAVES, _AS_GOOD = 3, 0.03  # cut-offs to try, and the reliability that a higher one must gain
 _NOTABLE_DRIFT, _NOTABLE_HUM = 0.1, 0.025  # of the other power
 _RED = 0.6  # of a source's power
-_RELIABLE = 0.5
 _FAINT = 0.01  # of a channel's power
-_SAME = 0.98  # the correlation of sources that two fits agree on
 _MOST_SAMPLES, _MOST_CHANNELS = 2**17, 16
 
 
@@ -42,12 +39,8 @@ def fit_despite_interference(request: Request) -> Separated:
         second = fit(replace(request, x=filtered))
     except InputError:  # nothing else was there
         return first.result
-    if not second.verdict.ok or _did_as_well(
-        first, second, filtered, np.array([Scale.of(row).offset for row in request.x])
-    ):
-        return first.result
     hum_is_foreign = np.count_nonzero(_spreads(second, hum, _NOTABLE_HUM)) > 1
-    if not (hum_is_foreign or _drift_is_foreign(second, request.x - filtered - hum, prefilter)):
+    if not (second.verdict.ok and (hum_is_foreign or _drift_is_foreign(second, request.x - filtered - hum, prefilter))):
         return first.result
     return replace(
         second.result,
@@ -69,21 +62,11 @@ def _has_slow_part(sources: Array, block: int) -> bool:
     return bool(np.fmax(means**2, 0).mean(axis=1).max() > _NOTABLE_DRIFT)
 
 
-def _did_as_well(first: Fit, second: Fit, filtered: Array, offsets: Array) -> bool:
-    """Whether the first fit has as many sources free of drift and hum as the second has at all, or the same ones."""
-    its_own = first.separator.sources(filtered + offsets[:, None])
-    untouched = np.nanvar(first.result.sources - its_own, axis=1) < _NOTABLE_HUM
-    if np.count_nonzero(untouched) >= np.count_nonzero(_sound(second)):
-        return True
-    ours, theirs = (standardised(np.nan_to_num(sources)) for sources in (its_own, second.result.sources))
-    return _is_plain(first) and bool(np.abs(ours @ theirs.T).max(axis=1).min() > _SAME * ours.shape[1])
-
-
 def _sound(second: Fit) -> Array:
     """Which sources are more than the sensors' noise, or than what the filters have left of a slow source."""
     whitening = second.separator.whitening
     shares = (second.result.mixing[whitening.varying] / whitening.deviation[:, None]) ** 2
-    return (shares.max(axis=0) > _FAINT) & (second.verdict.reliability > _RELIABLE)
+    return (shares.max(axis=0) > _FAINT) & (second.verdict.reliability > 0.5)
 
 
 def _prefilter(request: Request, period: float) -> Prefilter | None:
