@@ -35,16 +35,25 @@ def scores(scenes):
     sentences = [standard(x) for x in scenes.read("speech/cmu_arctic_*.wav", FS)]
     din, seconds = scenes.din(30), np.arange(30 * FS) / FS
     hum = standard(sum(np.sin(2 * np.pi * 50 * k * seconds + k) / k for k in range(1, 9)))
-    for name, noise in {"kitchen": din, "pink": sw.signals.noise(len(din), "pink"), "mains hum": hum}.items():
+    noises = {"kitchen": din, "pink": sw.signals.noise(len(din), "pink"), "mains hum": hum}
+    for name in ("coffee_shop", "rain", "wind"):
+        noises[name.replace("_", " ")] = np.resize(scenes.read(f"acoustic_noise/{name}.wav", FS)[0], len(din))
+    for name, noise in noises.items():
         found = []
         for i, clean in enumerate(sentences):
             x = clean + 10 ** (-SNR / 20) * standard(noise[4 * FS * i :][: len(clean)])
-            found.append([pesq(FS, clean, y, "wb") for y in (x, sw.denoise(x, FS, kind="speech").signal, rnnoise(x))])
+            outputs = [
+                x,
+                sw.denoise(x, FS, kind="speech").signal,
+                sw.Denoiser.fit(x[:4096], FS, kind="speech").whole(x),
+            ]
+            found.append([pesq(FS, clean, y, "wb") for y in outputs + ([rnnoise(x)] if RNNOISE else [])])
         yield name, *np.mean(found, axis=0).tolist()
 
 
 def run(data):
-    if not (data and RNNOISE):
-        print("Skipped: this needs the recordings, and RNNoise's library.")
+    if not data:
+        print("Skipped: this needs the recordings.")
         return
-    table([f"Wide-band PESQ, from {SNR} dB", "Input", 'kind="speech"', "RNNoise"], scores(Scenes(data)))
+    columns = ["Input", 'kind="speech"', "As a stream", *["RNNoise"] * bool(RNNOISE)]
+    table([f"Wide-band PESQ, from {SNR} dB", *columns], scores(Scenes(data)))

@@ -36,6 +36,10 @@ def test_noise_falls_in_the_pauses_and_under_the_voice(fs):
     assert result.settings["noise"] == pytest.approx(0.4, rel=0.3)
 
 
+def test_noise_alone_is_no_speech():
+    assert "No speech was found" in " ".join(sw.denoise(scene()[1], 16_000, kind="speech").notes)
+
+
 def test_a_clean_voice_is_kept():
     voice = scene(pitch=220)[0] + 1e-3 * scene()[1]
     assert snr(voice, sw.denoise(voice, 16_000, kind="speech").signal) > 28
@@ -72,7 +76,7 @@ def test_the_gain_is_ephraim_and_malah_s():
 
 def test_the_stream_is_nearly_as_good():
     voice, noise = scene()
-    cleaned = SpeechStream((voice + noise)[:4096] + 100, 16_000).whole(voice + noise + 100) - 100
+    cleaned = sw.Denoiser.fit((voice + noise)[:4096] + 100, 16_000, kind="speech").whole(voice + noise + 100) - 100
     assert snr(voice, cleaned) > 12 and cleaned[-8000:].std() < noise[-8000:].std() / 3
 
 
@@ -85,5 +89,5 @@ def test_neither_blocks_nor_saving_change_the_stream(tmp_path_factory, cuts):
     for block in np.split(x, sorted(cuts)):
         parts.append(live.process(block))
         live.save(path)
-        live = SpeechStream.load(path)
+        live = sw.load(path)
     np.testing.assert_allclose(np.concatenate(parts), SpeechStream(x[1600:], 8000).process(x), atol=1e-9)

@@ -132,7 +132,24 @@ def test_a_movement_and_a_bad_channel_are_named_and_spoil_nothing(head):
     result = sw.separate(given := recording(x + head.eyes), kind="eeg")
     assert "'C4'" in result.summary and " 20." in result.summary and "8 blinks" in result.summary
     assert abs((result.without("eyes")["Fp1"].samples - x[0]) @ head.pulses) < 0.1 * head.eyes[0] @ head.pulses
+    assert "'C4'" in str(sw.inspect(given))
     assert any(note.startswith("C4: This may be a bad") for note in sw.denoise(given, kind="eeg").notes)
+
+
+def test_a_recorder_that_was_off_for_most_of_the_time_spoils_nothing(head):
+    x = np.pad(head.brain + head.eyes, ((0, 0), (0, 2 * N)))
+    x[:, 2 * N :] = np.nan
+    assert sw.separate(x, FS, kind="eeg").summary.startswith("Found 8 blinks;")
+
+
+def test_an_average_reference_holds_and_a_join_costs_nothing(head):
+    mne = pytest.importorskip("mne")
+    halves = np.split(1e-6 * (head.raw - head.raw.mean(axis=0)), 2, axis=1)
+    runs = [mne.io.RawArray(x, mne.create_info(NAMES, FS, "eeg"), verbose=False) for x in halves[::-1]]
+    apart = np.hstack([sw.denoise(run, kind="eeg").signal.get_data() for run in runs])
+    joined = sw.denoise(mne.concatenate_raws(runs, verbose=False), kind="eeg").signal.get_data()
+    np.testing.assert_allclose(joined, apart, atol=1e-9)
+    np.testing.assert_allclose(joined.mean(axis=0), 0, atol=1e-12)
 
 
 def test_what_is_annotated_as_bad_stays_out_of_the_fit():

@@ -31,7 +31,8 @@ class Artefacts:
     def find(cls, rows: Sequence[Array], fs: float) -> "Artefacts":
         block = max(round(fs / _BLOCKS_A_SECOND), 1)
         sizes = np.array([_block_sizes(row, fs, block) for row in rows])
-        usual = np.median(sizes, axis=1)
+        # A recorder that was off for most of the time must not set the usual size.
+        usual = np.array([np.median(row[row >= row.mean() / _UNLIKE**4]) for row in sizes])
         odd = (usual > _UNLIKE * np.median(usual)) | (usual < np.median(usual) / _UNLIKE**2)
         growth = np.median(sizes / np.where(usual > 0, usual, np.inf)[:, None], axis=0)
         loud = running_mean(np.log(np.maximum(growth, 1)), _BLOCKS_A_SECOND + 1) > np.log(_UNLIKE)
@@ -46,15 +47,18 @@ class Artefacts:
 
 
 def artefact_notes(signals: Signals) -> list[str]:
-    """For `inspect`, on the most channels of one type, unit and rate."""
+    """For `inspect`, on the most channels of one type, unit and rate that could be an EEG's."""
     alike: dict[object, list[int]] = {}
     for i, (row, fs) in enumerate(zip(signals.rows, signals.rates, strict=True)):
-        if fs and 2 * _HIGHEST < fs <= _FASTEST and np.isrealobj(row) and len(row) > fs:
+        volts = signals.units[i][-1:] in ("V", "") and np.isrealobj(row)
+        if volts and fs and 2 * _HIGHEST < fs <= min(_FASTEST, len(row)):
             alike.setdefault((*signals.types[i : i + 1], signals.units[i], fs, len(row)), []).append(i)
     members = max(alike.values(), key=len, default=[])
     if len(members) <= 2:
         return []
     found = Artefacts.find([signals.rows[i] for i in members], signals.rates[members[0]] or 1)
+    if np.count_nonzero(found.channels) > max(len(members) / _UNLIKE, 1):  # they are sensors of several sorts
+        return []
     return [
         f"If this is EEG, {note[0].lower()}{note[1:]}" for note in found.described([signals.names[i] for i in members])
     ]

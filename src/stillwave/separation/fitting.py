@@ -109,7 +109,8 @@ def _check_samples(x: Array, names: tuple[str, ...], screened: Screen) -> None:
             f"only {x.shape[1] - screened.gaps} samples of x are known in every channel, and {needed} are needed; "
             f"leave out channel {worst}, which has the most gaps"
         )
-    raise InputError(f"x has {usable} usable samples, and {varying} channels need {needed}; give a longer record")
+    remedy = "give a longer record, with more outside its silences and bad stretches"
+    raise InputError(f"x has {usable} usable samples, and {varying} channels need {needed}; " + remedy)
 
 
 def _arrangement(unmixer: Unmixer, mixture: Mixture) -> tuple[Array, Array, Array]:

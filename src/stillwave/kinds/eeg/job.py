@@ -104,12 +104,13 @@ def run(request: Request) -> Separated:
     left_out = request.left_out | artefacts.samples
     result, linear, verdict = fit(replace(request, x=_between(x, fs, _FIT_FROM), left_out=left_out))
     separator = _EegSeparator(linear, fs, result.mixing, cleaned)
-    step, usable = separator.step, ~request.left_out[:: separator.step]
+    step = separator.step
+    usable = (~request.left_out & (np.abs(np.diff(x, prepend=0)) > 0).any(axis=0))[::step]  # nor flat, nor a gap
     rows = separator.slow_sources(x)[:, ::step]
     channels = result.mixing @ rows
     eyes = Eyes.learn(channels, fs / step, usable, artefacts.samples[::step], (forehead | eog) & forehead.any())
     turn, ocular = _turn_to_eyes(eyes, result) if eyes else (np.eye(len(rows)), [])
-    words = in_threads(partial(label_of, fs=fs / step), turn @ rows[:, ~left_out[::step]])
+    words = in_threads(partial(label_of, fs=fs / step), turn @ rows[:, usable & ~left_out[::step]])
     hum, hum_gains = _strongest_hum(x, fs)
     labels = (*("eyes" if i in ocular else word for i, word in enumerate(words)), *(["hum"] if hum else []))
     assert isinstance(linear.unmixer, Matrix)
@@ -145,6 +146,8 @@ def _turn_to_eyes(eyes: Eyes, result: Separated) -> tuple[Array, list[int]]:
 
 def _between(x: Array, fs: float, lowest: float) -> Array:
     """The channels above `lowest` hertz and below the hum. The filter passes up to 85% of `_BELOW_HUM`."""
+    if x.shape[1] < fs:
+        raise InputError(f"x lasts {x.shape[1] / fs:.2g} s; give a second or more of EEG")
     rows = Prefilter(fs / lowest, None).apply(x)
     if fs > 2 * _BELOW_HUM:
         sections = signal.cheby2(10, 40, _BELOW_HUM, fs=fs, output="sos")

@@ -1,5 +1,6 @@
 """Finds waves of a blink's shape in one row, and tells single ones from those of a seizure or a heart."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +38,13 @@ def background(row: Array) -> float:
 def find_pulses(row: Array, fs: float, least: float) -> Pulses:
     """The upward pulses that stand out by `least`."""
     smooth = band_passed(row, fs, 0, _SMOOTH)
-    peaks, shapes = signal.find_peaks(smooth, prominence=least, width=(NARROWEST * fs, fs / 2), wlen=fs)
+    find = partial(signal.find_peaks, prominence=least, wlen=fs, plateau_size=(1, 2))  # a gap is a long plateau
+    peaks, shapes = find(smooth, width=(NARROWEST * fs, fs / 2))
     rounded = shapes["right_ips"] - peaks < _LOPSIDED * (peaks - shapes["left_ips"])
     peaks, heights = peaks[rounded], shapes["prominences"][rounded]
     sharp, spikes = row - smooth, np.zeros(len(row))
     for sign in (1, -1):
-        places, shapes = signal.find_peaks(sign * row, prominence=least, width=(0, _WIDEST_SPIKE * fs), wlen=fs / 2)
+        places, shapes = find(sign * row, width=(0, _WIDEST_SPIKE * fs))
         spikes[places] = np.minimum(sign * sharp[places], shapes["prominences"] / 2)
     before = np.maximum(peaks[:, None] - np.arange(round(NARROWEST * fs), round(_SPIKE_LEAD * fs)), 0)
     muscle = robust_deviation(sharp[before], axis=1)  # it is as sharp as a spike, but goes on

@@ -47,7 +47,9 @@ class Speech(DenoiseMethod):
             parts.append(level * stft.inverse(_speech_in(stft, spectra, noise), piece.stop - piece.start))
             noises.append(noise.mean())
             progress.report("Denoising", len(parts) / len(pieces))
-        cleaned[live] = join(pieces, parts)
+        cleaned[live] = speech = join(pieces, parts)
+        if (running_mean(_MARGIN * speech**2 - x**2, len(stft.window) | 1) <= 0).all():
+            return Estimate(trace.samples, {}, ("No speech was found: the record sounds like noise alone.",), ok=False)
         return Estimate(cleaned, {"noise": float(level * np.sqrt(np.mean(noises))) * trace.scale.spread})
 
 
