@@ -9,6 +9,7 @@ from stillwave.dsp.stft import hann, periodograms
 
 _MAINS = (50.0, 60.0)
 _TOLERANCE = 0.012  # of the nominal frequency: weak grids, tape speed and cheap clocks
+_COMB = 1.3  # the fundamental's surroundings reach further, to the next tooth of a mouse's heart
 _SEGMENT_CYCLES = 200
 _FEWEST_CYCLES = 20
 _MOST_SEARCHED = 2**18
@@ -82,7 +83,7 @@ class _Spectrum:
             folds = multiple * mains > self.fs / 2
             if (multiple > 1 and folds) or not _clear_of_zero(multiple, mains, self.fs):
                 continue
-            if line := self._line(multiple * mains, multiple * mains * _TOLERANCE, mains, margin):
+            if line := self._line(multiple * mains, multiple * mains * _TOLERANCE, _COMB * mains, margin):
                 hum = self._with_harmonics(mains, line[0] / multiple, {multiple: line[1]})
                 return hum if multiple in (1, hum.harmonics[0]) else None
         return None
