@@ -137,8 +137,8 @@ def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
         kind=job.kind,
         has_events=bool(len(spikes.lifted)),
     )
-    repaired.samples = samples
-    return _Prepared(trace, replace(spikes, samples=samples), lifted_by, repaired, law)
+    # Of a long record, one copy is enough to hold.
+    return _Prepared(trace, replace(spikes, samples=samples), lifted_by, replace(repaired, samples=samples), law)
 
 
 def _removal(job: ChannelJob, given: _Prepared, estimate: Estimate, method: DenoiseMethod) -> Removal:

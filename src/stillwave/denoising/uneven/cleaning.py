@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.data.recording import Axis
@@ -13,8 +12,8 @@ from stillwave.data.stamps import seconds_per_unit
 from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.despiking import Despiked
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.uneven.filling import clean_filled, short_gaps, takes_white_noise
-from stillwave.denoising.uneven.placing import REACH, Grid, grids_of, roughness
+from stillwave.denoising.uneven.filling import clean_filled, short_gaps
+from stillwave.denoising.uneven.placing import Grid, grids_of
 from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST
 
@@ -23,9 +22,6 @@ _MOST_FILLED = 64  # channels; more fill one another's gaps
 _FEW_COUNTS = 30
 _HIGH_JUMPS = 0.98  # a quantile. Lost rows leave jumps in a fast signal, and a spike must be twice as high.
 _MOST_APART = 5  # deviations of the noise: rows of one cell that differ by more are left as they are
-_WINDOW = 65  # rows over which what was removed is held against the noise
-_MEDIAN_TO_MEAN = 4.4  # twice the ratio for squares of normal noise, since a median is the less sure
-_SLACK = 2.0  # in power: how far a window's estimate of the noise may fall short by chance
 
 
 def clean_at_stamps(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None) -> list[Removal]:
@@ -35,22 +31,10 @@ def clean_at_stamps(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axi
         return _clean_on_grids(jobs, method, {grids[0]: fs}) if _is_riddled(jobs) else clean_group(jobs, method)
     unit = seconds_per_unit(axis, fs) if fs and axis.unit == "s" else 0
     rates = [1 / (grid.step * unit) for grid in grids if unit]
-    note = _note(grids, rates)
+    changing = f" The rate changes between {', '.join(f'{rate:.4g}' for rate in rates)} Hz." * (len(rates) > 1)
+    note = f"The stamps are not one even run, so each row was cleaned at its own stamp.{changing}"
     removals = _clean_on_grids(jobs, method, {grid: rates[i] if unit else fs for i, grid in enumerate(grids)})
     return [replace(removal, notes=(note, *removal.notes)) for removal in removals]
-
-
-def _note(grids: Sequence[Grid], rates: Sequence[float]) -> str:
-    facts = {
-        "are not in order": any((np.diff(grid.rows) < 0).any() for grid in grids),
-        f"change between {', '.join(f'{rate:.4g}' for rate in rates)} Hz" if rates else "change step": len(grids) > 1,
-        "are uneven": any(grid.offsets is not None for grid in grids),
-        "repeat": any(grid.offsets is None and not np.diff(grid.cells).all() for grid in grids),
-        "skip rows": len(grids) == 1 and grids[0].offsets is None and np.diff(grids[0].cells).max() > 1,
-    }
-    return (
-        f"The stamps {' and '.join(fact for fact in facts if facts[fact])}, so each row was cleaned at its own stamp."
-    )
 
 
 def _is_riddled(jobs: Sequence[ChannelJob]) -> bool:
@@ -127,29 +111,14 @@ def _clean_on_grid(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid
     else:
         apart = (job.samples - cells.samples[grid.cells] for job, cells in zip(jobs, spread, strict=True))
         found = list(zip(clean_group(spread, method), apart, strict=True))
-    return [_in_rows(job, method, grid, *each) for job, each in zip(jobs, found, strict=True)]
+    return [_in_rows(grid, *each) for each in found]
 
 
-def _in_rows(job: ChannelJob, method: DenoiseMethod, grid: Grid, removal: Removal, apart: Array) -> Removal:
+def _in_rows(grid: Grid, removal: Removal, apart: Array) -> Removal:
     """`apart` is how far each row lies from the value of its cell, which is noise too if any was found."""
     removed = np.nan_to_num(removal.removed[grid.cells])
     if removed.any() and (apart := np.nan_to_num(apart)).any():
         noise = removal.settings.get("noise") or Scale.of(removed).spread
         removed = np.where(np.abs(apart) <= _MOST_APART * noise, removed + apart, 0)
-    if takes_white_noise(job, method) and not (removal.events or {"hum", "drift"} & removal.settings.keys()):
-        known = ~np.isnan(job.samples)
-        removed[known] *= _share_that_is_noise(removed[known], job.samples[known], grid.positions[known])
     events = {text: grid.in_rows(spans) for text, spans in removal.events.items()}
     return replace(removal, removed=removed, events=events)
-
-
-def _share_that_is_noise(removed: Array, values: Array, positions: Array) -> Array | float:
-    """The rows' roughness at their true times bounds their noise. What was removed beyond that is the grid's error."""
-    if len(values) < SHORTEST or not (scale := Scale.of(values)).spread:
-        return 1.0
-    rough = np.pad(np.abs(roughness(scale.apply(values), positions)) ** 2, REACH, "reflect")
-    noise, taken = (
-        scipy.ndimage.uniform_filter1d(power, _WINDOW) for power in (rough, np.abs(removed / scale.spread) ** 2)
-    )
-    noise = np.minimum(noise, _MEDIAN_TO_MEAN * scipy.ndimage.median_filter(rough, _WINDOW))
-    return np.clip(_SLACK * noise / np.maximum(taken, 1e-300), 0, 1)

@@ -31,11 +31,6 @@ _LONG = 2**17  # cells, above which time counts for more than the last tenths of
 _MANY = 0.15  # of the cells are gaps
 
 
-def takes_white_noise(job: ChannelJob, method: DenoiseMethod) -> bool:
-    """Whether the method will take out that alone."""
-    return isinstance(method, WhiteNoiseMethod) and not job.named_noise and job.noise is None
-
-
 def short_gaps(row: Array) -> Array:
     missing = np.isnan(row)
     return missing & ~long_runs(missing, _LONGEST_FILL + 1)
@@ -97,7 +92,8 @@ def clean_filled(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) 
     """For each real channel, what goes from its cells, and how far each of its rows lies from its cell's value."""
     channels = [_Filled(job.samples, grid, i) for i, job in enumerate(jobs)]
     rounds = 2 if len(channels[0].gaps) > _LONG or channels[0].gaps.mean() < _MANY else 4
-    if not takes_white_noise(jobs[0], method):  # the gaps must hold all else that the rows do
+    if jobs[0].named_noise or jobs[0].noise is not None or not isinstance(method, WhiteNoiseMethod):
+        # More than white noise will go, and the gaps must hold all else that the rows do.
         rounds = 1
     plain = [replace(job, repairs=Repairs()) for job in jobs]
     for done in range(rounds - 1):

@@ -15,7 +15,7 @@ from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST
 
-REACH = 2  # rows on each side that `roughness` looks at
+_REACH = 2  # rows on each side that `_roughness` looks at
 _WINDOW = 64  # steps over which a rate is judged
 _RATE_CHANGE = np.log(1.25)
 _BEYOND_CHANCE = 3  # deviations
@@ -99,12 +99,12 @@ def _closed_up(times: Array, part: Array) -> Array:
     return np.cumsum(np.r_[0, np.where(np.diff(part) > 1, pauses, steps)])
 
 
-def roughness(values: Array, positions: Array) -> Array:
+def _roughness(values: Array, positions: Array) -> Array:
     """What a cubic through its neighbours leaves of each inner value, scaled so that white noise keeps its size."""
     distinct = np.cumsum(np.diff(positions, prepend=positions[0]).clip(1e-4, 1e3))
-    around = sliding_window_view(distinct, 2 * REACH + 1).T
+    around = sliding_window_view(distinct, 2 * _REACH + 1).T
     weights = np.array([1 / np.prod(own - np.delete(around, i, 0), axis=0) for i, own in enumerate(around)])
-    return (weights * sliding_window_view(values, 2 * REACH + 1).T).sum(axis=0) / np.linalg.norm(weights, axis=0)
+    return (weights * sliding_window_view(values, 2 * _REACH + 1).T).sum(axis=0) / np.linalg.norm(weights, axis=0)
 
 
 def _in_order(stamps: Array, probes: Sequence[Array]) -> Array:
@@ -177,10 +177,10 @@ def _grid(rows: Array, times: Array, probes: Sequence[Array]) -> Grid:
 def _are_truer(positions: Array, others: Array, probes: Sequence[Array]) -> bool | None:
     """Whether the values are smoother at these `positions` than at the `others`, or None if they cannot tell."""
     new, old = (
-        sum((roughness(each[:_LOOKED_AT], at[:_LOOKED_AT]) ** 2 for each in probes), np.zeros(1))
+        sum((_roughness(each[:_LOOKED_AT], at[:_LOOKED_AT]) ** 2 for each in probes), np.zeros(1))
         for at in (positions, others)
     )
-    blocks = np.add.reduceat(old - new, np.arange(0, len(old), 4 * REACH))  # those of neighbouring rows go together
+    blocks = np.add.reduceat(old - new, np.arange(0, len(old), 4 * _REACH))  # those of neighbouring rows go together
     significant = abs(blocks.sum()) > _BEYOND_CHANCE * np.linalg.norm(blocks)
     if significant and not _SMOOTHER * old.sum() <= new.sum() <= _ROUGHER * old.sum():
         return bool(new.sum() < old.sum())
