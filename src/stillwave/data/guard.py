@@ -13,6 +13,7 @@ from stillwave.data.codes import LARGEST_READING, LIMIT_DISTANCE, NINES_DISTANCE
 
 _NINES = [(10**digits - 1) / 10**places for digits in range(2, 8) for places in range(digits - 1)] + [6999, 7999]
 _CODES = np.array([*_NINES, *np.negative(_NINES), -999.25])
+_CODES = np.union1d(_CODES, _CODES.astype("f4"))  # as single precision rounds them, too
 _LIMITS = np.array([*TYPE_LIMITS, *np.negative(TYPE_LIMITS)], float)
 
 
@@ -86,16 +87,8 @@ def _blank(row: Array, known: Array) -> None:
         value, low, high = np.float64(row[i].real), known[0], known[1]
         if value < low or value > high:
             distance = max(low - value, value - high) / (high - low) if high > low else np.inf
-            nines = distance > NINES_DISTANCE and (abs(value) > LARGEST_READING or _among(value, _CODES))
-            if nines or (distance > LIMIT_DISTANCE and _among(value, _LIMITS)):
+            nines = distance > NINES_DISTANCE and (abs(value) > LARGEST_READING or value in _CODES)
+            if nines or (distance > LIMIT_DISTANCE and value in _LIMITS):
                 row[i] = np.nan
             else:
                 known[0], known[1] = min(low, value), max(high, value)
-
-
-@kernel
-def _among(value: float, listed: Array) -> bool:
-    found = False
-    for each in listed:
-        found |= abs(value - each) <= 1e-7 * abs(each)  # float32 rounds them
-    return found
