@@ -5,6 +5,7 @@ from scipy import signal
 import stillwave as sw
 from stillwave import signals
 from stillwave.noise.floor import Floor
+from stillwave.noise.measurement import Noise
 
 ECG = signals.ecg(50, seed=2)
 
@@ -68,3 +69,18 @@ def test_sharp_lines_in_a_short_spectrum_do_not_hide_its_noise():
             1 / (1 + ((at - rng.uniform(30, 570, (20, 1))) / rng.uniform(2, 12, (20, 1))) ** 2)
         )
         assert Floor.measure(lines + rng.standard_normal(len(at))).deviation == pytest.approx(1, rel=0.25)
+
+
+@pytest.mark.parametrize("edge", [0.5, 0.85])
+def test_noise_behind_a_filter_is_a_floor_unless_it_may_be_the_signal(edge):
+    noise = signal.sosfilt(signal.ellip(8, 0.1, 70, edge, output="sos"), signals.noise(len(ECG)))
+    floor = Floor.measure(0.5 * ECG / ECG.std() + noise / noise.std())
+    assert floor.kept == (edge == 0.5)
+    assert floor.deviation == pytest.approx(0 if floor.kept else 1, abs=0.1)
+
+
+def test_the_floor_is_lowered_where_the_noise_is_absent():
+    level = np.where(np.arange(400) < 50, 1e-3, 1)
+    found = Noise.measure(level * signals.noise(400)).deviations()
+    assert found[:50].max() < 0.01
+    assert found[200:] == pytest.approx(1, rel=0.2)

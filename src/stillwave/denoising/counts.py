@@ -17,25 +17,14 @@ from stillwave.noise.floor import white_sample
 _EVEN = 0.96  # of the unit variance. Below that, counts are too few for their root to be even.
 _SPARSE = 0.4  # likewise. Below that, a second round would take single counts for signal.
 _CUSHION = 0.4  # added to the rate, so that one count where none was expected does not pass for a sharp peak
-_VOTERS = 8
 _NOTE = Note(
     "The noise is that of counts, and grows with the signal; ", Option("noise", "white"), " takes it as steady."
 )
 
 
 def counting_laws(rows: Sequence[Array], said: bool) -> list[Counts | None]:
-    """The law of each row that holds counts, or is `said` to. Many rows are one instrument's, and share a law."""
-    find = Counts.assumed_of if said else Counts.found_in
-    if len(rows) <= _VOTERS:
-        return [find(row) for row in rows]
-    laws = [law for i in np.linspace(0, len(rows) - 1, _VOTERS).astype(int) if (law := find(rows[i]))]
-    if 2 * len(laws) < _VOTERS:
-        return [None] * len(rows)
-    laws.sort(key=lambda law: law.gain)
-    if laws[-2].gain > 2 * laws[1].gain:
-        return [find(row) for row in rows]
-    law = laws[len(laws) // 2]
-    return [law if np.nanmean(row) > law.dark and np.nanmin(row) > law.dark - 3 * law.gain else None for row in rows]
+    """The law of each row that holds counts, or is `said` to."""
+    return [Counts.assumed_of(row) if said else Counts.found_in(row) for row in rows]
 
 
 def clean_counts(traces: Sequence[Trace], laws: Sequence[Counts], method: DenoiseMethod) -> list[Estimate]:

@@ -18,6 +18,8 @@ _PARTS = (0, 16, 48, _RIPPLE * _BLOCK)  # samples before the onset: each part is
 
 def with_sharp_onsets(y: Array, signal: Array) -> Array:
     """`signal`, which was found in `y` under white noise of unit variance, calmed before each onset."""
+    if len(y) <= (_CALM + _RIPPLE + _LASTS) * _BLOCK:
+        return signal
     slow = running_mean(signal, _BLOCK + 1)
     fast, signal = signal - slow, signal.copy()
     blocks = fast[: len(fast) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)

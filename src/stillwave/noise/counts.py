@@ -34,10 +34,11 @@ class Counts:
         """The law, if the noise in `row` is seen to follow one, and the rate to change. `row` may have gaps."""
         if not _SMALLEST < float(np.nanmax(np.abs(row), initial=0)) < 1 / _SMALLEST:
             return None
-        means, variances, spectra = _blocks(row)
-        if len(means) < _FEWEST_BLOCKS:
+        whole = _of_whole_counts(row)
+        if len(row) < _BLOCK * _FEWEST_BLOCKS * (1 if whole else _GROUPS):
             return None
-        for law in (whole := _of_whole_counts(row), _of_slope(means, variances, spectra)):
+        means, variances, spectra = _blocks(row)
+        for law in (whole, _of_slope(means, variances, spectra)):
             if law and law._holds(means, spectra) and law._changes(means) and _has_three_values(row):
                 # Events in the bright blocks can make a slope, but no floor.
                 return law if law is whole or law._floor_of_root(row) > 1 / 2 else None
@@ -108,9 +109,11 @@ def _of_whole_counts(row: Array) -> Counts | None:
 
 def _of_slope(means: Array, variances: Array, spectra: Array) -> Counts | None:
     """The straight line through the variances, if they clearly rise with the mean."""
+    if len(means) < _GROUPS * _FEWEST_BLOCKS:
+        return None
     tenth = max(len(means) // 10, _FEWEST_BLOCKS)
     dim, bright = variances[: len(means) // 2].mean(), variances[-tenth:].mean()
-    if not bright > _CONTRAST * dim or len(means) < _GROUPS * _FEWEST_BLOCKS:
+    if not bright > _CONTRAST * dim:
         return None
     span = means[-tenth:].mean() - means[: len(means) // 2].mean()
     # A sharp beat has fast parts that grow with it too. Unlike noise, it is stronger still in the middle of the band.

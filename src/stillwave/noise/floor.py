@@ -26,10 +26,8 @@ _MOSTLY_CONTINUUM = 0.8  # likewise, where only more of the same lies above the 
 _BRIEF = 512  # samples: too few to show a colour or a changing level
 _BLOCK = 128  # samples in which the noise may be seen to be absent
 _EXCERPT, _EXCERPTS = 4096, 3  # on which a long record's noise is made certain
-_CLEARLY_ABOVE = 1.5  # times the floor, since the continuum is a rough measure
-_NOTABLE_POWER, _NOTABLE_WIDTH = 0.2, 0.1  # of the variance and of the band: a kept continuum that is worth a note
-NOTABLE_FLOOR = 0.02  # of the variance, likewise
-_SKIRT = 0.003  # of a continuum's peak: lower parts are its leakage, and do not make it broad
+NOTABLE_FLOOR = 0.02  # of the variance: a kept continuum that is worth a note
+_BROAD = 0.05  # cycles a sample. A continuum that ends below is a slow signal.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +89,14 @@ class Floor:
         may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
         if np.ptp(shape) < RIPPLE:
             power = np.full(len(BANDS), mean)
-        elif may_be_signal or (level := plateau(shape, continuum)) is None:
+        elif (level := plateau(shape, continuum, may_be_signal)) is None:
             power = np.full(len(BANDS), max(floor.power.min(), _DEEPEST * mean))
         else:
             power = np.exp(np.minimum(shape, level))
         floor = floor._shaped(BANDS, power)._within_steps(x)
         floor = floor._certain(x) if floor.white and floor.deviation else floor
-        left = mean - 2 * floor.power @ WIDTHS > NOTABLE_FLOOR * variance
-        return replace(floor, kept=bool(left or _is_notable(np.exp(continuum), floor.power, variance)))
+        continuous = max(mean, np.exp(continuum[BANDS > _BROAD]) @ WIDTHS[BANDS > _BROAD])
+        return replace(floor, kept=bool(continuous - 2 * floor.power @ WIDTHS > NOTABLE_FLOOR * variance))
 
     def _certain(self, x: Array) -> "Floor":
         """As much of this white floor as is certain in `x`."""
@@ -140,7 +138,7 @@ class Floor:
             fits.append((taps @ lags[: order + 1], taps))
         innovation, taps = min(fits, key=lambda fit: n * np.log(fit[0]) + np.log(n) * len(fit[1]))
         frequencies, power = fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2
-        return cls(frequencies, power * _slow_excess(noise, frequencies, power), np.zeros(1), np.ones(1))
+        return cls(frequencies, power, np.zeros(1), np.ones(1))
 
     @cached_property
     def deviation(self) -> float:
@@ -151,11 +149,11 @@ class Floor:
 
     @cached_property
     def white(self) -> bool:
-        return not np.ptp(self.power)
+        return bool((self.power == self.power[0]).all())
 
     @cached_property
     def steady(self) -> bool:
-        return not np.ptp(self.level)
+        return bool((self.level == self.level[0]).all())
 
     @property
     def colour(self) -> str:
@@ -172,8 +170,10 @@ class Floor:
 
     def _step_deviation(self, n: int) -> float | Array:
         """That of the noise's first differences, in a record of `n` samples."""
-        steps = self.power * (2 * np.sin(np.pi * self.frequencies)) ** 2
-        steady = float(np.sqrt(2 * (self.power[0] if self.white else np.trapezoid(steps, self.frequencies))))
+        at = self.frequencies
+        steady = np.sqrt(
+            2 * (self.power[0] if self.white else np.trapezoid(self.power * 4 * np.sin(np.pi * at) ** 2, at))
+        )
         return steady if self.steady else steady * self.levels(n - 1)
 
     def placed_at(self, places: Array) -> "Floor":
@@ -219,27 +219,7 @@ def white_sample() -> Array:
     return fft.irfft(spectrum / np.abs(spectrum)) * len(values) ** 0.5
 
 
-def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:
-    """The factor by which the lowest octaves of `noise` clearly exceed `power`. Short models level off there."""
-    edges = 1 + 6 * (2 ** np.arange(12) - 1)
-    edges = edges[edges < 0.02 * len(noise)]
-    if len(edges) < 2:
-        return np.ones_like(power)
-    at = np.arange(edges[-1]) / (2 * len(noise))
-    ratios = fft.dct(noise, norm="ortho")[: edges[-1]] ** 2 / np.interp(at, frequencies, power)
-    excess = np.add.reduceat(ratios, edges[:-1]) / np.diff(edges)
-    excess[excess < 1 + 2.5 * np.sqrt(2 / np.diff(edges))] = 1
-    return np.interp(frequencies, np.r_[edges[:-1] + edges[1:], 3 * edges[-1]] / (4 * len(noise)), np.r_[excess, 1])
-
-
 def _middle(rows: Array) -> Array:
     """The median, at a tenth of the cost of NumPy's."""
     ranked = np.sort(rows, axis=0)
     return (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2
-
-
-def _is_notable(continuum: Array, power: Array, variance: float) -> bool:
-    """Whether a strong and broad `continuum` lies above the floor."""
-    above = np.maximum(continuum - _CLEARLY_ABOVE * power, 0)
-    broad = (above > power + _SKIRT * above.max()) @ WIDTHS > _NOTABLE_WIDTH
-    return bool(broad and above @ WIDTHS > _NOTABLE_POWER * variance)

@@ -31,8 +31,9 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1, 
     """
     searched, rate = _limited(np.atleast_2d(removed).astype(np.float32, order="C")), FALSE_ALARMS / windows
     rest = searched.copy()
-    for row in rest if beats is not None else ():
-        take_locked(row, beats, rate)
+    if beats is not None:
+        for row in rest:
+            take_locked(row, beats, rate)
     if trains:
         take_periodic(rest, rate)
     take_transients(rest, rate)

@@ -51,8 +51,8 @@ def take_locked(row: Array, beats: Array, rate: float) -> None:
 
 def take_periodic(rows: Array, rate: float) -> None:
     """Takes from each of the `rows` tones and trains of any period."""
-    for _, row, *train in sorted(_suspects(rows, rate), reverse=True):
-        _take_train(rows[row], *train, rate)
+    for train in sorted(_suspects(rows, rate), reverse=True):
+        _take_train(rows[train.row], train, rate)
 
 
 def _transients_in(cycle: Array, rate: float) -> Array:
@@ -94,7 +94,7 @@ def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[_T
     energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
     frequencies = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count / (2 * spectra.shape[1] - 2)
     found = zip(energy.max(axis=1) / bar, rows, frequencies, strict=True)
-    return [_Train(lead, row, frequency, count, bar) for lead, row, frequency in found if lead > 1]
+    return [_Train(lead, int(row), frequency, count, bar) for lead, row, frequency in found if lead > 1]
 
 
 def _harmonic_sums(power: Array, levels: int) -> list[Array]:
@@ -145,7 +145,8 @@ def _pulses(count: int) -> Array:
     return pulses / np.linalg.norm(pulses, axis=1, keepdims=True)
 
 
-def _take_train(row: Array, frequency: float, count: int, bar: float, rate: float) -> None:
+def _take_train(row: Array, train: _Train, rate: float) -> None:
+    _, _, frequency, count, bar = train
     phase = (np.arange(len(row)) * (frequency * _PHASES)).astype(np.intp) & (_PHASES - 1)
     most, gain = max(min(int(0.5 / frequency), _MOST_HARMONICS), 1), math.sqrt(2 / len(row))
     harmonics = gain * fft.rfft(np.bincount(phase, row, _PHASES))[: most + 1]
