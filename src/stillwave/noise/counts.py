@@ -38,7 +38,7 @@ class Counts:
         if len(row) < _BLOCK * _FEWEST_BLOCKS * (1 if whole else _GROUPS):
             return None
         means, variances, spectra = _blocks(row)
-        for law in (whole, _of_slope(means, variances, spectra)):
+        for law in (whole, _of_slope(means, variances)):
             if law and law._holds(means, spectra) and law._changes(means) and _has_three_values(row):
                 # Events in the bright blocks can make a slope, but no floor.
                 return law if law is whole or law._floor_of_root(row) > 1 / 2 else None
@@ -107,7 +107,7 @@ def _of_whole_counts(row: Array) -> Counts | None:
     return Counts(float(step)) if np.abs(values / step - np.round(values / step)).max() < 0.02 else None
 
 
-def _of_slope(means: Array, variances: Array, spectra: Array) -> Counts | None:
+def _of_slope(means: Array, variances: Array) -> Counts | None:
     """The straight line through the variances, if they clearly rise with the mean."""
     if len(means) < _GROUPS * _FEWEST_BLOCKS:
         return None
@@ -116,8 +116,7 @@ def _of_slope(means: Array, variances: Array, spectra: Array) -> Counts | None:
     if not bright > _CONTRAST * dim:
         return None
     span = means[-tenth:].mean() - means[: len(means) // 2].mean()
-    # A sharp beat has fast parts that grow with it too. Unlike noise, it is stronger still in the middle of the band.
-    if span <= 0 or np.median(spectra[-tenth:, 3:-_FASTEST].mean(axis=1)) > 1.5 * np.median(variances[-tenth:]):
+    if span <= 0:
         return None
     level, relative = (means - means[: len(means) // 2].mean()) / span, variances / bright
     slope, at_dim = 1 - dim / bright, dim / bright

@@ -94,7 +94,7 @@ class Floor:
         else:
             power = np.exp(np.minimum(shape, level))
         floor = floor._shaped(BANDS, power)._within_steps(x)
-        floor = floor._certain(x) if floor.white and floor.deviation else floor
+        floor = floor._certain(x) if floor.deviation and floor.colour == "white" else floor
         continuous = max(mean, np.exp(continuum[BANDS > _BROAD]) @ WIDTHS[BANDS > _BROAD])
         return replace(floor, kept=bool(continuous - 2 * floor.power @ WIDTHS > NOTABLE_FLOOR * variance))
 
@@ -103,7 +103,7 @@ class Floor:
         x = x if self.steady else (x - slow_part(x)) / self.levels(len(x))
         parts = np.array_split(x, _EXCERPTS if len(x) > _EXCERPT * _EXCERPTS else 1)
         rows = np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
-        return replace(self, power=np.full(len(BANDS), _middle(certain_power(rows, self.power[0]))))
+        return replace(self, power=np.minimum(self.power, _middle(certain_power(rows, self.power.max()))))
 
     def _within_steps(self, x: Array) -> "Floor":
         """This floor, lowered in the blocks of `x` whose steps are too small for it, and then everywhere if need be."""

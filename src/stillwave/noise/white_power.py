@@ -19,10 +19,9 @@ _BANDS, _ORDER, _FRAME = 24, 8, 32
 _OUTLIER = 3.5  # deviations of the prediction error: an event, and no part of the steady spectrum
 _TRIMMED = 2.5  # deviations above a level, beyond which a power holds signal
 _ROUGHNESS = 0.05  # how well a law can be expected to hold in one band
-_CONFIDENCE = 4.0  # in twice the log likelihood: two deviations
+_CONFIDENCE = 5.0  # in twice the log likelihood: the bound is too high about once in a hundred
 _MOST_MISFIT = 5.0  # times the deviance that chance gives. A spectrum that fits worse follows no such law.
 _LEAST_FALL = 15  # from its peak: a flatter spectrum is taken for noise
-_LEEWAY = 3.0  # times the bound. The bound is seldom reached, and twice the true power does no harm.
 _CORE, _CROWDED = 0.25, 0.2  # so many normal steps are within this size; clearly more are a crowd
 _TOO_TIGHT = 0.65  # of the noise's steps. Those of Laplace noise come out at 0.85.
 
@@ -37,7 +36,8 @@ def certain_power(rows: Array, expected: float | None = None) -> Array:
     level = np.where(hidden, passing, steady)
     if expected:
         level = np.where(expected < 2 * level, expected, level)
-    return np.where(hidden, level, np.minimum(level, _LEEWAY * _lower_bound(powers, freedom)))
+    # Removing up to twice the true power does no harm.
+    return np.where(hidden, level, np.minimum(level, 2 * _lower_bound(powers, freedom)))
 
 
 def shares_in_steps(steps: Array) -> Array:
