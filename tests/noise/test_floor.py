@@ -72,11 +72,13 @@ def test_sharp_lines_in_a_short_spectrum_do_not_hide_its_noise():
 
 
 @pytest.mark.parametrize("edge", [0.5, 0.85])
-def test_noise_behind_a_filter_is_a_floor_unless_it_may_be_the_signal(edge):
+def test_filtered_noise_that_is_most_of_the_record_goes_only_when_it_is_named(edge):
     noise = signal.sosfilt(signal.ellip(8, 0.1, 70, edge, output="sos"), signals.noise(len(ECG)))
-    floor = Floor.measure(0.5 * ECG / ECG.std() + noise / noise.std())
-    assert floor.kept == (edge == 0.5)
-    assert floor.deviation == pytest.approx(0 if floor.kept else 1, abs=0.1)
+    noisy = 0.5 * ECG / ECG.std() + noise / noise.std()
+    floor = Floor.measure(noisy)
+    assert floor.kept
+    assert floor.deviation < 0.1
+    assert Floor.measure(noisy, "white").deviation == pytest.approx(1, abs=0.1)
 
 
 def test_the_floor_is_lowered_where_the_noise_is_absent():

@@ -89,7 +89,7 @@ class Floor:
         may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
         if np.ptp(shape) < RIPPLE:
             power = np.full(len(BANDS), mean)
-        elif (level := plateau(shape, continuum, may_be_signal)) is None:
+        elif may_be_signal or (level := plateau(shape, continuum)) is None:
             power = np.full(len(BANDS), max(floor.power.min(), _DEEPEST * mean))
         else:
             power = np.exp(np.minimum(shape, level))

@@ -10,22 +10,19 @@ from stillwave.core.arrays import Array
 from stillwave.noise.floor_features import BANDS
 
 _FLAT = 0.35  # a plateau varies by less, and a continuum this near to it rests on it
-_HIGH_EDGE, _USUAL_EDGE, _LOWEST_EDGE = 0.3, 0.2, 0.1  # cycles per sample. Anti-alias filters cut above the second.
+_USUAL_EDGE, _LOWEST_EDGE = 0.2, 0.1  # cycles per sample. Anti-alias filters cut above the first.
 _SPAN, _SPAN_BELOW_USUAL_EDGE = 1.8, 3.9  # ratios of frequency over which no brain's spectrum is flat
 _CLIFF = 2.3  # the least fall in the octave above the edge: a gentler slope may be the signal's
 
 
-def plateau(shape: Array, continuum: Array, may_be_signal: bool) -> float | None:
-    """The level of white noise behind a low-pass filter, if the record is seen to be flat up to the filter's edge.
-
-    Where the floor `may_be_signal`, as it is most of the record, the edge must be as high as a converter's own.
-    """
-    for edge in np.flatnonzero(BANDS > (_HIGH_EDGE if may_be_signal else _LOWEST_EDGE))[::-1]:
+def plateau(shape: Array, continuum: Array) -> float | None:
+    """The level of white noise behind a low-pass filter, if the record is seen to be flat up to the filter's edge."""
+    for edge in np.flatnonzero(BANDS > _LOWEST_EDGE)[::-1]:
         span = _SPAN if BANDS[edge] > _USUAL_EDGE else _SPAN_BELOW_USUAL_EDGE
         flat = slice(int(np.searchsorted(BANDS, BANDS[edge] / span, "right")) - 1, edge + 1)
         if np.ptp(shape[flat]) < _FLAT:
             level = float(np.median(shape[flat]))
-            ends = BANDS[edge] > _HIGH_EDGE or np.interp(2 * BANDS[edge], BANDS, shape) < level - _CLIFF
+            ends = BANDS[edge] > 0.3 or np.interp(2 * BANDS[edge], BANDS, shape) < level - _CLIFF
             if ends and np.mean(np.abs(continuum[flat] - level) < _FLAT) >= 0.75:
                 return level
     return None

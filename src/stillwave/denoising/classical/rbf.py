@@ -8,8 +8,8 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import check_count
-from stillwave.denoising.audit import lost_signal
 from stillwave.denoising.auto.layers import SHAPES, Layer, Shape
+from stillwave.denoising.classical.wavelet import clear_features
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.sure import sure_blend
 
@@ -53,6 +53,6 @@ class RBF(WhiteNoiseMethod):
 
 
 def _through_layer(shape: Shape, y: Array) -> Array:
-    """What happens only once fits no unit, so the audit, which assumes less, fetches it back from what was removed."""
+    """What happens only once fits no unit, so wavelets, which assume less, fetch it back from what was removed."""
     explained = Layer.fit(y, shape).apply(y)
-    return explained + lost_signal(y - explained)
+    return explained + clear_features(y - explained)
