@@ -21,37 +21,23 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 PROGRAM = """
 import os, signal, sys, time
-from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 
-from stillwave.cli import running, terminal
-from stillwave.cli.job import Treated
+from stillwave.cli.verb import Treated, Verb
 from stillwave.core.atomic import Draft
 from stillwave.data.results import Result
 
 
-@dataclass(frozen=True)
-class Copy:
-    verb = "denoise"
-
-    def check(self):
-        pass
-
-    def files(self):
-        return []
-
-    def apply(self, recording, job):
-        mishap = job.source.with_suffix(".mishap")
+class Copy(Verb):
+    def apply(self, recording, target):
+        mishap = recording.details["sources"][0].with_suffix(".mishap")
         if mishap.exists():
             exec(mishap.read_text(), globals() | {"mishap": mishap})
         return Treated(recording, Result(ok=True, notes=(), method="copy", settings={}), [{}], [])
 
 
 def start(**options):
-    params = {"inputs": ["in"], "output": "out", "jobs": 1, "force": False, "json": True}
-    params |= dict.fromkeys("fs decimal encoding time by na_values report events scheduler".split()) | options
-    return running.start(Copy(), SimpleNamespace(params=params, obj=[]))
+    return Copy(**{"inputs": ["in"], "output": "out", "json": True} | options).run(["copy"])
 """
 CRASH = "os.kill(os.getpid(), signal.SIGKILL)"
 HANG = "Draft.publish = lambda draft: ({}, mishap.unlink(), time.sleep(100))"
@@ -181,6 +167,6 @@ def test_ctrl_c_leaves_whole_files_only_and_a_rerun_goes_on(stillwave):
 def test_what_processes_say_is_printed_once(start, capfd):
     for i in range(4):
         Path(f"in/{i}.mishap").write_text("import logging; logging.getLogger('stillwave').info('Compiling, say.')")
-    with terminal.attached(), terminal.attached():  # as when the demo runs a command
+    with terminal.attached():
         start(jobs=2)
     assert capfd.readouterr().err.count("Compiling, say.") == 1

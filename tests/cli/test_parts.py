@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stillwave as sw
-from stillwave.cli import parts
+from stillwave.cli import denoise
 
 
 @pytest.mark.parametrize("suffix", [".edf", ".wav", ".hea", ".h5", ".csv"])
@@ -15,7 +15,7 @@ def test_parts_give_what_the_whole_gives(suffix, stillwave, tone, monkeypatch):
     rows[1], rows[2, 700:710] = np.arange(len(tone)) % 400 < 9, np.nan
     sw.write(f"in{suffix}", sw.Recording([sw.Channel(str(5 - i), row, 100) for i, row in enumerate(rows)]))
     whole = json.loads(stillwave(f"denoise in{suffix} -o whole --method smooth --json").out)
-    monkeypatch.setattr(parts, "_PART", 2 * len(tone))
+    monkeypatch.setattr(denoise, "_PART", 2 * len(tone))
     parted = json.loads(stillwave(f"denoise in{suffix} -o parted --method smooth --json").out)
     for key in ("summary", "figures", "settings"):
         assert parted[key] == whole[key]

@@ -16,10 +16,7 @@ from hypothesis import strategies as st
 
 import stillwave as sw
 from stillwave.cli import main
-from stillwave.cli.lines import TextPipe
-from stillwave.cli.pipes import Source
-from stillwave.cli.pump import Plan, pump
-from stillwave.io.formats import Hints
+from stillwave.cli.stream import Stream
 
 HEARD = np.random.default_rng(0).uniform(-0.3, 0.3, 1500)
 
@@ -212,7 +209,7 @@ def test_a_stream_takes_the_schema_that_is_given(stillwave, mic):
     )
 
 
-def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_path):
+def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_path, monkeypatch):
     class Gone(io.BytesIO):
         def write(self, content):
             if self.tell() > 100:
@@ -221,9 +218,10 @@ def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_
 
     lines = iter(f"{x},{u}\n".encode() for x, u in zip(mic, HEARD, strict=True))
     source = SimpleNamespace(read1=lambda size: next(lines, b""))
-    plan = Plan("1", None, None, {}, 4, None, None, 4096, str(tmp_path / "f.npz"), {})
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=source))
+    monkeypatch.setattr(sys, "stdout", SimpleNamespace(buffer=Gone()))
     with pytest.raises(BrokenPipeError):
-        pump(TextPipe(Source(source), Gone(), Hints(), 2, 1, eager=False), plan, plan.prototype())
+        Stream(reference="1", taps=4, save=tmp_path / "f.npz").run([])
     assert sw.load(tmp_path / "f.npz").taps == 4
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from inspect import signature
 from typing import Annotated
 
 import typer
@@ -17,15 +18,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    denoise.denoise,
-    cancel.cancel,
-    separate.separate,
-    inspect.inspect,
-    stream.stream,
-    train.train,
-    methods.methods,
-    demo.demo,
+    denoise.Denoise,
+    cancel.Cancel,
+    separate.Separate,
+    inspect.Inspect,
+    stream.Stream,
+    train.Train,
+    methods.Methods,
+    demo.Demo,
 ):
+    # Typer makes an object of the class. Help lists its own options before those that it inherits.
+    options = sorted(signature(command).parameters.values(), key=lambda each: each.name not in command.__annotations__)
+    command.__signature__ = signature(command).replace(parameters=options)  # type: ignore[attr-defined]
     app.command()(command)
 
 
@@ -47,11 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with terminal.attached():
-            status = app(words, prog_name="stillwave", standalone_mode=False, obj=words) or 0
+            command = app(words, prog_name="stillwave", standalone_mode=False)
+            return command.run(words) if hasattr(command, "run") else command or 0
     except typer.TyperException as error:
         return terminal.fail(f"{error.format_message()} See --help.", 2)
     except (InputError, OSError, MemoryError) as error:
         return terminal.fail(terminal.explain(error), 2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
-        status = 130
-    return terminal.fail("stopped; no file was left half written", 130) if status == 130 else status
+        return terminal.fail("stopped; no file was left half written", 130)

@@ -4,65 +4,63 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stillwave.cli import terminal
 from stillwave.cli.events import join_events
 from stillwave.cli.job import FileOutcome, Job, outcome_of
 from stillwave.cli.ledger import Claim, Ledger
 from stillwave.cli.planning import find_inputs, is_folder, place_outputs
+from stillwave.cli.verb import Verb
 from stillwave.cli.workers import in_processes, on_cluster
 from stillwave.core import progress
 from stillwave.core.atomic import Draft, sweep
 from stillwave.core.errors import InputError
 from stillwave.io.files import check_target
 
-if TYPE_CHECKING:
-    from stillwave.cli.running import Request
-
 _MOST_NOTES = 8
 
 
-def run_many(template: Job, request: "Request") -> int:
-    if request.output and not is_folder(request.output):
-        raise InputError(f"-o is {request.output}, a file, but the input is several; give a folder, ending in /")
-    folder, ledger = Path(request.output) if request.output else None, Ledger()
-    sources, root = find_inputs(request.inputs, folder)
-    placed, outcomes = place_outputs(sources, set(map(Path, request.inputs)), root, folder, ledger, template.task)
-    jobs = _jobs(template, placed, [*placed, *outcomes], ledger)
-    _check_overviews(template, [*placed, *outcomes, *template.task.files()], jobs)
+def run_many(task: Verb, command: str) -> int:
+    if task.output and not is_folder(task.output):
+        raise InputError(f"-o is {task.output}, a file, but the input is several; give a folder, ending in /")
+    folder, ledger = Path(task.output) if task.output else None, Ledger()
+    sources, root = find_inputs(task.inputs, folder)
+    placed, outcomes = place_outputs(task, sources, root, folder, ledger)
+    jobs = _jobs(task, command, placed, [*placed, *outcomes], ledger)
+    _check_overviews(task, [*placed, *outcomes, *task.files()], jobs)
     outcomes |= {job.source: outcome for job in jobs if (outcome := _already_done(job, ledger))}
     waiting = [job for job in jobs if job.source not in outcomes]
-    finished = on_cluster(waiting, request.scheduler) if request.scheduler else in_processes(waiting, request.jobs)
+    finished = on_cluster(waiting, task.scheduler) if task.scheduler else in_processes(waiting, task.jobs)
     try:
         with terminal.showing_progress(), closing(finished):
             for count, (job, outcome) in enumerate(finished, 1):
                 outcomes[job.source] = outcome
                 progress.report("Files", count / len(waiting))
     finally:
-        for place in {path.parent for job in (template, *jobs) for path in job.outputs}:
+        for place in {path.parent for path in (task.report, task.events, *placed.values()) if path}:
             sweep(place)
     listed = [outcomes[source] for source in sources if source in outcomes]
-    _write_overviews(template, listed)
-    return _conclude(listed, request.json)
+    _write_overviews(task, command, listed)
+    return _conclude(listed, task.json)
 
 
-def _jobs(template: Job, placed: dict[Path, Path], inputs: Iterable[Path], ledger: Ledger) -> list[Job]:
+def _jobs(task: Verb, command: str, placed: dict[Path, Path], inputs: Iterable[Path], ledger: Ledger) -> list[Job]:
     """Each file's page and table of events lie beside its output."""
     namesakes = defaultdict(list)
     for path in inputs:
         namesakes[path.resolve().with_suffix("")].append(path.absolute())
     return [
-        replace(
-            template,
-            source=source,
-            target=target,
-            page=template.page and Path(f"{target}.html"),
-            events=template.events and Path(f"{target}.events.csv"),
-            index=template.page and Path(os.path.relpath(template.page, target.parent)),
-            claim=ledger.claim(target, template.task.verb, str(source.resolve())),
+        Job(
+            task,
+            source,
+            target,
+            command=command,
+            page=task.report and Path(f"{target}.html"),
+            events=task.events and Path(f"{target}.events.csv"),
+            index=task.report and Path(os.path.relpath(task.report, target.parent)),
+            claim=ledger.claim(target, task.verb, str(source.resolve())),
             protected=tuple(namesakes[target.resolve().with_suffix("")]),
         )
         for source, target in placed.items()
@@ -70,7 +68,7 @@ def _jobs(template: Job, placed: dict[Path, Path], inputs: Iterable[Path], ledge
 
 
 def _already_done(job: Job, ledger: Ledger) -> FileOutcome | None:
-    facts = job.claim and not job.overwrite and ledger.current(job.claim, job.settings, job.outputs)
+    facts = job.claim and not job.task.force and ledger.current(job.claim, job.task.fingerprint, job.outputs)
     if not facts or (job.page and facts.get("index") != str(job.index)):
         return None
     with suppress(KeyError, TypeError):  # the ledger's line may be damaged
@@ -78,26 +76,26 @@ def _already_done(job: Job, ledger: Ledger) -> FileOutcome | None:
     return None
 
 
-def _check_overviews(template: Job, inputs: list[Path], jobs: Sequence[Job]) -> None:
+def _check_overviews(task: Verb, inputs: list[Path], jobs: Sequence[Job]) -> None:
     """The index and the table of all events replace only their own kind, unless forced."""
     outputs = {path.resolve() for job in jobs for path in job.outputs}
-    for path in (template.page, template.events):
+    for path in (task.report, task.events):
         if path and path.resolve() in outputs:
             raise InputError(f"{path} is also the name of one file's output; choose another")
-    if template.page:
+    if task.report:
         from stillwave.report.page import is_index
 
-        check_target(template.page, inputs, template.overwrite or is_index(template.page))
-    if table := template.events:
-        check_target(table, inputs, template.overwrite or not Claim(table, "events", "").foreign([table]))
+        check_target(task.report, inputs, task.force or is_index(task.report))
+    if table := task.events:
+        check_target(table, inputs, task.force or not Claim(table, "events", "").foreign([table]))
 
 
-def _write_overviews(template: Job, outcomes: Sequence[FileOutcome]) -> None:
-    if template.page:
+def _write_overviews(task: Verb, command: str, outcomes: Sequence[FileOutcome]) -> None:
+    if task.report:
         from stillwave.report.page import save_index
 
-        save_index(template.page, template.command, [(o.input, o.status, _result(o), o.report) for o in outcomes])
-    if table := template.events:
+        save_index(task.report, command, [(o.input, o.status, _result(o), o.report) for o in outcomes])
+    if table := task.events:
         table.parent.mkdir(parents=True, exist_ok=True)
         with Draft() as draft:
             join_events(draft.path_for(table), {o.input: Path(o.events) for o in outcomes if o.events})

@@ -2,38 +2,43 @@
 
 import shlex
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from stillwave.cli import options as o
+import stillwave as sw
+from stillwave.cli.denoise import Denoise
+from stillwave.cli.options import Force, option
 
 _SECONDS, _RATE, _SNR = 60, 360, 6
 
 
-def demo(
-    output: Annotated[str | None, o.option("FOLDER", "Keep the files, and a report, here.", "-o", "--output")] = None,
-    force: o.Force = False,
-) -> int:
+@dataclass(kw_only=True)
+class Demo:
     """Clean a generated noisy ECG, and measure the gain."""
-    from stillwave import metrics, signals
-    from stillwave.cli.app import main
-    from stillwave.data.recording import Channel, Recording
-    from stillwave.io.files import read, store
 
-    clean = signals.ecg(_SECONDS, _RATE)
-    noisy = signals.add_noise(clean, _SNR)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(output or scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        store(folder / "ecg.csv", Recording([Channel("ECG", noisy, _RATE, "mV")]), overwrite=force)
-        command = ["denoise", str(folder / "ecg.csv"), *["--force"] * force]
-        command += ["--report", str(folder / "ecg.html")] if output else []
-        print(f"{_SECONDS} seconds of a generated ECG in white noise. The command sees only the noisy file.\n")
-        print(f"$ stillwave {shlex.join(command)}", flush=True)
-        if status := main(command):
-            raise typer.Exit(status)
-        cleaned = read(folder / "ecg_clean.csv")["ECG"].samples
-    print(f"\nSNR before: {metrics.snr(clean, noisy):.1f} dB\nSNR after:  {metrics.snr(clean, cleaned):.1f} dB")
-    return 0
+    output: Annotated[Path | None, option("FOLDER", "Keep the files, and a report, here.", "-o", "--output")] = None
+    force: Force = False
+
+    def run(self, words: list[str]) -> int:
+        from stillwave.io.files import store
+
+        clean = sw.signals.ecg(_SECONDS, _RATE)
+        noisy, page = sw.signals.add_noise(clean, _SNR), self.output and self.output / "ecg.html"
+        with tempfile.TemporaryDirectory() as scratch:
+            (folder := self.output or Path(scratch)).mkdir(parents=True, exist_ok=True)
+            store(folder / "ecg.csv", sw.Recording([sw.Channel("ECG", noisy, _RATE, "mV")]), overwrite=self.force)
+            words = [
+                "denoise",
+                str(folder / "ecg.csv"),
+                *["--force"] * self.force,
+                *["--report", str(page)] * bool(page),
+            ]
+            print(f"{_SECONDS} seconds of a generated ECG in white noise. The command sees only the noisy file.\n")
+            print(f"$ stillwave {shlex.join(words)}", flush=True)
+            Denoise(inputs=words[1:2], force=self.force, report=page).run(words)
+            cleaned = sw.read(folder / "ecg_clean.csv")["ECG"].samples
+        print(
+            f"\nSNR before: {sw.metrics.snr(clean, noisy):.1f} dB\nSNR after:  {sw.metrics.snr(clean, cleaned):.1f} dB"
+        )
+        return 0

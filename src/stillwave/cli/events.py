@@ -3,26 +3,21 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from stillwave.data.results import Result
+from stillwave.data.events import Event
+from stillwave.io.tables.cells import as_text
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _TITLES = ("onset", "duration", "unit", "text", "channels")
 
 
-def write_events(path: Path, result: "Result", in_seconds: bool) -> None:
-    from stillwave.io.tables.cells import as_text
-
-    unit = "s" if in_seconds else "samples"
-    rows = ((e.onset, e.duration, unit, as_text(e.text), as_text(" | ".join(e.channels))) for e in result.events)
+def write_events(path: Path, events: Iterable[Event], unit: str) -> None:
+    rows = ((e.onset, e.duration, unit, as_text(e.text), as_text(" | ".join(e.channels))) for e in events)
     _write(path, _TITLES, rows)
 
 
 def join_events(path: Path, tables: Mapping[str, Path]) -> None:
     """One table from that of each input."""
-    from stillwave.io.tables.cells import as_text
 
     def rows() -> Iterator[list[str]]:
         for name, table in tables.items():

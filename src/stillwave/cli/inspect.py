@@ -2,12 +2,13 @@
 
 import os
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stillwave.cli import options as o
-from stillwave.cli import terminal
+import stillwave as sw
+from stillwave.cli import choices, terminal
+from stillwave.cli.options import ReadingFiles
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note, Option
 
@@ -15,55 +16,43 @@ _FINDINGS = ("noise", "colour", "snr", "hum", "drift", "spikes", "gaps", "clippe
 _RARE_FINDINGS = ("wide_spikes", "bursts", "codes")
 
 
-def inspect(
-    inputs: o.Inputs,
-    fs: o.Rate = None,
-    channels: o.Channels = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    time: o.Time = None,
-    by: o.By = None,
-    na_values: o.NaValues = None,
-    json: o.Json = False,
-) -> int:
+@dataclass(kw_only=True)
+class Inspect(ReadingFiles):
     """Measure the noise, and give the command that would treat it."""
-    from stillwave.cli.planning import find_inputs, is_many
 
-    many = is_many(inputs)
-    given = {"fs": fs, "decimal": decimal, "encoding": encoding, "time": time, "by": by, "na_values": na_values}
-    found = []
-    for source in find_inputs(inputs, None)[0] if many else [Path(inputs[0])]:
-        try:
-            with terminal.showing_progress():
-                found.append(_examine(source, channels, given))
-        except InputError as error:
-            if not many:
-                raise
-            found.append({"input": str(source), "error": terminal.explain(error)})
-        if not json:
-            _print(found[-1])
-    if json:
-        terminal.print_json(found if many else found[0])
-    failed = sum("error" in entry for entry in found)
-    return terminal.fail(f"{failed} of {len(found)} files failed", 2) if failed else 0
+    def run(self, words: list[str]) -> int:
+        from stillwave.cli.planning import find_inputs, is_many
+
+        many, found = is_many(self.inputs), []
+        for source in find_inputs(self.inputs, None)[0] if many else [Path(self.inputs[0])]:
+            try:
+                with terminal.showing_progress():
+                    found.append(_examine(source, self))
+            except InputError as error:
+                if not many:
+                    raise
+                found.append({"input": str(source), "error": terminal.explain(error)})
+            if not self.json:
+                _print(found[-1])
+        if self.json:
+            terminal.print_json(found if many else found[0])
+        failed = sum("error" in entry for entry in found)
+        return terminal.fail(f"{failed} of {len(found)} files failed", 2) if failed else 0
 
 
-def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[str, Any]:
-    from stillwave.cli import choices
-    from stillwave.data.declared import Declared
-    from stillwave.io import read
-    from stillwave.noise.inspection import inspect
+def _examine(source: Path, options: Inspect) -> dict[str, Any]:
+    from stillwave.data.recording import loaded
+    from stillwave.io.files import open_recording
 
-    declared = Declared.from_flags(given["time"], given["by"], given["na_values"])
-    recording = read(source, **given | vars(declared))
-    positions, notes = choices.chosen(recording, listed)
+    recording = loaded(open_recording(source, options.hints))
+    positions, notes = choices.chosen(recording, options.channels)
     chosen = recording.select(*positions)
     left = {channel.name: "left as it is" for i, channel in enumerate(recording.channels) if i not in positions}
     schema = {name: left.get(name, role) for name, role in recording.details.get("schema", {}).items()}
     units = {channel.name: channel.unit for channel in chosen.channels}
     measured = [
         {**asdict(found), "unit": units.get(found.name, "")}
-        for found in inspect(chosen, channels=range(len(positions))).channels
+        for found in sw.inspect(chosen, channels=range(len(positions))).channels
     ]
     # One command writes one file, so it takes all that any channel needs.
     wanted = {key: value for channel in measured for key, value in channel["options"].items()}
@@ -71,7 +60,7 @@ def _examine(source: Path, listed: str | None, given: dict[str, Any]) -> dict[st
         doubt = "The coloured floor or the bursts may be the signal (EEG, vibration, events). If so, leave out "
         notes = [*notes, Note(doubt, Option("noise"), ".")]
     # With "=", and a path that starts with a dot, nothing that starts with a dash is taken for an option.
-    typed = {"channels": listed, **given}
+    typed = {key: value for key, value in vars(options).items() if key not in ("inputs", "json")}
     words = [f"--{key.replace('_', '-')}={value}" for key, value in typed.items() if value is not None]
     path = f"{os.curdir}{os.sep}{source}" if str(source).startswith("-") else str(source)
     command = shlex.join(["stillwave", "denoise", path, *words])

@@ -4,64 +4,22 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any
 
-from stillwave import __version__
 from stillwave.cli import terminal
 from stillwave.cli.events import write_events
 from stillwave.cli.ledger import Claim, stamp
+from stillwave.cli.verb import Treated, Verb
 from stillwave.core import progress
 from stillwave.core.atomic import Draft
-
-if TYPE_CHECKING:
-    from stillwave.data.recording import Recording
-    from stillwave.data.results import Result
-    from stillwave.io.formats import Hints
-
-
-@dataclass(frozen=True, eq=False)
-class Treated:
-    """The whole recording to write, the verb's result, and a few figures for each channel or source."""
-
-    recording: "Recording"
-    result: "Result"
-    figures: list[dict[str, Any]]
-    notes: list[str]
-    sources: list[Path] = field(default_factory=list)
-    """The further files that were read."""
-    without: tuple[int, ...] = ()
-    """The sources that were taken out."""
-
-
-class Task(Protocol):
-    """A verb with its options, in plain values that can be sent to another process.
-
-    One that is `by_channel` treats each channel alone, and its `apply` also takes the positions of those to treat.
-    """
-
-    verb: ClassVar[str]
-
-    def check(self) -> None:
-        """Refuse options that no file could satisfy."""
-
-    def files(self) -> list[Path]:
-        """The files that the options name."""
-
-    def apply(self, recording: "Recording", job: "Job") -> Treated: ...
-
-
-def suffix_of(task: Task) -> str:
-    """What ends the default name of an output. A task that writes no cleaned copy has a `suffix` of its own."""
-    return getattr(task, "suffix", "clean")
+from stillwave.io.files import check_target, draft_recording, open_recording
 
 
 @dataclass(frozen=True)
 class Job:
-    task: Task
+    task: Verb
     source: Path
     target: Path
-    hints: "Hints"
-    overwrite: bool = False
     page: Path | None = None
     events: Path | None = None
     command: str = ""
@@ -76,20 +34,13 @@ class Job:
     def outputs(self) -> list[Path]:
         return [path for path in (self.target, self.page, self.events) if path]
 
-    @property
-    def settings(self) -> str:
-        """All that decides the output, but for the files that are read."""
-        return f"{__version__} {self.task!r} {self.hints!r}"
-
     def check(self, paths: Iterable[Path], read: Iterable[Path] = ()) -> None:
         """Refuse to touch any of `paths` that is an input, or that the user has not given up."""
-        from stillwave.io.files import check_target
-
         paths, inputs = list(paths), [self.source, *self.task.files(), *self.protected, *read]
         for path in paths:
             check_target(path, inputs, overwrite=True)
-        for path in self.claim.foreign(paths) if self.claim and not self.overwrite else paths:
-            check_target(path, [], self.overwrite)
+        for path in self.claim.foreign(paths) if self.claim and not self.task.force else paths:
+            check_target(path, [], self.task.force)
 
 
 @dataclass(frozen=True)
@@ -119,13 +70,10 @@ _REMEMBERED = ("ok", "summary", "method", "notes")
 
 
 def run(job: Job) -> FileOutcome:
-    from stillwave.cli.parts import treat
-    from stillwave.io.files import draft_recording, open_recording
-
     began = time.perf_counter()
     job.check(job.outputs)
     as_read = stamp(job.source)  # an instrument may still be adding to it
-    treated = treat(open_recording(job.source, job.hints), job)
+    treated = job.task.apply(open_recording(job.source, job.task.hints), job.target)
     sources = [*treated.recording.details["sources"], *treated.sources, *job.task.files()]
     outcome, output = _outcome(job, treated, sources), treated.recording
     progress.report("Writing", 1)
@@ -133,10 +81,8 @@ def run(job: Job) -> FileOutcome:
         path.parent.mkdir(parents=True, exist_ok=True)
     with Draft() as draft:
         if job.events:
-            several_rates = len({channel.fs for channel in output.channels}) > 1
-            write_events(
-                draft.path_for(job.events), treated.result, in_seconds=bool(treated.result.fs) or several_rates
-            )
+            timed = bool(treated.result.fs) or len({channel.fs for channel in output.channels}) > 1
+            write_events(draft.path_for(job.events), treated.result.events, "s" if timed else "samples")
         shown = treated if job.page else None
         del treated  # a long recording needs the room for writing
         outcome.notes.extend(map(terminal.in_flags, draft_recording(draft, job.target, output)))
@@ -146,7 +92,9 @@ def run(job: Job) -> FileOutcome:
         if job.claim:
             read = {path: stamp(path) for path in outcome.read} | {job.claim.input: as_read}
             said = {name: getattr(outcome, name) for name in _REMEMBERED}
-            job.claim.publish(draft, {"read": read, "settings": job.settings, "index": str(job.index), "said": said})
+            job.claim.publish(
+                draft, {"read": read, "settings": job.task.fingerprint, "index": str(job.index), "said": said}
+            )
         else:
             draft.publish()
     return replace(outcome, seconds=round(time.perf_counter() - began, 3))
@@ -190,16 +138,3 @@ def _page(job: Job, treated: Treated, outcome: FileOutcome) -> str:
 
 def failure(source: Path, message: str) -> FileOutcome:
     return FileOutcome(str(source), "failed", error=message)
-
-
-def cleaning_figures(before: "Recording", removed: "Recording") -> list[dict[str, Any]]:
-    """For each channel, the deviation of what was removed, in its unit and as a share of its own."""
-    from stillwave.data.containers import unpack
-    from stillwave.dsp.scaling import deviation
-
-    figures, readings = [], unpack(before).readings("").rows  # codes for "no reading" are no part of the deviation
-    for channel, row, taken in zip(before.channels, readings, removed.channels, strict=True):
-        size, whole = deviation(taken.samples), deviation(row)
-        about = {"name": channel.name, "unit": channel.unit, "fs": channel.fs, "samples": len(channel.samples)}
-        figures.append({**about, "removed": size, "share": size / whole if whole else 0.0})
-    return figures

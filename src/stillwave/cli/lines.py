@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from stillwave.cli.pipes import Source, send, warn
+from stillwave.cli.pipes import Pipe, Source, send, warn
+from stillwave.cli.stream import Stream
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.data.arrow import from_strings
 from stillwave.data.codes import holds_code
 from stillwave.io import text
-from stillwave.io.formats import Hints
 from stillwave.io.tables.cells import COMMENT, MISSING, NUMBER, TEXT, TIME, decimal_marks, from_text, kind_of, number
 from stillwave.io.tables.columns import Column
 from stillwave.io.tables.cutting import SPACES, jointed, shielded, unjointed, unshielded
@@ -28,6 +28,7 @@ from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.reading import find_schema
 
 _LONGEST_LINE = _LONGEST_HEADER = 2**20
+_ROWS_THAT_SHOW_A_TABLE = 256  # a denoiser that must first learn is in no hurry
 _ROWS_AFTER_WORDS = 32  # lines that start with a word are settings, unless so many follow one another
 _UNUSUAL = re.compile(rb"(?m)^[^-+\d]|  ")  # a line that may be no row, or aligned columns
 _FROM_COMMAS = bytes.maketrans(b".,", b"x.")
@@ -42,19 +43,13 @@ class _Rows:
     values: dict[int, list[float]]
 
 
-class TextPipe:
-    """Lines that are no rows of the table, and cells that are not cleaned, pass as they are.
+class TextPipe(Pipe):
+    """Lines that are no rows of the table, and cells that are not cleaned, pass as they are."""
 
-    The table is known once `patience` rows have come that have `least_width` cells. With `eager`, a first line that
-    comes alone goes out at once, for a filter that would not change it.
-    """
-
-    has_schema = True
-    needed: Sequence[int] = ()
-
-    def __init__(self, source: Source, sink: Any, hints: Hints, least_width: int, patience: int, eager: bool) -> None:
-        self._source, self._sink, self._decimal, self._declared = source, sink, hints.decimal, hints.declared
-        self._least_width, self._patience, self._eager = least_width, patience, eager
+    def __init__(self, source: Source, sink: Any, plan: Stream) -> None:
+        self._source, self._sink, self._decimal, self._declared = source, sink, plan.decimal, plan.hints.declared
+        self._least_width, self._patience = plan.least_width, _ROWS_THAT_SHOW_A_TABLE if plan.learns else 1
+        self._eager = plan.reference and not plan.model  # a new filter would not change a first line, so it goes out
         self.titles: list[tuple[str, str]] = []
         self._frame: Frame
         self._columns: list[Column] = []
@@ -245,9 +240,6 @@ class TextPipe:
             )
         rest, self._unread, self._rest = self._unread + self._rest, b"", b""
         self._send(rest)
-
-    def close(self) -> None:
-        """A last line with no end is a row like any other."""
 
 
 def _column(rows: _Rows, i: int) -> list[bytes]:

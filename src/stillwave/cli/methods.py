@@ -1,38 +1,41 @@
 """`stillwave methods`."""
 
-from importlib import import_module
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
-from stillwave.cli import options as o
+import stillwave as sw
 from stillwave.cli import terminal
+from stillwave.cli.options import Json
 from stillwave.core.errors import InputError
 
 _PACKAGES = {"denoise": "denoising", "cancel": "cancelling", "separate": "separation"}
 
 
-def methods(
-    verb: Annotated[str | None, typer.Argument(metavar="[VERB]", help="denoise, cancel or separate.")] = None,
-    json: o.Json = False,
-) -> None:
+@dataclass(kw_only=True)
+class Methods:
     """List the methods of each verb, with their settings."""
-    if verb and verb not in _PACKAGES:
-        raise InputError(f"there is no verb {verb!r}; choose one of {', '.join(_PACKAGES)}")
-    packages = {name: import_module(f"stillwave.{_PACKAGES[name]}") for name in ([verb] if verb else _PACKAGES)}
-    tables = {name: package.METHODS for name, package in packages.items()}
-    listed = {
-        name: {key: {"summary": table.summary(key), "settings": table.defaults(key)} for key in table}
-        for name, table in tables.items()
-    }
-    kinds = {name: {key: kind.summary for key, kind in package.KINDS.items()} for name, package in packages.items()}
-    if json:
-        terminal.print_json({**listed, "kinds": kinds.get("denoise", {})})
-        return
-    for name, entries in listed.items():
-        print(f"stillwave {name} --method")
-        for key, entry in entries.items():
-            print(f"  {key:<12} {entry['summary']}")
-            if entry["settings"]:
-                print(f"  {'':<12} --set", " ".join(f"{key}={value}" for key, value in entry["settings"].items()))
-        print(f"\nstillwave {name} --kind", *(f"  {key:<12} {text}" for key, text in kinds[name].items()), "", sep="\n")
+
+    verb: Annotated[str | None, typer.Argument(metavar="[VERB]", help="denoise, cancel or separate.")] = None
+    json: Json = False
+
+    def run(self, words: list[str]) -> int:
+        if self.verb and self.verb not in _PACKAGES:
+            raise InputError(f"there is no verb {self.verb!r}; choose one of {', '.join(_PACKAGES)}")
+        listed, kinds = {}, {}
+        for verb in [self.verb] if self.verb else _PACKAGES:
+            table = (package := getattr(sw, _PACKAGES[verb])).METHODS
+            listed[verb] = {key: {"summary": table.summary(key), "settings": table.defaults(key)} for key in table}
+            kinds[verb] = {key: kind.summary for key, kind in package.KINDS.items()}
+        if self.json:
+            terminal.print_json({**listed, "kinds": kinds.get("denoise", {})})
+            return 0
+        for verb, entries in listed.items():
+            print(f"stillwave {verb} --method")
+            for key, entry in entries.items():
+                print(f"  {key:<12} {entry['summary']}")
+                if entry["settings"]:
+                    print(f"  {'':<12} --set", " ".join(f"{key}={value}" for key, value in entry["settings"].items()))
+            print(f"\nstillwave {verb} --kind", *(f"  {k:<12} {text}" for k, text in kinds[verb].items()), "", sep="\n")
+        return 0

@@ -6,9 +6,10 @@ import os
 import signal
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -48,27 +49,29 @@ class Source:
             os.dup2(empty.fileno(), self._file.fileno())
 
 
-class Pipe(Protocol):
+class Pipe(ABC):
+    """Holds the rows of a stream until their cleaned values come."""
+
     titles: list[tuple[str, str]]
     """The name and unit of each column, known once the first block has come. Empty names where there are none."""
-    has_schema: bool
-    needed: Sequence[int]
+    needed: Sequence[int] = ()
     """Once it is set, blocks hold these columns only, in this order."""
 
     def signals(self) -> list[int]:
         """The columns that may measure something, judged by the rows that are held."""
+        return list(range(len(self.titles)))
 
+    @abstractmethod
     def blocks(self) -> Iterator[Array]:
         """(columns, rows) of whatever has arrived, with NaN where a cell holds no number."""
 
+    @abstractmethod
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
         """Write the oldest rows that are held, with the rows of `cleaned` in these columns."""
 
+    @abstractmethod
     def release(self) -> None:
         """Write all that is held, as it came."""
-
-    def close(self) -> None:
-        """Say what was wrong with the input as a whole."""
 
 
 def send(sink: Any, content: bytes) -> None:
@@ -85,11 +88,8 @@ def warn(message: str) -> None:
     logging.getLogger("stillwave").warning(message)
 
 
-class PCMPipe:
+class PCMPipe(Pipe):
     """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
-
-    has_schema = False
-    needed: Sequence[int] = ()
 
     def __init__(self, source: Source, sink: Any, form: str, width: int) -> None:
         if form not in _PCM:
@@ -99,10 +99,7 @@ class PCMPipe:
         self._full = 2.0 ** (8 * self._bytes - 1) if self._dtype.kind == "i" else 1.0
         self.titles = [("", "")] * check_count("--width", width, 1, 1024)
         self._held = np.empty((0, width))
-        self._rest, self._clipped = b"", 0
-
-    def signals(self) -> list[int]:
-        return list(range(len(self.titles)))
+        self._rest, self._clipped, self._ended = b"", 0, False
 
     def blocks(self) -> Iterator[Array]:
         size = self._bytes * len(self.titles)
@@ -118,6 +115,7 @@ class PCMPipe:
             self._held = np.concatenate([self._held, frames])
             if whole:
                 yield np.where(np.isinf(frames), np.nan, frames).T[list(self.needed) or slice(None)]
+        self._ended = True
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
         frames, self._held = np.split(self._held, [cleaned.shape[1]])
@@ -131,9 +129,7 @@ class PCMPipe:
 
     def release(self) -> None:
         self.emit([], np.empty((0, len(self._held))))
-
-    def close(self) -> None:
         if self._clipped:
             warn(f"{self._clipped:,} samples passed full scale and were clipped; --pcm f32le cannot clip.")
-        if self._rest and not self._source.stopped:
+        if self._rest and self._ended and not self._source.stopped:
             raise InputError(f"the input ends {len(self._rest)} bytes into a frame; check --pcm and --width")

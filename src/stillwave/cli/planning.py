@@ -3,13 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from stillwave.cli.job import FileOutcome, Task, failure, suffix_of
+from stillwave.cli.job import FileOutcome, failure
 from stillwave.cli.ledger import Ledger
+from stillwave.cli.verb import Verb
 from stillwave.core.errors import InputError
 from stillwave.io.formats import FORMATS, format_suffix, header_for, output_suffix, plain_name
 
@@ -70,14 +71,14 @@ def _wfdb_parts(folder: Path) -> set[str]:
 
 
 def place_outputs(
-    sources: Sequence[Path], named: Collection[Path], root: Path, folder: Path | None, ledger: Ledger, task: Task
+    task: Verb, sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger
 ) -> tuple[dict[Path, Path], dict[Path, FileOutcome]]:
     """The output of each input that can have one, and the outcome of those that cannot.
 
     Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs. A file that
-    is `named` outright always has an outcome, and is treated again unless its source is in the batch too.
+    is named outright always has an outcome, and is treated again unless its source is in the batch too.
     """
-    options = {path.resolve() for path in task.files()}
+    options, named = {path.resolve() for path in task.files()}, set(map(Path, task.inputs))
     at_hand = {str(source.resolve()) for source in sources}
     inputs, outcomes = [], {}
     for source in sources:
@@ -95,12 +96,11 @@ def place_outputs(
     taken: dict[Path, Path] = {}
     for source in inputs:
         within = Path(os.path.relpath(source.absolute().parent, root))
-        target = (folder / within if folder else source.parent) / default_name(source, suffix_of(task))
+        target = (folder / within if folder else source.parent) / default_name(source, task.suffix)
         key = target.resolve()
         if source in originals:
-            outcomes[source] = FileOutcome(
-                str(source), "skipped", reason=f"it is named as the output of {originals[source]}"
-            )
+            reason = f"it is named as the output of {originals[source]}"
+            outcomes[source] = FileOutcome(str(source), "skipped", reason=reason)
         elif key in protected:
             outcomes[source] = failure(source, f"its output {target} is among the inputs; give -o another folder")
         elif key in taken:

@@ -1,83 +1,55 @@
 """Runs a verb as the options that all verbs share ask, and says what happened to a single file."""
 
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
-
-import typer
 
 from stillwave.cli import terminal
 from stillwave.cli.events import SEPARATORS
-from stillwave.cli.job import FileOutcome, Job, Task, run, suffix_of
+from stillwave.cli.job import FileOutcome, Job, run
 from stillwave.cli.planning import default_name, is_folder, is_many
+from stillwave.cli.verb import Verb
 from stillwave.core.atomic import sweep
-from stillwave.core.errors import InputError, check_count, check_positive
-from stillwave.data.declared import Declared
+from stillwave.core.errors import InputError
 from stillwave.data.units import in_hertz
-from stillwave.io.formats import Hints, header_for, writable
-
-Request = SimpleNamespace
-"""The command's options. All three verbs have those that are used here."""
+from stillwave.io.formats import header_for, writable
 
 
-def start(task: Task, context: typer.Context) -> int:
-    """Run `task` as the command's other options ask, and give the exit status."""
-    request = Request(**context.params)
-    check_count("--jobs", request.jobs, 1, 1024)
-    if request.fs is not None:
-        check_positive("--fs", request.fs)
-    many = is_many(request.inputs)
-    template = Job(
-        task,
-        Path(),
-        Path(),
-        Hints(
-            request.fs,
-            request.decimal,
-            request.encoding,
-            Declared.from_flags(request.time, request.by, request.na_values),
-        ),
-        request.force,
-        page=_path("--report", request.report, [".html", ".htm"]),
-        events=_path("--events", request.events, list(SEPARATORS)),
-        command=shlex.join(
-            ["stillwave", *context.obj[:1], *["--force"] * (not request.force and not many), *context.obj[1:]]
-        ),
-    )
-    if many:
+def start(task: Verb, words: list[str]) -> int:
+    """Run `task`, which was typed as these `words`, and give the exit status."""
+    for flag, path, suffixes in (
+        ("--report", task.report, [".html", ".htm"]),
+        ("--events", task.events, [*SEPARATORS]),
+    ):
+        if path and path.suffix.lower() not in suffixes:
+            raise InputError(f"{flag} is {path}; give a name that ends in {' or '.join(suffixes)}")
+    if is_many(task.inputs):
         from stillwave.cli.batch import run_many
 
-        return run_many(template, request)
-    job = _single_job(template, request)
+        return run_many(task, shlex.join(["stillwave", *words]))
+    job = _single_job(task, shlex.join(["stillwave", words[0], *["--force"] * (not task.force), *words[1:]]))
     with terminal.showing_progress():
-        outcome = _remote(job, request.scheduler) if request.scheduler else run(job)
-    if request.json:
+        outcome = _remote(job, task.scheduler) if task.scheduler else run(job)
+    if task.json:
         terminal.print_json(asdict(outcome))
     else:
         _print_one(outcome)
     return 0
 
 
-def _path(flag: str, name: str | None, suffixes: list[str]) -> Path | None:
-    if name and Path(name).suffix.lower() not in suffixes:
-        raise InputError(f"{flag} is {name}; give a name that ends in {' or '.join(suffixes)}")
-    return Path(name) if name else None
-
-
-def _single_job(template: Job, request: Request) -> Job:
-    source = header_for(Path(request.inputs[0]))
-    if request.output is None or is_folder(request.output):
-        target = Path(request.output or source.parent, default_name(source, suffix_of(template.task)))
+def _single_job(task: Verb, command: str) -> Job:
+    source = header_for(Path(task.inputs[0]))
+    if task.output is None or is_folder(task.output):
+        target = Path(task.output or source.parent, default_name(source, task.suffix))
     else:
-        target = Path(request.output)
+        target = Path(task.output)
     writable(target)
-    job = replace(template, source=source, target=target)
+    job = Job(task, source, target, task.report, task.events, command)
     if job.events and job.events.resolve() == target.resolve():
         raise InputError(f"--events is {job.events}, and so is the output; give them different names")
     job.check(job.outputs)
-    job.task.check()
+    task.check()
     for folder in {path.parent for path in job.outputs}:
         sweep(folder)
     return job

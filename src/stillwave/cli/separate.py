@@ -2,65 +2,32 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated
 
-import typer
-
-from stillwave.cli import options as o
-from stillwave.cli.job import Job, Treated
+import stillwave as sw
+from stillwave.cli import choices
+from stillwave.cli.options import option
+from stillwave.cli.verb import Treated, Verb
 from stillwave.core.errors import InputError
-
-if TYPE_CHECKING:
-    from stillwave.data.recording import Recording
-    from stillwave.separation import Separated
+from stillwave.core.kinds import spelling
 
 _PEAK = 0.9
 
 
-def separate(
-    context: typer.Context,
-    inputs: o.Inputs,
-    output: o.Output = None,
-    kind: Annotated[str | None, o.option("KIND", "eeg or foetal: label the sources of a raw file.", "--kind")] = None,
+@dataclass(kw_only=True)
+class Separate(Verb):
+    """Split several channels into the sources that they mix, and write those to NAME_sources.EXT."""
+
+    kind: Annotated[str | None, option("KIND", "eeg or foetal: label the sources of a raw file.", "--kind")] = None
     remove: Annotated[
-        str | None, o.option("0,2|eyes", "Write the channels without these sources, in place of the sources.")
-    ] = None,
-    sources: Annotated[int | None, o.option("N", "How many sources to find.")] = None,
-    method: o.Method = None,
-    settings: o.Settings = None,
-    fs: o.Rate = None,
-    channels: o.Channels = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    time: o.Time = None,
-    by: o.By = None,
-    na_values: o.NaValues = None,
-    report: o.Report = None,
-    events: o.Events = None,
-    json: o.Json = False,
-    force: o.Force = False,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
-) -> int:
-    """Split several channels into the sources that they mix."""
-    from stillwave.cli import choices, running
+        str | None, option("0,2|eyes", "Write the channels without these sources, in place of the sources.")
+    ] = None
+    sources: Annotated[int | None, option("N", "How many sources to find.")] = None
 
-    words = [] if remove is None else [word.strip() for word in remove.split(",")]
-    unwanted = tuple(int(word) if word.isdecimal() else word for word in words)
-    task = Separate(method or "auto", choices.parse_settings(settings), channels, sources, unwanted, kind)
-    return running.start(task, context)
-
-
-@dataclass(frozen=True)
-class Separate:
-    method: str
-    settings: dict[str, Any]
-    channels: str | None
-    sources: int | None
-    remove: tuple[int | str, ...]
-    kind: str | None
-
-    verb: ClassVar[str] = "separate"
+    @property
+    def unwanted(self) -> list[int | str]:
+        words = [] if self.remove is None else map(str.strip, self.remove.split(","))
+        return [int(word) if word.isdecimal() else word for word in words]
 
     @property
     def suffix(self) -> str:
@@ -68,36 +35,22 @@ class Separate:
         return "clean" if self.remove else "sources"
 
     def check(self) -> None:
-        from stillwave.core.kinds import spelling
-        from stillwave.separation import KINDS
-
-        self._method()
-        labels = KINDS.named(self.kind).labels if self.kind is not None else ()
-        for word in self.remove:
+        self.built(sw.separation.METHODS)
+        labels = sw.separation.KINDS.named(self.kind).labels if self.kind is not None else ()
+        others = ", ".join(labels) or "a label with its --kind, as in --kind eeg --remove eyes"
+        for word in self.unwanted:
             if isinstance(word, str) and spelling(word) not in labels:
-                words = (
-                    f"or {', '.join(labels)}"
-                    if labels
-                    else "or a label with its --kind, as in --kind eeg --remove eyes"
-                )
-                raise InputError(f"--remove has {word!r}; give the numbers of sources, such as 0,2, {words}")
+                raise InputError(f"--remove has {word!r}; give the numbers of sources, such as 0,2, or {others}")
 
-    def files(self) -> list[Path]:
-        return []
-
-    def apply(self, recording: "Recording", job: Job) -> Treated:
-        from stillwave.cli import choices
+    def apply(self, recording: "sw.Recording", target: Path) -> Treated:
         from stillwave.report.numbers import loadings
-        from stillwave.separation import separate
 
+        recording, method = choices.in_memory(recording), self.built(sw.separation.METHODS)
         channels = choices.named(recording, self.channels) if self.channels else None
-        result = separate(recording, kind=self.kind, method=self._method(), sources=self.sources, channels=channels)
-        removed, mixed, notes = result.numbers(self.remove), recording.select(*result.channels), []
-        if self.remove:
-            output = result.without(removed)
-            notes += [f"No source is labelled {word}." for word in self.remove if not result.numbers(word)]
-        else:
-            output = _with_sources(recording, result, job.target, notes)
+        result = sw.separate(recording, kind=self.kind, method=method, sources=self.sources, channels=channels)
+        removed, mixed = result.numbers(self.unwanted), recording.select(*result.channels)
+        notes = [f"No source is labelled {word}." for word in self.unwanted if not result.numbers(word)]
+        output = result.without(removed) if self.remove else _with_sources(recording, result, target, notes)
         strongest = abs(loadings(result.mixing, result.labels)).argmax(axis=0).tolist()
         figures = [
             {"source": i, "reliability": score, "strongest_in": mixed[strongest[i]].name, "removed": i in removed}
@@ -106,16 +59,9 @@ class Separate:
         ]
         return Treated(output, result, figures, notes, without=removed)
 
-    def _method(self) -> Any:
-        from stillwave.cli.choices import build
-        from stillwave.separation import METHODS
 
-        return build(METHODS, self.method, self.settings)
-
-
-def _with_sources(recording: "Recording", result: "Separated", target: Path, notes: list[str]) -> "Recording":
+def _with_sources(recording: "sw.Recording", result: "sw.Separated", target: Path, notes: list[str]) -> "sw.Recording":
     """The sources in place of the channels that they came from."""
-    from stillwave.data.recording import Channel
     from stillwave.io.formats import writable
     from stillwave.io.steps import extent
 
@@ -124,6 +70,6 @@ def _with_sources(recording: "Recording", result: "Separated", target: Path, not
         sources = sources * [[_PEAK / (max(map(abs, extent(row))) or 1)] for row in sources]
         notes.append(f"Each source is scaled to a peak of {_PEAK}, to be played.")
     names = [f"{label or 'source'} {i}" for i, label in enumerate(result.labels)]
-    found = [Channel(name, row, result.fs) for name, row in zip(names, sources, strict=True)]
+    found = [sw.Channel(name, row, result.fs) for name, row in zip(names, sources, strict=True)]
     rest = [channel for i, channel in enumerate(recording.channels) if i not in positions]
     return replace(recording, channels=rest[: positions[0]] + found + rest[positions[0] :])

@@ -1,71 +1,72 @@
 """`stillwave stream`."""
 
-from typing import Annotated
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from stillwave.cli import options as o
-from stillwave.cli import terminal
-from stillwave.core.errors import InputError
-
-_ROWS_THAT_SHOW_A_TABLE = 256  # a denoiser that must first learn is in no hurry
+from stillwave.cli.options import Force, Model, Reading, Taps, WithMethod, option
+from stillwave.core.errors import InputError, check_count
+from stillwave.data.declared import NOTHING
 
 
-def stream(
-    reference: Annotated[str | None, o.option("A,B", "Cancel what these columns hear, in place of denoising.")] = None,
-    channels: o.Channels = None,
-    kind: Annotated[
-        str | None, o.option("KIND", "speech, to take out the noise that goes on in its pauses.", "--kind")
-    ] = None,
-    spikes: Annotated[bool, typer.Option("--spikes", help="Repair isolated spikes, which otherwise stay.")] = False,
-    method: o.Method = None,
-    settings: o.Settings = None,
-    taps: o.Taps = None,
-    model: o.Model = None,
-    save: Annotated[str | None, o.option("FILE", "Save the state at the end, for --model.")] = None,
-    learn: Annotated[int, o.option("N", "The samples that the denoiser first learns from. [default: 4096]")] = 4096,
-    fs: o.Rate = None,
-    pcm: Annotated[str | None, o.option("TYPE", "Raw samples, not lines: s16le, s24le, s32le, f32le or f64le.")] = None,
-    width: Annotated[int | None, o.option("N", "The channels in a PCM frame. [default: as many as are named]")] = None,
-    decimal: o.Decimal = None,
-    time: o.Time = None,
-    by: o.By = None,
-    na_values: o.NaValues = None,
-    force: o.Force = False,
-) -> None:
+@dataclass(kw_only=True)
+class Stream(Reading, WithMethod):
     """Clean CSV lines or raw PCM from standard input as they come."""
-    import sys
 
-    from stillwave.cli import choices, pipes, pump
-    from stillwave.core.errors import check_count
-    from stillwave.data.declared import Declared
-    from stillwave.io.formats import Hints
+    reference: Annotated[str | None, option("A,B", "Cancel what these columns hear, in place of denoising.")] = None
+    kind: Annotated[str | None, option("KIND", "speech, to take out the noise of its pauses.", "--kind")] = None
+    spikes: Annotated[bool, typer.Option("--spikes", help="Repair isolated spikes, which otherwise stay.")] = False
+    taps: Taps = None
+    model: Model = None
+    save: Annotated[Path | None, option("FILE", "Save the state at the end, for --model.")] = None
+    learn: Annotated[int, option("N", "The samples that the denoiser first learns from. [default: 4096]")] = 4096
+    pcm: Annotated[str | None, option("TYPE", "Raw samples, not lines: s16le, s24le, s32le, f32le or f64le.")] = None
+    width: Annotated[int | None, option("N", "The channels in a PCM frame. [default: as many as are named]")] = None
+    force: Force = False
 
-    choices.check_alone(model, method, settings)
-    check_count("--learn", learn, 256, 10**7)
-    fitting = {name: value for name, value in {"kind": kind and kind.lower(), "spikes": spikes}.items() if value}
-    parsed, declared = choices.parse_settings(settings), Declared.from_flags(time, by, na_values)
-    plan = pump.Plan(reference, channels, method, parsed, taps, model, fs, learn, save, fitting)
-    plan.check(force)
-    prototype, source, sink = plan.prototype(), pipes.Source(sys.stdin.buffer), sys.stdout.buffer
-    if declared.na_values == () or (pcm and declared != Declared()):
-        raise InputError("a stream takes --time, --by and --na-values only for text, and always knows codes like -9999")
-    if pcm:
-        pipe: pipes.Pipe = pipes.PCMPipe(source, sink, pcm, plan.least_width() if width is None else width)
-    elif width is not None:
-        raise InputError("--width counts the channels of raw samples; give --pcm too, or leave it out")
-    else:
-        from stillwave.cli.lines import TextPipe
+    def run(self, words: list[str]) -> int:
+        from stillwave.cli.pump import pump
 
-        patience = 1 if prototype else _ROWS_THAT_SHOW_A_TABLE
-        hints = Hints(decimal=decimal, declared=declared)
-        pipe = TextPipe(source, sink, hints, plan.least_width(), patience, eager=bool(reference and not model))
-    with source.ended_by_signals():
-        try:
-            pump.pump(pipe, plan, prototype)
-        except InputError as error:
-            if not source.stopped:
-                raise
-            pipes.warn(terminal.explain(error))
-    if source.stopped:
-        raise KeyboardInterrupt
+        self._check()
+        pump(self)
+        return 0
+
+    @property
+    def learns(self) -> bool:
+        """Whether it runs the default denoiser, which must learn each channel first."""
+        return not (self.reference or self.model) and self.method == "auto"
+
+    @property
+    def fitting(self) -> dict[str, Any]:
+        """The keywords of `Denoiser.fit` that the user gave."""
+        return {k: v for k, v in {"kind": self.kind and self.kind.lower(), "spikes": self.spikes}.items() if v}
+
+    @property
+    def least_width(self) -> int:
+        listed = f"{self.reference or ''},{self.channels or ''}".split(",")
+        return max([1 + bool(self.reference), *(int(word) + 1 for word in listed if word.strip().isdecimal())])
+
+    def _check(self) -> None:
+        """Refuse now what would otherwise fail, or be ignored, once the input is gone."""
+        from stillwave.io.files import check_target
+
+        check_count("--learn", self.learn, 256, 10**7)
+        if self.settings and self.learns:
+            raise InputError(f"the default denoiser has no setting {min(self.settings)!r}; name a --method")
+        if self.fitting and not self.learns:
+            raise InputError(f"--{min(self.fitting)} is for the default denoiser; leave it out, or the other options")
+        if self.kind and (self.kind.lower() != "speech" or not self.fs):
+            raise InputError("as its --kind a stream knows only speech, for which it needs the sample rate in --fs")
+        if self.taps is not None and (self.model or not self.reference):
+            raise InputError("--taps is the length of a new adaptive filter; give it with --reference and no --model")
+        if self.hints.declared.na_values == () or (self.pcm and self.hints.declared != NOTHING):
+            raise InputError("a stream takes --time, --by and --na-values only for text, and always knows -9999")
+        if self.width is not None and not self.pcm:
+            raise InputError("--width counts the channels of raw samples; give --pcm too, or leave it out")
+        if self.save:
+            check_target(self.save, [], self.force)
+            if not (self.save.parent.is_dir() and os.access(self.save.parent, os.W_OK | os.X_OK)):
+                raise InputError(f"{self.save.parent} is no folder that may be written to; name another in --save")

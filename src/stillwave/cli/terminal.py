@@ -98,9 +98,6 @@ class _Messages(logging.Handler):
         print(printable(record.getMessage()), file=sys.stderr)  # looked up each time, as a progress bar replaces it
 
 
-_MESSAGES = _Messages()  # only one, so that a command run by another says each thing once
-
-
 @contextmanager
 def attached(level: int = logging.INFO) -> Iterator[None]:
     """Show the library's messages, and let a request to terminate clean up as Ctrl-C does."""
@@ -111,9 +108,9 @@ def attached(level: int = logging.INFO) -> Iterator[None]:
         if threading.current_thread() is threading.main_thread():
             undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         undo.callback(logger.setLevel, logger.level)
-        undo.callback(logger.removeHandler, _MESSAGES)
+        undo.callback(logger.removeHandler, messages := _Messages())
         logger.setLevel(level)
-        logger.addHandler(_MESSAGES)
+        logger.addHandler(messages)
         yield
 
 

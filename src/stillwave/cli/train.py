@@ -1,69 +1,61 @@
 """`stillwave train`."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from stillwave.cli import options as o
-from stillwave.cli import terminal
+import stillwave as sw
+from stillwave.cli import choices, terminal
+from stillwave.cli.options import Force, ReadingFiles, Taps, option
 from stillwave.core.errors import InputError
 
+_KEYWORDS = ("snr", "network", "taps", "hidden", "lookahead", "epochs", "seed")
 
-def train(
-    inputs: Annotated[list[str], typer.Argument(metavar="CLEAN", help="Clean examples: files, folders or patterns.")],
+
+@dataclass(kw_only=True)
+class Train(ReadingFiles):
+    """Fit a model to the clean examples IN, for denoise --model."""
+
     noise: Annotated[
-        str,
-        o.option("NOISE", "A file of noise alone, the deviation of white noise, or a name such as pink.", "--noise"),
-    ],
-    output: Annotated[
-        str, o.option("MODEL", "Where to save the model. [default: model.npz]", "-o", "--output")
-    ] = "model.npz",
-    snr: Annotated[float | None, o.option("DB", "Bring the noise to this many dB below the examples.")] = None,
-    network: Annotated[str | None, o.option("NAME", "fir-mlp (the default), mlp, lms or average.")] = None,
-    taps: o.Taps = None,
-    hidden: Annotated[
-        list[int] | None, o.option("N", "The units of a hidden layer. Repeat it for more layers.")
-    ] = None,
-    lookahead: Annotated[int | None, o.option("N", "How many later samples an output may use.")] = None,
-    epochs: Annotated[int | None, o.option("N", "How many steps to train for.")] = None,
-    seed: Annotated[int | None, o.option("N", "The seed of the noise and of the first weights.")] = None,
-    fs: o.Rate = None,
-    channels: o.Channels = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    json: o.Json = False,
-    force: o.Force = False,
-) -> None:
-    """Fit a model to clean examples, for denoise --model."""
-    from stillwave.cli import choices
-    from stillwave.cli.planning import find_inputs
-    from stillwave.denoising.published import trained
-    from stillwave.io.files import check_target, read
-    from stillwave.io.formats import Hints
+        str, option("NOISE", "A file of noise alone, the deviation of white noise, or a name such as pink.", "--noise")
+    ]
+    output: Annotated[str, option("MODEL", "The model's file. [default: model.npz]", "-o", "--output")] = "model.npz"
+    snr: Annotated[float | None, option("DB", "Bring the noise to this many dB below the examples.")] = None
+    network: Annotated[str | None, option("NAME", "fir-mlp (the default), mlp, lms or average.")] = None
+    taps: Taps = None
+    hidden: Annotated[list[int] | None, option("N", "The units of a hidden layer. Repeat it for more layers.")] = None
+    lookahead: Annotated[int | None, option("N", "How many later samples an output may use.")] = None
+    epochs: Annotated[int | None, option("N", "How many steps to train for.")] = None
+    seed: Annotated[int | None, option("N", "The seed of the noise and of the first weights.")] = None
+    force: Force = False
 
-    target = Path(output)
-    files = [file for file in find_inputs(inputs, None)[0] if file.resolve() != Path(noise).resolve()]
-    recordings = [read(file, fs=fs, decimal=decimal, encoding=encoding) for file in files]
-    examples = [recording.select(*choices.chosen(recording, channels)[0]) for recording in recordings]
-    heard: Any = noise
-    if Path(noise).exists():
-        recordings.append(heard := choices.read_second(noise, Hints(fs, decimal, encoding)))
-    elif Path(noise).suffix.isascii() and Path(noise).suffix[1:2].isalpha():
-        raise InputError(f"{noise} does not exist; check the path")
-    else:
-        with suppress(ValueError):
-            heard = float(noise)
-    check_target(target, [source for recording in recordings for source in recording.details["sources"]], force)
-    given = {"snr": snr, "network": network, "taps": taps, "hidden": hidden or None, "lookahead": lookahead}
-    keywords: dict[str, Any] = {k: v for k, v in {**given, "epochs": epochs, "seed": seed}.items() if v is not None}
-    with terminal.showing_progress():
-        model = trained.train(examples, heard, **keywords)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    model.save(target)
-    samples = sum(len(channel.samples) for example in examples for channel in example.channels)
-    if json:
-        terminal.print_json({"output": output, "samples": samples, "fs": model.fs, "lookahead": model.lookahead})
-    else:
-        print(f"Trained on {samples:,} samples. To use it: stillwave denoise IN --model {terminal.printable(output)}")
+    def run(self, words: list[str]) -> int:
+        from stillwave.cli.planning import find_inputs
+        from stillwave.io.files import check_target, open_recording
+
+        target, file = Path(self.output), Path(self.noise)
+        files = [each for each in find_inputs(self.inputs, None)[0] if each.resolve() != file.resolve()]
+        recordings = [choices.in_memory(open_recording(each, self.hints)) for each in files]
+        examples = [recording.select(*choices.chosen(recording, self.channels)[0]) for recording in recordings]
+        noise: Any = self.noise
+        if file.exists():
+            recordings.append(noise := choices.read_second(noise, self.hints))
+        elif file.suffix.isascii() and file.suffix[1:2].isalpha():
+            raise InputError(f"{noise} does not exist; check the path")
+        else:
+            with suppress(ValueError):
+                noise = float(noise)
+        check_target(target, [source for each in recordings for source in each.details["sources"]], self.force)
+        with terminal.showing_progress():
+            model = sw.train(examples, noise, **{k: vars(self)[k] for k in _KEYWORDS if vars(self)[k] is not None})
+        target.parent.mkdir(parents=True, exist_ok=True)
+        model.save(target)
+        samples = sum(len(channel.samples) for example in examples for channel in example.channels)
+        if self.json:
+            terminal.print_json({"output": target, "samples": samples, "fs": model.fs, "lookahead": model.lookahead})
+        else:
+            print(
+                f"Trained on {samples:,} samples. To use it: stillwave denoise IN --model {terminal.printable(target)}"
+            )
+        return 0

@@ -1,4 +1,4 @@
-"""What the user says of a table, in place of what would be inferred."""
+"""What the user says of a file or a table, in place of what would be inferred."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -28,12 +28,6 @@ class Declared:
             None if na_values is None else tuple(map(_code, _listed(na_values))),
         )
 
-    @classmethod
-    def from_flags(cls, time: str | None, by: str | None, na_values: str | None) -> Self:
-        """From the command line, where commas part the items."""
-        names, codes = (None if text is None else list(filter(None, text.split(","))) for text in (by, na_values))
-        return cls.of(time, names, codes)
-
     @property
     def numbers(self) -> list[float]:
         """The codes that are numbers."""
@@ -41,6 +35,16 @@ class Declared:
 
 
 NOTHING = Declared()
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a file that cannot say it itself."""
+
+    fs: float | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    declared: Declared = NOTHING
 
 
 def _listed(given: Any) -> list[Any]:

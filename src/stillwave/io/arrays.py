@@ -9,10 +9,9 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.declared import Declared
+from stillwave.data.declared import Declared, Hints
 from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.data.schema import SIGNAL, Field, Timeline, infer
-from stillwave.io.formats import Hints
 
 MOST_CHANNELS = 10_000
 _LOOKED_AT = 200_000  # samples of each row, to tell an axis from a signal

@@ -12,10 +12,10 @@ import soundfile
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.io import chunks, mp3, steps
 from stillwave.io.description import describe, is_description, known_rates, left_out, quoted, restore
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}

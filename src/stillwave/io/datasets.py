@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import arrays, variables
 from stillwave.io.description import decoded
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 _FILLS, _LIMITS = ("_FillValue", "missing_value"), ("valid_range", "valid_min", "valid_max")

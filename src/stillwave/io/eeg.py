@@ -16,10 +16,11 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.containers import unpack
 from stillwave.data.containers.recordings import MNE_UNITS, mne_aside, with_true_projectors
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.io import steps
 from stillwave.io.description import decoded, known_rates, left_out, library_notes, quoted
-from stillwave.io.formats import Hints, optional
+from stillwave.io.formats import optional
 from stillwave.io.limits import check_memory
 
 _FORMATS = {".set": ("EEGLAB", "eeglab"), ".vhdr": ("BrainVision", "brainvision"), ".fif": ("FIF", "fif")}

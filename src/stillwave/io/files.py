@@ -14,11 +14,11 @@ from stillwave.core.errors import InputError, check_positive
 from stillwave.core.notes import Option
 from stillwave.data.blanking import blank_codes, restore_codes
 from stillwave.data.containers import as_samples
-from stillwave.data.declared import Declared, Names, NaValues
+from stillwave.data.declared import Declared, Hints, Names, NaValues
 from stillwave.data.recording import Channel, Deferred, Recording, loaded
 from stillwave.io.description import at_rate
 from stillwave.io.foreign import check_textual, format_of
-from stillwave.io.formats import FORMATS, Format, Hints, header_for, plain_name, writable
+from stillwave.io.formats import FORMATS, Format, header_for, plain_name, writable
 from stillwave.io.limits import check_memory
 
 

@@ -2,23 +2,12 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 
 from stillwave.core.errors import InputError
-from stillwave.data.declared import Declared
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about a file that cannot say it itself."""
-
-    fs: float | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    declared: Declared = field(default_factory=Declared)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import h5py
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import datasets, variables
 from stillwave.io.datasets import Dataset
 from stillwave.io.description import is_description
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 _BARE = "This is a netCDF dimension but not a netCDF variable."

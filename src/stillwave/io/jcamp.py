@@ -13,10 +13,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Channel, Recording
 from stillwave.data.units import seconds_in
 from stillwave.io.description import decoded
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 # In the compressed forms, a letter stands for the sign and the first digit of a value, a difference or a repeat count.

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import text
-from stillwave.io.formats import Hints
 
 _SEGMENT = re.compile(rb"(?m)^Channels[\t,].*\n(?:.*\n){1,30}?\*\*\*End_of_Header\*\*\*.*\n(?:X_Value.*\n)?")
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording
-from stillwave.io.formats import Hints, optional
+from stillwave.io.formats import optional
 from stillwave.io.limits import check_memory
 
 

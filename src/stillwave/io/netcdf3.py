@@ -5,10 +5,10 @@ from pathlib import Path
 from scipy.io import netcdf_file
 
 from stillwave.core.arrays import Array
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import datasets
 from stillwave.io.datasets import Dataset
-from stillwave.io.formats import Hints
 
 
 def read(path: Path, hints: Hints) -> Recording:

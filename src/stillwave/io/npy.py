@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import variables
 from stillwave.io.description import left_out
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_archive
 
 

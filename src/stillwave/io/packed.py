@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
-from stillwave.io.formats import Hints, recording_in
+from stillwave.io.formats import recording_in
 
 _MOST_BYTES = 2**30
 _TOO_LARGE = f"it unpacks to more than {_MOST_BYTES >> 30} GiB; unpack it first"

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stillwave.data.arrow import scalar
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.data.units import split_title
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing
 from stillwave.io.tables.columns import Column, survey

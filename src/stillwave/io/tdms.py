@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.data.units import seconds_in
 from stillwave.io import datasets
 from stillwave.io.datasets import Dataset
 from stillwave.io.description import quoted
-from stillwave.io.formats import Hints, optional
+from stillwave.io.formats import optional
 
 _NO_TIME = np.datetime64("1904-01-02")  # LabVIEW's zero is the day before, and stands for an unknown start
 

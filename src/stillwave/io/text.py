@@ -20,8 +20,8 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.data.arrow import each, from_numpy, from_strings, scalar
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Recording
-from stillwave.io.formats import Hints
 from stillwave.io.tables import writing
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey

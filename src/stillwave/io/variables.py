@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Channel, Recording
 from stillwave.data.units import seconds_in
 from stillwave.io import arrays
 from stillwave.io.description import describe, is_description, left_out, quoted, restore
-from stillwave.io.formats import Hints
 
 _RATE = re.compile(r"fs|sr|srate|sfreq|fsamp(le)?|samp(le|ling)?(rate|freq|frequency)(hz)?|fshz")
 _INTERVAL = re.compile(r"dt|ts|isi|tinterval|samp(le|ling)(interval|period|time)|deltat|x(spacing|inc)")

@@ -14,10 +14,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording, deferred
 from stillwave.io import steps, wfdb_annotations
 from stillwave.io.description import describe, is_description, known_rates, left_out, library_notes, quoted, restore
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 _BYTES = {"8": 1, "80": 1, "16": 2, "61": 2, "160": 2, "24": 3, "32": 4, "212": 1.5, "310": 4 / 3, "311": 4 / 3}

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
-from stillwave.io.formats import Hints, optional
+from stillwave.io.formats import optional
 from stillwave.io.limits import check_memory
 
 

@@ -17,9 +17,9 @@ from openpyxl.cell import WriteOnlyCell
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Note
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import text
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_archive
 from stillwave.io.tables import writing
 from stillwave.io.tables.titles import join_title

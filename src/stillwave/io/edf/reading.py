@@ -13,10 +13,10 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Annotation, Channel, Recording, deferred
 from stillwave.io.description import decoded, library_notes
 from stillwave.io.edf.annotations import parse
-from stillwave.io.formats import Hints
 from stillwave.io.limits import check_memory
 
 FULL_LABEL = "Label: "

@@ -8,10 +8,10 @@ from typing import Any
 import scipy.io
 
 from stillwave.core.errors import InputError
+from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import variables
 from stillwave.io.description import library_notes
-from stillwave.io.formats import Hints
 from stillwave.io.mat import version5
 
 

@@ -15,7 +15,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import listing
 from stillwave.data.arrow import distinct, each, scalar, to_numpy
-from stillwave.data.declared import Declared
+from stillwave.data.declared import Declared, Hints
 from stillwave.data.recording import Annotation, Axis, Channel, Recording
 from stillwave.data.schema import SHORTEST, Field, Schema, Timeline, infer, with_joined_dates
 from stillwave.data.schema.dates import read_stamps
@@ -23,7 +23,6 @@ from stillwave.data.schema.field import LOOKED_AT
 from stillwave.data.schema.roles import PLACING
 from stillwave.data.units import split_title
 from stillwave.io.description import annotation_at
-from stillwave.io.formats import Hints
 from stillwave.io.tables.cells import NUMBER, TEXT, TIME, WRAPPING, from_text, kind_of, label_in
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
 from stillwave.io.tables.parts import Member, at, find_parts
