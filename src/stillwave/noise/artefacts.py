@@ -30,7 +30,7 @@ class Artefacts:
     @classmethod
     def find(cls, rows: Sequence[Array], fs: float) -> "Artefacts":
         block = max(round(fs / _BLOCKS_A_SECOND), 1)
-        sizes = np.array([_block_sizes(row, fs, block) for row in rows])
+        sizes = np.array([_block_sizes(np.asarray(row), fs, block) for row in rows])
         # A recorder that was off for most of the time must not set the usual size.
         usual = np.array([np.median(row[row >= row.mean() / _UNLIKE**4]) for row in sizes])
         odd = (usual > _UNLIKE * np.median(usual)) | (usual < np.median(usual) / _UNLIKE**2)

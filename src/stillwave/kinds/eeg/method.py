@@ -14,7 +14,7 @@ _KEPT = Note(
     Option("noise", "white"),
     " removes it.",
 )
-_BAD = "This may be a bad channel: its size is unlike the others'."
+BAD_CHANNEL = "This may be a bad channel: its size is unlike the others'."
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,6 @@ class Eeg(Auto):
         found = Artefacts.find([trace.scale.spread * trace.samples for trace in group], first.fs)
         events = {"doubtful": runs(found.samples)}
         return [
-            replace(each, notes=(*each.notes, *[_BAD] * int(bad)), events={**each.events, **events})
+            replace(each, notes=(*each.notes, *[BAD_CHANNEL] * int(bad)), events={**each.events, **events})
             for each, bad in zip(estimates, found.channels, strict=True)
         ]
