@@ -31,6 +31,17 @@ def test_gaps_are_filled_and_listed_and_nothing_else_changes():
     assert result.error[GAPS].mean() > result.error[~GAPS].mean()
 
 
+def test_a_spike_at_the_edge_of_a_gap_spoils_nothing():
+    clean = np.sin(AT / 20) + 6 * (AT == 174)
+    assert np.abs(sw.denoise(np.where(GAPS, np.nan, clean + 0.05 * HISS), fill=True).signal - clean).max() < 0.2
+
+
+def test_a_noisy_wave_whose_every_peak_is_clipped_gets_them_back():
+    clean = np.sin(AT / 20)
+    x = np.clip(clean + 0.05 * HISS, -0.6, 0.6)
+    assert snr(clean, sw.denoise(x, declip=True).signal) > snr(clean, x) + 8
+
+
 def test_a_lost_heartbeat_comes_back():
     heart = signals.heartbeats(30, ectopic=0)
     lost = (np.abs(np.arange(len(heart.samples))[:, None] - heart.peaks[[7, 20]]) < 25).any(axis=1)

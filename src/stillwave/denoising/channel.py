@@ -11,16 +11,18 @@ from stillwave.data.defects import flat_stretches
 from stillwave.data.results import Removal
 from stillwave.denoising.bursts import clean_bursts
 from stillwave.denoising.counts import clean_counts, counting_laws
-from stillwave.denoising.despiking import Despiked, despike
+from stillwave.denoising.despiking import Despiked, despike, shared_flanks
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.repairs import Repaired, Repairs, repair
 from stillwave.denoising.whitened import WhiteNoiseMethod
+from stillwave.dsp.median import running_median
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.counts import Counts
 from stillwave.noise.flicker import flicker_sample
 from stillwave.noise.floor import SHORTEST
 from stillwave.noise.inspection import count_bursts
+from stillwave.noise.spikes import NARROW
 
 _LEAST_RANGE = 1e-305  # the deviation of a smaller one may be no float
 
@@ -110,9 +112,15 @@ def _nothing_to_do(row: Array) -> Removal | None:
 
 def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
     scale, missing = Scale.of(job.samples), np.isnan(job.samples)
-    x = bridge(scale.apply(job.samples))
+    x = scale.apply(job.samples)
+    if has_gaps := missing.any():  # a line from a spike at the edge of a gap would hide that spike
+        calm = x.copy()
+        calm[~missing] = running_median(x[~missing], 2 * NARROW + 1)
+        x[missing] = bridge(calm)[missing]
     spikes = job.despiked(x, law and Counts(law.gain / scale.spread, (law.dark - scale.offset.real) / scale.spread))
     lifted_by = scale.spread * (x[spikes.lifted] - spikes.samples[spikes.lifted])
+    if has_gaps:
+        spikes = replace(spikes, samples=bridge(np.where(missing, np.nan, spikes.samples)))
     repaired = repair(spikes.samples, job.fs, job.repairs)
     # Counts are cleaned as they were counted, and lose their hum and drift afterwards.
     samples, repaired.waves = (spikes.samples, repaired.waves * scale.spread) if law else (repaired.samples, 0.0)
@@ -128,7 +136,7 @@ def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
         samples,
         job.fs,
         scale,
-        missing=missing if missing.any() else None,
+        missing=missing if has_gaps else None,
         noise=noise,
         named_noise="coloured" if job.named_noise == "all" else job.named_noise,
         drift=job.repairs.drift,
@@ -155,6 +163,9 @@ def _removal(job: ChannelJob, given: _Prepared, estimate: Estimate, method: Deno
         removed += repaired.waves
     # What was lifted off is put back. It rides on the hum and drift, and loses nothing else.
     removed[spikes.lifted] = removed[spikes.lifted] - given.lifted_by if repaired.changed else 0
+    if len(spikes.lifted) and not repaired.changed:
+        np.subtract.at(removed, *shared_flanks(removed, spikes.lifted, given.lifted_by))
+        removed[spikes.lifted] = 0
     # A flat stretch holds no noise. Few counts, and a coarse converter, rest on one value and are live all the same.
     flat = flat_stretches(row)
     if flat.any() and not (job.repairs.drift or given.law) and flicker_sample(row) is None:

@@ -16,7 +16,6 @@ from stillwave.denoising.uneven.placing import Grid, grids_of
 from stillwave.dsp.filling import interpolate
 from stillwave.dsp.scaling import Scale, bridge, long_runs, runs
 from stillwave.noise.floor import SHORTEST
-from stillwave.noise.spikes import repair_spikes
 
 _LONGEST, _LONGEST_SHARE = 4096, 0.25  # of a stretch that is tried: in samples, and of the known ones
 _LONGEST_ANYHOW = 256  # a longer one is kept only if its error is small
@@ -76,6 +75,8 @@ def _with_gaps_filled(job: ChannelJob, found: Removal, grids: Sequence[Grid]) ->
     if not missing.any():
         return found
     cleaned, turn = row - found.removed, job.period if is_wrapped(row, job.period) else None
+    for start, stop in found.events.get("spike", ()):  # one that was kept would ring into the gaps
+        cleaned[start:stop] = np.nan
     error = found.settings.get("noise", 0) / 2  # about what cleaning leaves
     fill = partial(_estimated, sides=np.zeros(len(row)), grids=grids, error=error)
     values, errors = _in_parts(fill, unwrapped(cleaned, turn) if turn else cleaned)
@@ -83,7 +84,7 @@ def _with_gaps_filled(job: ChannelJob, found: Removal, grids: Sequence[Grid]) ->
         values = rewrapped(values, row, turn)
     elif rests_on_zero(row) and np.nanmin(cleaned) >= 0:
         values = np.maximum(values, 0)
-    filled, left = runs(missing & ~np.isnan(values)), len(runs(np.isnan(values)))
+    filled, left = runs(missing & ~np.isnan(values)), len(runs(missing & np.isnan(values)))
     too_long = f"{left:,} gap{'s were' if left > 1 else ' was'} too long to estimate, and stayed."
     return replace(
         found,
@@ -120,10 +121,9 @@ def _estimated_evenly(cells: Array, sides: Array, error: float) -> tuple[Array, 
     tried = ~long_runs(unknown, int(min(_LONGEST, _LONGEST_SHARE * known)) + 1)
     if known < SHORTEST or not unknown[tried].any():
         return values, errors
-    x = bridge(scale.apply(cells))[tried]
-    if not sides.any():  # spikes that were kept would ring into the gaps
-        x = repair_spikes(x, plain=True)[0]
-    found, errors[tried] = interpolate(x, unknown[tried], sides[tried], error / (scale.spread or 1))
+    found, errors[tried] = interpolate(
+        bridge(scale.apply(cells))[tried], unknown[tried], sides[tried], error / (scale.spread or 1)
+    )
     values[tried] = scale.undo(found)
     for start, stop in runs(long_runs(unknown, _LONGEST_ANYHOW + 1)):
         if np.mean(errors[start:stop] ** 2) > _MOST_ERROR:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.dsp.filling import interpolate
+from stillwave.dsp.robust import robust_deviation
 from stillwave.dsp.scaling import Scale
 from stillwave.noise.cosmic_rays import are_cosmic_rays
 from stillwave.noise.counts import Counts, evened, number_of
@@ -14,6 +15,7 @@ from stillwave.noise.spikes import NARROW, WIDEST, find_spikes
 
 # A wider event is cleaned as the signal that it may be, unless it is so tall that its noise does not matter.
 _WIDEST_LIFTED = 2 * NARROW
+_FLANK, _CLEAR = 8, 3.5  # samples to either side; standard errors
 _TOWERING = 30.0  # deviations of the rest of the record
 
 
@@ -26,6 +28,20 @@ class Despiked:
     settings: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     events: dict[str, Array] = field(default_factory=dict)
+
+
+def shared_flanks(removed: Array, places: Array, heights: Array) -> tuple[Array, Array]:
+    """Where, and by how much, `removed` holds a shape that the spikes lifted at these `places` have in common.
+
+    With its tip lifted off, a nerve impulse leaves flanks that are too faint for a method to see one by one.
+    """
+    runs_of_spikes = np.split(np.arange(len(places)), np.flatnonzero(np.diff(places) > 1) + 1)
+    tips = np.array([run[np.abs(heights[run]).argmax()] for run in runs_of_spikes])
+    around = (places[tips, None] + np.arange(-_FLANK, _FLANK + 1)).clip(0, len(removed) - 1)
+    sizes, found = heights[tips] / np.abs(heights).max(), np.nan_to_num(removed[around])
+    shape = sizes @ found / (sizes @ sizes)
+    clear = np.abs(shape) * np.linalg.norm(sizes) > _CLEAR * robust_deviation(found)
+    return around, np.outer(sizes, shape * clear)
 
 
 def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None, lowest: float = 0.0) -> Despiked:

@@ -21,7 +21,7 @@ class Repairs:
     """What the user and the kind ask for. What is not asked for is at most mentioned. `Repairs()` does nothing."""
 
     widest_spike: int | None = None
-    """Of those that are repaired. With 0 all are found and kept, and with None they are not sought."""
+    """Of those that are repaired. With 0 all are found and kept, and with None they are not sought, as in bursts."""
     cosmic_rays: bool = False
     """Whether no other spikes are repaired."""
     hum: bool = False
@@ -69,7 +69,9 @@ class Repairs:
                 else kind.drift or usual_drift_cutoff(fs)
             )
         return cls(
-            widest_spike=None if method.handles_spikes and not spikes else widest,
+            widest_spike=None
+            if (method.handles_spikes and not spikes) or (noise == "bursts" and not widest)
+            else widest,
             cosmic_rays=spikes is None and bool(widest),
             hum=(kind.hum or noise == "all") if hum is None else bool(hum),
             hum_expected=bool(hum),

@@ -17,7 +17,7 @@ from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.prediction import expected_at
 from stillwave.dsp.scaling import bridge, runs
 
-_QUICK = (2**14, 192)  # the samples and the order of a model
+_QUICK, _ROUGH = (2**14, 192), (2048, 8)  # the samples and the order of a model
 _MODELS = ((2**14, 512), (2048, 128), (512, 32))
 _REFITS = 3
 _CONTEXTS = (1, 3, 9)  # times the length of a gap, to either side, on which stretches are matched
@@ -98,18 +98,22 @@ class _Record:
         """A row for each model and context, good in the `gaps`. The first stands in for those not `wanted`."""
         start = replace(self, x=bridge(np.where(self.unknown & (self.sides == 0), np.nan, self.x)))
         guesses, matched = np.empty((len(wanted), len(self.x))), gaps[np.diff(gaps)[:, 0] >= _SHORTEST_MATCHED]
+        # A long model would learn the flat tops as a part of the signal, so a short one rounds them first.
+        first = start.predicted(*_ROUGH, _ROUGH[0] // 2, _REFITS) if self.sides.any() else None
         for i, (length, order) in enumerate(_MODELS):
-            guesses[i] = start.predicted(length, order, length // 2, _REFITS) if wanted[i] or not i else guesses[0]
+            guesses[i] = (
+                start.predicted(length, order, length // 2, _REFITS, first) if wanted[i] or not i else guesses[0]
+            )
         for i, context in enumerate(_CONTEXTS, len(_MODELS)):
             guesses[i] = from_like_patches(guesses[0], self.unknown, matched, context) if wanted[i] else guesses[0]
         return np.where(self.sides * (guesses - self.x) < 0, self.x, guesses)
 
-    def predicted(self, length: int, order: int, overlap: int, refits: int) -> Array:
-        """Janssen's method, piece by piece: the model and the unknown samples are fitted in turn."""
+    def predicted(self, length: int, order: int, overlap: int, refits: int, first: Array | None = None) -> Array:
+        """Janssen's method, piece by piece: from a `first` guess, fit the model and the unknown samples in turn."""
         pieces, parts = cut(len(self.x), length, overlap), []
         for at in pieces:
             given, places = self.x[at], np.flatnonzero(self.unknown[at])
-            values = given
+            values = given if first is None else first[at]
             for _ in range(refits if len(places) else 0):
                 values = expected_at(values, places, order, error=self.error)[0]
                 if (short := self.sides[at] * (values - given) < 0).any():  # those rest on the rail
