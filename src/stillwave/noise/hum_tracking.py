@@ -5,21 +5,24 @@ envelope is fitted to short frames, and frames that hold sharp events count for 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.data.defects import flat_stretches
 from stillwave.dsp.pieces import cut, join
+from stillwave.dsp.smoothing import running_mean, triangular
 from stillwave.dsp.stft import hann
 
 _HOP_CYCLES = 2.5
 _WIDTHS = np.array([2.0, 4, 8, 16, 32, 64, 160])  # of the envelope's smoothing, in frames
 _STEADY = 5  # the first of those widths that a heartbeat's own harmonics average out of
 _JUDGED_FRAMES = 61  # the stretch over which the best width is chosen
+_PHASE_FRAMES = 15  # over which the phase is smoothed
+_NO_IMAGE = 0.003  # of a line: an image below this is left out of the fit
 _PIECE_FRAMES, _OVERLAP_FRAMES = 2400, 100
 
 
@@ -40,31 +43,40 @@ def _track_piece(x: Array, cycles: float, multiples: Sequence[int], faint: Seque
     frames, lead = _Demodulator(x, hop), multiples[0]
     if not frames.usable.any():
         return np.zeros(len(x))
-    x, phase = x - x.mean(), 2 * np.pi * cycles * np.arange(len(x))
+    x, turns = (x - x.mean()).astype(np.float32), cycles * np.arange(len(x))
 
-    def without(lines: Sequence[int]) -> Array:
+    def hum(lines: Sequence[int]) -> Array:
         rest = x.copy()
         for multiple in lines:
-            carrier = _phasor(multiple * phase)
+            carrier = _phasor(multiple * turns)
             envelope = frames.envelope(rest, carrier, _STEADY if multiple in faint else 0, locked=True)
-            rest -= (frames.between(envelope.astype(np.complex64)) * carrier).real
-        return rest
+            rest -= (frames.between(envelope) * carrier).real
+        return x - rest
 
     frames.weigh(x)
     for reweigh in (True, False):
-        turn = np.unwrap(np.angle(frames.envelope(x, _phasor(lead * phase))))
-        smooth = scipy.ndimage.gaussian_filter1d(np.pad(turn, 24, "reflect", reflect_type="odd"), 6)[24:-24]
-        phase += frames.between(smooth) / lead
+        envelope = frames.envelope(x, _phasor(lead * turns))
+        steps = np.angle(envelope[1:] * envelope[:-1].conj()).astype(float)
+        phase = np.cumsum(np.append(0, triangular(steps, _PHASE_FRAMES)))
+        turns += frames.between(phase / (2 * np.pi * lead))
         if reweigh:
-            frames.weigh(without(multiples[:4]))
-    return (x - without([*multiples, *faint])) * frames.live
+            frames.weigh(x - hum(multiples[:4]))
+    return (hum([*multiples, *faint]) * frames.live).astype(float)
 
 
-def _phasor(phase: Array) -> Array:
-    angle = (phase - 2 * np.pi * np.rint(phase / (2 * np.pi))).astype(np.float32)
+def _phasor(turns: Array) -> Array:
+    angle = (turns - np.rint(turns)).astype(np.float32) * np.float32(2 * np.pi)
     phasor = np.empty(len(angle), np.complex64)
     phasor.real, phasor.imag = np.cos(angle), np.sin(angle)
     return phasor
+
+
+@lru_cache(4)
+def _bells(size: int) -> Array:
+    """Spectra of a bell of each width; and without a frame and those that overlap it, to judge it fairly."""
+    lags = np.abs(fft.fftfreq(size, 1 / size))
+    bells = np.exp(-0.5 * (lags / _WIDTHS[:, None]) ** 2)
+    return fft.fft([bells, bells * (lags > 1)]).real
 
 
 class _Demodulator:
@@ -72,52 +84,51 @@ class _Demodulator:
 
     def __init__(self, x: Array, hop: int) -> None:
         self.hop, self.samples, self.count = hop, len(x), len(x) // hop - 1
-        self.window = hann(2 * hop) / hop
+        self.window = (hann(2 * hop) / hop).reshape(2, hop).astype(np.float32)
         # A flat stretch or a bridged gap has no hum, and says nothing about the hum beside it.
         self.live = ~flat_stretches(x, hop // 2 + 2, sloping=True)
         self.usable = self.means(~self.live) == 0
-        self._size = fft.next_fast_len(self.count + 4 * int(_WIDTHS[-1]))
-        lags = np.abs(fft.fftfreq(self._size, 1 / self._size))
-        bells = np.exp(-0.5 * (lags / _WIDTHS[:, None]) ** 2)
-        # The second set leaves out a frame and those that overlap it, to judge each width fairly.
-        self._kernels = fft.fft([bells, bells * (lags > 1)]).real
+        self._size = fft.next_fast_len(self.count + min(4 * int(_WIDTHS[-1]), self.count))
 
     def means(self, x: Array) -> Array:
         blocks = x[: (self.count + 1) * self.hop].reshape(-1, self.hop)
-        return blocks[:-1] @ self.window[: self.hop] + blocks[1:] @ self.window[self.hop :]
+        return blocks[:-1] @ self.window[0] + blocks[1:] @ self.window[1]
 
     def weigh(self, residue: Array) -> None:
         energy = self.means(np.gradient(residue) ** 2)
-        usual = np.median(energy[self.usable]) + 1e-300
+        usual = np.median(energy[self.usable]) + 1e-30
         self.weights = self.usable * usual / (energy + usual)
-        self._mass = self._smoothed(self.weights).real + 1e-9
+        self._shares = 1 / (self._smoothed(self.weights, 0).real + 1e-9)
 
     def envelope(self, x: Array, carrier: Array, first_width: int = 0, locked: bool = False) -> Array:
         """The complex a in each frame for which Re(a · carrier) fits `x`, smoothed as much as predicts best nearby.
 
         On a carrier that is `locked` to the hum, the envelope may be zero, and never far exceeds its slow average.
         """
-        back = carrier.conj()
+        back, shares = carrier.conj(), self._shares[:, first_width:]
         seen, image = 2 * self.means(x * back), self.means(back * back)
-        mean, mirror = (self._smoothed(self.weights * values) / self._mass for values in (seen, image))
-        # Least squares for seen = a + image · conj(a). The image matters near half the sampling rate.
-        overlap = np.abs(mirror) ** 2
-        fitted, blind = (mean - 0.999 * mirror * mean.conj()) / (1 - 0.999 * np.minimum(overlap, 1))
-        misses = np.abs(seen - blind - image * blind.conj()) ** 2
+        fitted, blind = mean = (self._smoothed(self.weights * seen, first_width) * shares).astype(np.complex64)
+        if np.abs(image).max() > _NO_IMAGE:  # near half the sampling rate: least squares for seen = a + image · conj(a)
+            mirror = (self._smoothed(self.weights * image, first_width) * shares).astype(np.complex64)
+            fitted, blind = (mean - 0.999 * mirror * mean.conj()) / (1 - 0.999 * np.minimum(np.abs(mirror) ** 2, 1))
+            blind = blind + image * blind.conj()
+        misses = np.abs(seen - blind) ** 2
         if locked:
             # What swells far above that is the signal passing through, as the pitch of a voice does.
-            fitted *= np.minimum(2.5 * np.abs(fitted[-2]) / (np.abs(fitted) + 1e-30), 1)
-            fitted = np.vstack([fitted[first_width:], np.zeros(self.count)])
-            misses = np.vstack([misses[first_width:], 0.95 * np.abs(seen) ** 2])
-        risk = np.maximum(scipy.ndimage.uniform_filter1d(misses * self.weights, _JUDGED_FRAMES), 0) + 1e-30
-        trust = (risk.min(axis=0) / risk) ** 20
-        return (trust * fitted).sum(axis=0) / trust.sum(axis=0)
+            fitted *= np.minimum(2.5 * np.abs(fitted[-2]) / (np.abs(fitted) + 1e-20), 1)
+            misses = np.concatenate([misses, 0.95 * np.abs(seen[None]) ** 2])
+        risk = np.log(running_mean(misses * self.weights, _JUDGED_FRAMES) + 1e-30)
+        trust = np.exp(np.maximum(20 * (risk.min(axis=0) - risk), -30))
+        return (trust[: len(fitted)] * fitted).sum(axis=0) / trust.sum(axis=0)
 
     def between(self, values: Array) -> Array:
         """From the frames' centres to every sample, by straight lines."""
-        knots = np.pad(values, (1, 2), "reflect", reflect_type="odd")
-        steps = ((np.arange(self.hop) + 0.5) / self.hop).astype(knots.real.dtype)
-        return (knots[:-1, None] + np.diff(knots)[:, None] * steps).ravel()[: self.samples]
+        slopes = np.diff(values)
+        knots = np.concatenate([values[:1] - slopes[0], values, values[-1:] + slopes[-1]])
+        lines = np.column_stack([knots, np.concatenate([slopes[:1], slopes, slopes[-1:], slopes[-1:]])])
+        steps = np.array([np.ones(self.hop), (np.arange(self.hop) + 0.5) / self.hop], values.dtype)
+        return (lines @ steps).ravel()[: self.samples]
 
-    def _smoothed(self, values: Array) -> Array:
-        return fft.ifft(fft.fft(values, self._size) * self._kernels)[..., : self.count]
+    def _smoothed(self, values: Array, first_width: int) -> Array:
+        spectra = fft.fft(values.astype(complex), self._size) * _bells(self._size)[:, first_width:]
+        return fft.ifft(spectra, overwrite_x=True)[..., : self.count]
