@@ -44,16 +44,18 @@ def test_it_beats_a_band_pass_filter_and_keeps_the_beats_true(fs, seconds, rate)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_pause_stays_empty_and_a_lone_ectopic_beat_stays(seed):
+def test_a_pause_is_doubted_and_left_as_it_is_and_a_lone_ectopic_beat_stays(seed):
     beats = sw.signals.heartbeats(60, ectopic=0, seed=seed)
     raw, pause, odd = beats.samples.copy(), beats.peaks[20] + 180, beats.peaks[40] + 150
     raw[pause : pause + 1800] = 0
     raw -= 1.2 * np.exp(-0.5 * ((np.arange(len(raw)) - odd) / 12) ** 2)
     clean = filtered(raw, 360, 0.5)
-    result = sw.denoise(clean + 0.5 * ward_noise(clean, 360, seed), 360, kind="ecg")
+    ward = 0.5 * ward_noise(clean, 360, seed)
+    result = sw.denoise(clean + ward, 360, kind="ecg")
     y = result.signal - result.signal.mean()
-    assert abs(y - clean)[pause + 50 : pause + 1700].max() < 0.15
-    assert not [event for event in result.events if pause < event.onset * 360 < pause + 1700]
+    assert abs(filtered(y - clean - ward, 360, 2))[pause + 200 : pause + 1600].max() < 0.02
+    (only,) = (event for event in result.events if pause - 100 < event.onset * 360 < pause + 1700)
+    assert only.text == "doubtful" and only.duration > 4.5
     assert y[odd] == pytest.approx(clean[odd], rel=0.2)
 
 
@@ -72,13 +74,13 @@ def test_a_clean_ecg_stays_and_so_does_wander_on_request():
     assert np.std(sw.denoise(wandering, 360, kind="ecg", drift=False).removed) < 0.05 * clean.std()
 
 
-def test_a_noisy_lead_gains_from_its_fellow_and_not_from_a_stranger():
+def test_a_noisy_lead_gains_from_another_of_its_heart_and_not_from_a_stranger():
     clean = filtered(sw.signals.ecg(40, ectopic=0.1), 360, 0.5)
     x = clean + 2.5 * ward_noise(clean, 360)
-    fellow = np.gradient(clean) * 3 - clean + 0.3 * ward_noise(clean, 360, 1)
+    second = np.gradient(clean) * 3 - clean + 0.3 * ward_noise(clean, 360, 1)
     others = np.array([sw.signals.ecg(40, rate=95, seed=5), np.sin(np.arange(len(x)) / 200)])
     alone = cleaned(x, 360)
-    assert snr(clean, cleaned(np.array([x, fellow]), 360)[0]) > snr(clean, alone) + 0.1
+    assert snr(clean, cleaned(np.array([x, second]), 360)[0]) > snr(clean, alone) + 0.1
     np.testing.assert_allclose(cleaned(np.vstack([x, others]), 360)[0], alone, atol=1e-3)
 
 

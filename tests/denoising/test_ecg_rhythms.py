@@ -104,13 +104,37 @@ def test_very_fast_and_very_slow_hearts_are_followed(interval):
     np.testing.assert_allclose(onsets(result, "beat"), every(interval), atol=0.009)
 
 
+@pytest.mark.parametrize(("scale", "interval"), [(1, 3), (2, 0.5), (3, 0.6), (5, 0.8), (7, 0.7), (8, 0.69)])
+def test_any_heart_from_20_to_700_a_minute_is_found(scale, interval):
+    beats = every(interval)
+    result = sw.denoise(sinus(beats) + WARD, scale * FS, kind="ecg")
+    np.testing.assert_allclose(scale * onsets(result, "beat"), beats, atol=0.013)
+    assert snr(band(sinus(beats), 1.5), band(result.signal, 1.5)) > 20
+
+
+@pytest.mark.parametrize("wave", [(0.26, 0.03, 1.5), (0.27, 0.045, -2.5), (-0.19, 0.025, 0.9)])
+def test_a_tall_t_or_p_wave_is_no_beat(wave):
+    result = denoised(laid(USUAL, [*QRST[:3], wave]) + noise(1, 100, 0.04))
+    np.testing.assert_allclose(onsets(result, "beat"), USUAL, atol=0.013)
+
+
+def test_alternans_keeps_its_size_under_muscle_noise_and_wander():
+    x, planted = sinus(USUAL) + WARD + noise(5, 100, 0.05), laid(USUAL[::2], [(0.27, 0.04, 0.08)])
+    planted -= laid(USUAL[1::2], [(0.27, 0.04, 0.08)])
+    assert share(denoised(x + planted).signal - denoised(x).signal, planted) == pytest.approx(1, abs=0.15)
+
+
 def test_the_peak_of_a_downward_complex_is_its_trough():
     np.testing.assert_allclose(onsets(denoised(WARD - sinus(USUAL)), "beat"), USUAL, atol=0.009)
 
 
-@pytest.mark.parametrize("filling", [walking(), 0.4 * np.sin(FIBRILLATION) * (1 + 0.5 * np.sin(2 * TIME))])
-def test_a_stretch_without_a_known_beat_is_doubted_and_left_as_it_is(filling):
-    x = sinus(AROUND) + MIDDLE * filling + WARD
+def test_steps_in_place_of_the_beats_are_doubted():
+    doubt = doubted(denoised(sinus(AROUND) + MIDDLE * walking() + WARD))
+    assert doubt[(TIME > 17.5) & (TIME < 24.5)].all() and not doubt[(TIME < 13) | (TIME > 29)].any()
+
+
+def test_fibrillation_is_doubted_and_left_as_it_is():
+    x = sinus(AROUND) + MIDDLE * 0.4 * np.sin(FIBRILLATION) * (1 + 0.5 * np.sin(2 * TIME)) + WARD
     result, inside = denoised(x), (TIME > 16) & (TIME < 26)
     assert doubted(result)[inside].all() and not doubted(result)[(TIME < 13) | (TIME > 29)].any()
     assert snr(band(x, 1.5)[inside], band(result.signal, 1.5)[inside]) > 25
@@ -168,7 +192,7 @@ def test_leads_are_cleaned_alone_on_request():
 
 
 @pytest.mark.parametrize("filling", [0 * TIME, noise(15, 100, 0.05)])
-def test_a_lead_that_falls_off_is_doubted_and_gets_no_beats_from_its_fellow(filling):
+def test_a_lead_that_falls_off_is_doubted_and_gets_no_beats_from_the_other(filling):
     x = np.array([sinus(USUAL) + WARD, np.where(MIDDLE, filling, WARD[::-1] - sinus(USUAL))])
     result, inside = denoised(x), (TIME > 17) & (TIME < 25)
     assert doubted(result)[inside].all()

@@ -8,8 +8,8 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.dsp.median import running_median
-from stillwave.kinds.ecg.bands import Bands
-from stillwave.kinds.ecg.beats import Beats
+from stillwave.kinds.ecg.bands import Bands, mixed, power
+from stillwave.kinds.ecg.families import Beats
 
 HERTZ = (2.5, 13)
 _MUSCLE_HERTZ = 15  # muscle noise is about flat from here to 40 Hz, and falls in proportion below
@@ -20,13 +20,15 @@ _COMMON = 10  # beats of one shape
 _ON_TIME = 1.2  # times the usual interval
 
 
-def settled(beats: Beats, bands: Bands, frames: int) -> Array:
+def settled(beats: Beats, bands: Bands) -> Array:
     """For each frame: 1 between common beats at an ordinary interval, where no missed beat has room; 0 elsewhere."""
     gaps, sizes = np.diff(beats.places), np.bincount(beats.families)
     common = sizes[beats.families] >= min(_COMMON, sizes.max())
     ordinary = (gaps < _ON_TIME * running_median(gaps, 15)) & common[:-1] & common[1:]
-    each_frame = np.pad(ordinary, 1)[np.searchsorted(beats.places, np.arange(frames) * bands.hop)]
-    return bands.smooth(each_frame.astype(np.float32), 0.15)
+    each_frame = np.concatenate([[0], ordinary, [0]])[
+        np.searchsorted(beats.places, np.arange(bands.frames) * bands.hop)
+    ]
+    return bands.smooth(each_frame, 0.15)
 
 
 def heart_and_noise(powers: Array, around: Array, calm: Array, size: Array, bands: Bands) -> tuple[Array, Array]:
@@ -35,11 +37,10 @@ def heart_and_noise(powers: Array, around: Array, calm: Array, size: Array, band
     `powers` is the residue's power in all bands, `around` its local mean between beats, `calm` is from `settled`,
     and `size` is each lead's ECG power.
     """
-    own = bands.within(*HERTZ)
-    here = np.array([bands.smooth(powers[band], 1 / bands.widths[band]) for band in own])
-    widths, centres = (each[own, None, None].astype(np.float32) for each in (bands.widths, bands.centres))
-    above = bands.within(HERTZ[1], 120)
-    density = around[above] / bands.widths[above, None, None].astype(np.float32)
+    own, above = bands.within(*HERTZ), bands.within(HERTZ[1], 120)
+    here = bands.smooth_each(powers[own], 1 / bands.widths[own])
+    widths, centres = bands.widths[own, None, None], bands.centres[own, None, None]
+    density = around[above] / bands.widths[above, None, None]
     broadband = widths * np.maximum(density.min(axis=0), density[:2].min(axis=0) * centres / _MUSCLE_HERTZ)
     motion = widths * _slow_excess(powers, bands) * (_MOTION_HERTZ / centres) ** 1.5
     noise = broadband + calm * np.minimum(motion, np.maximum(here - _COARSE * size, 0))
@@ -49,15 +50,16 @@ def heart_and_noise(powers: Array, around: Array, calm: Array, size: Array, band
     return _FINE * size + np.maximum(seen - noise, 0), noise
 
 
-def skirts(waves: Array, band: int, calm: Array, bands: Bands) -> Array:
-    """The power that `waves`, the atrial bands, may have in another band. A pulse is flat below and falls above."""
-    own, width = bands.within(*HERTZ), float(bands.widths[band])
-    if band > own[-1]:
-        return float(bands.centres[own[-1]] / bands.centres[band]) ** 4 * bands.smooth(
-            bands.frames(waves[-1] ** 2), 0.1
-        )
-    density = bands.smooth(bands.frames(waves[:2] ** 2), 1 / width) / bands.widths[own[:2], None, None]
-    return (2 - calm) * width * density.min(axis=0)  # a missed ventricular beat is broader than a P wave
+def skirts(waves: Array, turn: Array, calm: Array, bands: Bands) -> Array:
+    """The power that `waves`, the lowest atrial bands, may have in the bands below, as a pulse is flat there.
+
+    `turn` mixes the leads of each of those. A missed ventricular beat is broader than a P wave, and so has more.
+    """
+    found, widths = [], bands.widths[bands.within(*HERTZ)][: len(waves), None, None]
+    for mixture, width in zip(turn, bands.widths[: len(turn)].tolist(), strict=True):
+        density = bands.smooth(power(mixed(mixture[None], waves)), 1 / width) / widths
+        found.append((2 - calm) * width * density.min(axis=0))
+    return np.array(found)
 
 
 def _slow_excess(powers: Array, bands: Bands) -> Array:

@@ -1,51 +1,56 @@
-"""A bank of zero-phase filters that add up to the input."""
+"""A bank of zero-phase filters that add up to the input. Each band is an analytic signal, with one value a frame."""
+
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 from stillwave.dsp.smoothing import triangular
 
-_CENTRES = np.array([0.25, 0.5, 0.8, 1.25, 2, 3.2, 5.5, 10, 18, 32, 56, 100, 200, 400, 800])
-_FRAME_SECONDS = 0.02
-_MARGIN_SECONDS = 3
+_FRAME_RATE = 50  # hertz, at least. No band is wider, so none folds onto itself.
+_CENTRES = np.array([0.25, 0.5, 0.8, 1.25, 2, 3.2, 5.5, 10, 18, *range(32, 270, 23)])  # no heart has more above
+_MARGIN_SECONDS = 2
 
 
 class Bands:
     """The bank for one piece of a record. Band 0 is the baseline.
 
     Signals are (leads, samples), with a margin around the piece's own samples, which lie `inside`.
-    A split puts the band in front.
+    A split is (bands, leads, frames).
     """
 
     def __init__(self, fs: float, samples: int) -> None:
-        self.fs = fs
-        self.centres = _CENTRES[: max(np.count_nonzero(0.42 * fs > _CENTRES), 2)]
-        edges = np.concatenate([[0], np.sqrt(self.centres[1:] * self.centres[:-1]), [fs / 2]])
-        self.widths = np.diff(edges)
-        self.hop = max(round(_FRAME_SECONDS * fs), 1)
-        self.step = max(int(fs / 150), 1)  # QRS complexes are compared at every step-th sample
+        self.fs, self.hop = fs, max(int(fs / _FRAME_RATE), 1)
+        self.centres = _CENTRES[: np.count_nonzero(fs > 2 * _CENTRES)].astype(np.float32)
+        self.widths = np.gradient(self.centres)
         margin = self.count(_MARGIN_SECONDS)
         self.inside = slice(margin, margin + samples)
         self.inside_frames = slice(margin // self.hop, -(-(margin + samples) // self.hop))
-        self._margins = margin, margin + -(samples + 2 * margin) % self.hop
+        self.frames = fft.next_fast_len((samples + 2 * margin) // self.hop + 1)
         self._fade = np.sin(np.linspace(0, np.pi / 2, margin, dtype=np.float32)) ** 2
-        self._gains: dict[int, Array] = {}
 
     def count(self, seconds: float) -> int:
         return round(seconds * self.fs)
 
-    def within(self, low: float, high: float) -> Array:
+    def within(self, low: float, high: float) -> slice:
         """The bands whose centres lie between two frequencies."""
-        return np.flatnonzero((self.centres > low) & (self.centres < high))
+        return slice(*np.searchsorted(self.centres, (low, high)).tolist())
 
     def span(self, seconds: float) -> int:
         """An odd number of frames that lasts about `seconds`."""
         return int(seconds * self.fs / self.hop) | 1
 
+    def nearest(self, places: Array) -> Array:
+        """The frames at these samples."""
+        return (places + self.hop // 2) // self.hop
+
     def padded(self, x: Array) -> Array:
         """The piece's own samples, mirrored into margins that fade out."""
-        padded = np.pad(x.astype(np.float32), ((0, 0), self._margins), "reflect")
+        margins = self.inside.start, self.frames * self.hop - self.inside.stop
+        padded = np.pad(x.astype(np.float32, copy=False), ((0, 0), margins), "reflect")
         padded[:, : len(self._fade)] *= self._fade
         padded[:, -len(self._fade) :] *= self._fade[::-1]
         return padded
@@ -54,56 +59,100 @@ class Bands:
         """The bands of what `fitted` leaves of `x`. No beats are fitted in the margins, so those are made afresh."""
         return self.split(self.padded((x - fitted)[:, self.inside]))
 
-    def split(self, x: Array, margin: float = 0.0) -> Array:
-        """The bands of `x`, which is taken to be zero for `margin` seconds beyond its ends and then to repeat."""
-        size = fft.next_fast_len(x.shape[-1] + self.count(margin), real=True)
-        spectrum = fft.rfft(x.astype(np.float32, copy=False), size)
-        parts = np.empty((len(self.centres), *x.shape), np.float32)
-        for part, gain in zip(parts, self._gains_for(size), strict=True):
-            part[:] = fft.irfft(spectrum * gain, size)[..., : x.shape[-1]]
-        return parts
+    def split(self, x: Array, frames: int = 0) -> Array:
+        """The bands of `x`, which repeats: at once, or after zeros that make it so many `frames` long."""
+        frames = frames or self.frames
+        bins, gains = _plan(self.fs, self.hop, frames)
+        spectra = fft.rfft(x, frames * self.hop).take(bins, axis=-1, mode="clip")
+        spectra *= gains
+        return np.moveaxis(fft.ifft(spectra, overwrite_x=True), -2, 0)
 
-    def frames(self, x: Array) -> Array:
-        """Means over frames of `hop` samples. The length of `x` is a multiple of that."""
-        return x.reshape(*x.shape[:-1], -1, self.hop) @ np.full(self.hop, 1 / self.hop, np.float32)
+    def join(self, parts: Array) -> Array:
+        """The sum of all bands. A band that was made real, or was scaled in time, has negative frequencies too."""
+        frames = parts.shape[-1]
+        bins, spectra = _plan(self.fs, self.hop, frames)[0], fft.fft(parts)
+        total = np.zeros((*parts.shape[1:-1], bins.max() + frames), np.complex64)
+        for first, spectrum in zip(bins.min(axis=1).tolist(), spectra, strict=True):
+            start, turn = first + frames // 2, first % frames
+            total[..., start : start + frames - turn] += spectrum[..., turn:]
+            total[..., start + frames - turn : start + frames] += spectrum[..., :turn]
+        positive = total[..., frames // 2 :]
+        positive[..., : frames // 2 + 1] += total[..., frames // 2 :: -1].conj()
+        return fft.irfft(positive * np.float32(self.hop / 2), frames * self.hop)
 
     def samples(self, frames: Array) -> Array:
         return np.repeat(frames, self.hop, axis=-1)
 
     def smooth(self, frames: Array, seconds: float) -> Array:
         """A triangular average that is `seconds` wide at half its height."""
-        return triangular(frames, self.span(seconds))
+        return triangular(frames, size) if (size := self.span(seconds)) > 1 else frames
 
-    def _gains_for(self, size: int) -> Array:
-        if size not in self._gains:
-            place = np.log(np.maximum(fft.rfftfreq(size, 1 / self.fs), 1e-9))
-            index = np.interp(place, np.log(self.centres), np.arange(len(self.centres))).astype(np.float32)
-            distance = np.minimum(np.abs(index - np.arange(len(self.centres), dtype=np.float32)[:, None]), 1)
-            self._gains[size] = (1 + np.cos(np.float32(np.pi) * distance)) / 2
-        return self._gains[size]
+    def smooth_each(self, frames: Array, seconds: Array) -> Array:
+        """`smooth`, with a width for each of the bands in `frames`."""
+        return np.concatenate([self.smooth(frames[some], width) for some, width in alike(seconds)])
+
+
+def alike(values: Array) -> list[tuple[slice, float]]:
+    """The runs of equal `values`, each with its value."""
+    edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
+    return [(slice(start, stop), float(values[start])) for start, stop in pairwise(edges)]
+
+
+@lru_cache(16)
+def _plan(fs: float, hop: int, frames: int) -> tuple[Array, Array]:
+    """For each band, the bin of the whole spectrum that lands in each bin of its own, and its gain there."""
+    count, per_hertz = np.count_nonzero(fs > 2 * _CENTRES), frames * hop / fs
+    first = (
+        np.rint(np.where(_CENTRES < _FRAME_RATE / 4, 0, _CENTRES) * per_hertz).astype(int)[:count, None] - frames // 2
+    )
+    bins = first + (np.arange(frames) - first) % frames
+    index = np.interp(
+        np.log(np.maximum(bins, 0.01) / per_hertz), np.log(_CENTRES), np.arange(len(_CENTRES)), right=np.inf
+    )
+    index = np.minimum(index, count - 1) if count < len(_CENTRES) else index
+    gains = 1 + np.cos(np.pi * np.minimum(np.abs(index - np.arange(count)[:, None]), 1))
+    shares = (np.sign(bins) + 1) / 2 * (2 * bins <= frames * hop)
+    return bins, (gains * shares / hop).astype(np.float32)
+
+
+def power(parts: Array) -> Array:
+    """Of the real signals that these bands stand for."""
+    return np.square(np.abs(parts)) / 2
 
 
 def windows(x: Array, starts: Array, length: int) -> Array:
     """`length` samples from each start, along a new last axis."""
-    return np.lib.stride_tricks.sliding_window_view(x, length, axis=-1)[..., starts, :]
+    shape = (*x.shape[:-1], x.shape[-1] - length + 1, length)
+    return np.lib.stride_tricks.as_strided(x, shape, (*x.strides, x.strides[-1]))[..., starts, :]
 
 
+@kernel
 def add_windows(total: Array, starts: Array, parts: Array) -> None:
-    """The adjoint of `windows`, in place. One window in `parts` serves for all starts."""
-    for i, start in enumerate(starts.tolist()):
-        total[..., start : start + parts.shape[-1]] += parts[..., i % parts.shape[-2], :]
+    """The adjoint of `windows` for rows of samples, in place. One window in `parts` serves for all starts."""
+    for row in range(len(total)):
+        for i, start in enumerate(starts):
+            into, part = total[row, start:], parts[row, i % parts.shape[1]]
+            for at in range(min(len(part), len(into))):
+                into[at] += part[at]
+
+
+def covariance(parts: Array) -> Array:
+    """(bands, leads, leads), but for a factor."""
+    return (parts @ parts.conj().swapaxes(1, 2)).real.astype(float)
 
 
 def mixed(turn: Array, x: Array) -> Array:
-    """`turn @ x`, for a matrix from `spatial_axes`."""
-    return x if len(turn) == 1 else turn @ x
+    """The leads of each band of `x`, mixed by that band's matrix from `spatial_axes`."""
+    return x if turn.shape[1] == 1 else (turn @ x.reshape(*x.shape[:2], -1)).reshape(x.shape)
 
 
 def spatial_axes(noise: Array, beats: Array) -> tuple[Array, Array]:
-    """Mixtures of leads in which `beats` and noise of covariance `noise` are both uncorrelated, and the way back."""
-    if len(noise) == 1:
-        return np.ones((1, 1), np.float32), np.ones((1, 1), np.float32)
-    noise = noise + np.diag(1e-3 * np.diag(noise).astype(float) + 1e-6 * np.trace(noise) + 1e-12)
-    turn = linalg.eigh((beats @ beats.T).astype(float), noise)[1].T
-    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
+    """For each band, mixtures of leads in which both covariances are diagonal, and the way back."""
+    if (leads := noise.shape[1]) == 1:
+        return np.ones(noise.shape, np.float32), np.ones(noise.shape, np.float32)
+    own = np.einsum("bll->bl", noise)
+    loading = 1e-3 * own + 1e-6 * own.sum(axis=1, keepdims=True) + 1e-12
+    whitener = np.linalg.inv(np.linalg.cholesky(noise + loading[:, None] * np.eye(leads)))
+    turn = np.linalg.eigh(whitener @ beats @ whitener.swapaxes(1, 2))[1].swapaxes(1, 2) @ whitener
+    turn /= np.linalg.norm(turn, axis=2, keepdims=True)
     return turn.astype(np.float32), np.linalg.inv(turn).astype(np.float32)

@@ -1,11 +1,25 @@
-"""What other kinds may use of this one."""
+"""What other kinds may use of this one: the beats of a heart, and what they add to each lead."""
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.kinds.ecg.piece import hearts_in
+from stillwave.kinds.ecg.bands import Bands
+from stillwave.kinds.ecg.beats import Lead, beat_times
+from stillwave.kinds.ecg.families import sorted_beats
+from stillwave.kinds.ecg.shapes import fit_beats
+
+_BEATS_PER_TREND = 25
 
 
-def beats_in(row: Array, fs: float) -> Array:
-    """The samples at which a heart beats in a finite `row`. There are none unless a heart is recognised."""
-    return hearts_in((row[None] - row.mean()) / (np.std(row) or 1), fs)[0].beats
+def beats_in(leads: Array, fs: float) -> Array:
+    """The samples at which a heart beats, in one finite row or several. There are none unless a heart is recognised."""
+    times = beat_times([Lead.of(row, fs) for row in np.atleast_2d(leads)])[0] if leads.size else np.zeros(0)
+    return np.minimum(np.rint(times * fs).astype(int), leads.shape[-1] - 1)
+
+
+def fitted_beats(leads: Array, places: Array, fs: float) -> Array:
+    """What two or more beats near `places` add to each of the `leads`, which are of about unit size."""
+    bands = Bands(fs, leads.shape[1])
+    x = bands.padded(leads)
+    beats = sorted_beats(bands.split(x), bands.inside.start + places, bands)
+    return fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside]

@@ -16,15 +16,18 @@ from stillwave.denoising.auto.method import Auto
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import long_runs, runs
+from stillwave.kinds.ecg import alternans
 from stillwave.kinds.ecg.pacing import Spikes, lift_spikes
 from stillwave.kinds.ecg.piece import Heart, hearts_in
 from stillwave.noise.drift import drift_wave
 
 _WANDER_HERTZ = 0.5
 _LEAST_RATE = 80
+_SCALES = (2.5, 6)  # times a human's pace: about a rabbit's, and a mouse's or a rat's
+_TRIED_SECONDS = 60
 _SHORTEST_DOUBT, _SHORTEST_CALM = 0.3, 1  # seconds: of a doubtful stretch, and between two
 _PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
-_PIECE_VALUES = 600_000  # over all leads; each is held once for every band
+_PIECE_VALUES = 600_000  # over all leads
 
 
 @dataclass(frozen=True)
@@ -55,40 +58,48 @@ class ECG(DenoiseMethod):
             )
         if len(traces) > 1 and not traces[0].together:
             return [self.estimate(trace) for trace in traces]
-        rows, spikes = zip(*(lift_spikes(trace.samples, fs, trace.spikes) for trace in traces), strict=True)
-        calmed = _without_named_noise(traces, rows)
-        most = np.clip(_PIECE_VALUES / len(traces) / fs, *_PIECE_SECONDS)
-        pieces, found = cut(n, round(most * fs), round(_OVERLAP_SECONDS * fs)), []
+        estimates = _at_scale(traces, fs, fs)
+        if any(_readable(estimate) > 0.5 for estimate in estimates):
+            return estimates
+        # A smaller heart is a human's played fast, so it is one at a lower rate.
+        for rate in sorted({max(fs / scale, _LEAST_RATE) for scale in _SCALES} - {fs}, reverse=True):
+            middle = slice(start := max(n - round(_TRIED_SECONDS * rate), 0) // 2, n - start)
+            tried = _at_scale([Trace(trace.samples[middle]) for trace in traces], rate, rate)
+            if max(map(_readable, tried)) > 0.5:
+                return _at_scale(traces, fs, rate)
+        return estimates
 
-        def clean(piece: slice) -> list[Heart]:
-            raw = np.array([row[piece] for row in rows])
-            return _vouched_hearts(np.array([row[piece] for row in calmed]), raw, fs) if calmed else hearts_in(raw, fs)
 
-        for start in range(0, len(pieces), batch := 4 * thread_count()):
-            found += in_threads(clean, pieces[start : start + batch])
-            progress.report("Cleaning the ECG", len(found) / len(pieces))
-        hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
-        return [_finished(*each, fs) for each in zip(traces, calmed or rows, spikes, hearts, strict=True)]
+def _at_scale(traces: Sequence[Trace], fs: float, rate: float) -> list[Estimate]:
+    """The hearts that look like a human's if the samples are played at `rate`, in place of `fs`."""
+    rows, spikes = zip(*(lift_spikes(trace.samples, rate, trace.spikes) for trace in traces), strict=True)
+    calmed = _without_named_noise(traces, rows)
+    most = np.clip(_PIECE_VALUES / len(traces) / rate, *_PIECE_SECONDS)
+    pieces, found = cut(len(rows[0]), round(most * rate), round(_OVERLAP_SECONDS * rate)), []
+
+    def clean(piece: slice) -> list[Heart]:
+        return hearts_in(np.array([row[piece] for row in rows]), np.array([row[piece] for row in calmed]), rate)
+
+    for start in range(0, len(pieces), batch := 4 * thread_count()):
+        found += in_threads(clean, pieces[start : start + batch])
+        progress.report("Cleaning the ECG", len(found) / len(pieces))
+    hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
+    return [_finished(*each, fs, rate) for each in zip(traces, calmed, spikes, hearts, strict=True)]
+
+
+def _readable(estimate: Estimate) -> float:
+    """The share of the record that is not in doubt."""
+    doubted = np.diff(estimate.events.get("doubtful", [0, 0])).sum()
+    return float(1 - doubted / len(estimate.samples)) if estimate.ok else 0
 
 
 def _without_named_noise(traces: Sequence[Trace], rows: Sequence[Array]) -> list[Array]:
-    """Noise that the user has described goes first, from the atrial band too. Empty where they have not."""
+    """Noise that the user has described goes first, from the atrial band too."""
     named = traces[0].named_noise
     if named not in ("white", "coloured") and (named or traces[0].noise is None):
-        return []
+        return list(rows)
     given = [replace(trace, samples=row) for trace, row in zip(traces, rows, strict=True)]
     return [estimate.samples for estimate in Auto().run(given)]
-
-
-def _vouched_hearts(calmed: Array, raw: Array, fs: float) -> list[Heart]:
-    """What is left of denoised noise may repeat like beats. So they must keep time, or show in the `raw` rows too."""
-    hearts = hearts_in(calmed, fs)
-    if all(heart.plain for heart in hearts):
-        return hearts
-    return [
-        heart if heart.plain or (len(heart.beats) and len(other.beats)) else other
-        for heart, other in zip(hearts, hearts_in(raw, fs), strict=True)
-    ]
 
 
 def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
@@ -102,7 +113,7 @@ def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
     return Heart(samples, np.concatenate(beats), np.concatenate(doubtful), max(heart.leads for heart in hearts))
 
 
-def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float) -> Estimate:
+def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float, rate: float) -> Estimate:
     """`row` is the trace without its `spikes`, and `heart` what was made of it."""
     if not len(heart.beats):
         note = Note(
@@ -113,14 +124,12 @@ def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float)
             ".",
         )
         return Estimate(trace.samples, {"beats": 0}, (note,), False, {"doubtful": runs(heart.doubtful)})
-    cleaned, foreign = (
-        _without_wander(heart.samples.astype(float), row, fs, trace.drift),
-        spikes.foreign(heart.beats, fs),
-    )
+    cleaned = _without_wander(heart, row, rate, (trace.drift or 0) * (rate / fs))
+    foreign = spikes.foreign(heart.beats, rate)
     cleaned[spikes.places[~foreign]] += spikes.heights[~foreign]
     doubtful = heart.doubtful if trace.missing is None else heart.doubtful & ~trace.missing
-    doubtful = long_runs(doubtful, round(_SHORTEST_DOUBT * fs))
-    events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * fs)}
+    doubtful = long_runs(doubtful, round(_SHORTEST_DOUBT * rate))
+    events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * rate)}
     settings = {"beats": len(heart.beats), "leads": heart.leads, "drift": trace.drift}
     notes = [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
     notes.append(f"Found {len(heart.beats):,} beats, and kept the waves between them. This is no tool for diagnosis.")
@@ -135,11 +144,15 @@ def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float)
     return Estimate(cleaned, settings, tuple(notes), events={text: at for text, at in events.items() if len(at)})
 
 
-def _without_wander(cleaned: Array, row: Array, fs: float, cutoff: float | None) -> Array:
+def _without_wander(heart: Heart, row: Array, fs: float, cutoff: float) -> Array:
     """The beats say nothing of the slowest band, so it is as in `row`, down to the cut-off that was asked for."""
-    if (cutoff or 0) < _WANDER_HERTZ:
+    cleaned = heart.samples - drift_wave(heart.samples.astype(float), fs, max(cutoff, _WANDER_HERTZ))
+    if cutoff <= _WANDER_HERTZ:
+        cleaned += alternans.fundamental(cleaned, heart.beats)
+    if cutoff < _WANDER_HERTZ:
         cleaned += drift_wave(row - cleaned, fs, _WANDER_HERTZ)
-    return cleaned - drift_wave(cleaned, fs, cutoff) if cutoff else cleaned
+        cleaned -= drift_wave(cleaned, fs, cutoff) if cutoff else 0
+    return cleaned
 
 
 def _stretches(spans: Array, calm: float) -> Array:

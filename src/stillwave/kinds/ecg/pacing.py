@@ -45,7 +45,7 @@ class Spikes:
 
 def lift_spikes(x: Array, fs: float, repair: bool) -> tuple[Array, Spikes]:
     """`x` without its spikes, and those. They are suspects only if `repair` is set."""
-    mended, suspects = repair_spikes(x) if repair else (x, np.zeros(0, int))
+    mended, suspects = repair_spikes(x, plain=True) if repair else (x, np.zeros(0, int))
     narrow, levels = _narrow(mended, fs)
     if len(narrow):
         mended = mended.copy()
@@ -65,10 +65,11 @@ def _narrow(x: Array, fs: float) -> tuple[Array, Array]:
     larger = np.maximum(changes[: -2 * half], changes[half:-half])
     turns = np.flatnonzero((rise[:-half] * rise[half:] < 0) & (larger > least))
     step = max(half // 2, 1)  # the cost must not grow with the square of the rate
-    nearby = [medians_at(changes[::step], (turns + half) // step, width) for width in (17, 65)]
-    needed = np.maximum(_STANDS_OUT * np.maximum(*nearby), least)
-    sudden = larger[turns] > needed
-    at = turns[sudden] + half
+    needed = np.full(len(turns), least)
+    for width in (17, 65):
+        needed = np.maximum(needed, _STANDS_OUT * medians_at(changes[::step], (turns + half) // step, width))
+        turns, needed = turns[larger[turns] > needed], needed[larger[turns] > needed]
+    at = turns + half
     levels = medians_at(x, at, 2 * half + 1)
-    narrow = np.abs(x[at] - levels) > needed[sudden]
+    narrow = np.abs(x[at] - levels) > needed
     return at[narrow], levels[narrow]

@@ -4,7 +4,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.kinds.ecg.bands import Bands, windows
-from stillwave.kinds.ecg.beats import Beats
+from stillwave.kinds.ecg.families import Beats
 
 _REACH, _LEEWAY = 0.08, 0.03  # seconds: from the centre to a family's peak, and from that to a beat's own
 _SMALLEST_R = 0.5  # of the downward wave; where the upward one is smaller, the trough is taken
@@ -24,4 +24,4 @@ def r_peaks(cleaned: Array, beats: Beats, bands: Bands) -> Array:
         sign = 1 if shape.max() > -_SMALLEST_R * shape.min() else -1
         first = reach + np.argmax(sign * shape) - leeway
         peaks[own] += first + np.argmax(sign * around[lead, own, first : first + 2 * leeway + 1], axis=1)
-    return np.unique(peaks)
+    return peaks

@@ -126,7 +126,7 @@ def _in_piece(x: Array, fs: float) -> tuple[_Heart, _Heart]:
     up, down = Fraction(RATE / fs).limit_denominator(max(16, int(fs / 50))).as_integer_ratio()
     fine = signal.resample_poly(leads, up, down, axis=1).astype(np.float32)
     hearts = hearts_in(fine, known[used][:, np.arange(fine.shape[1]) * down // up])
-    if not (hearts.mother and (hearts.foetus or hearts.mother.certain)):
+    if not hearts.mother:
         return nothing, nothing
 
     def heart(part: Array, beats: Array, others: Array | None = None) -> _Heart:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import signal
 
 from stillwave.core.arrays import Array
-from stillwave.kinds.ecg.bands import add_windows, windows
 from stillwave.kinds.foetal.beamformer import FINE
 from stillwave.kinds.foetal.mother import RATE, Mother, find_mother
 from stillwave.kinds.foetal.search import Foetus, find_foetus
@@ -30,7 +29,7 @@ class Hearts:
 
 def hearts_in(leads: Array, known: Array) -> Hearts:
     """`leads` are free of drift and hum, and measured where `known` is true."""
-    mother = find_mother(leads, known)
+    mother = find_mother(leads)
     foetus = _beside(mother, leads, known)
     # A foetus as large as its mother is taken for her, or for some of her beats, unless it is removed first.
     if mother and foetus and foetus.significance > _BEYOND_DOUBT:
@@ -40,7 +39,7 @@ def hearts_in(leads: Array, known: Array) -> Hearts:
         largest = foetus
     elif (largest := _search(leads, known, np.zeros(0, int))).significance < 1:
         return Hearts(mother, foetus)
-    second = find_mother(leads - _mean_beats(leads, largest.places), known, deaf_to=_direction(leads, largest.places))
+    second = find_mother(leads - _mean_beats(leads, largest.places), deaf_to=_direction(leads, largest.places))
     other = _beside(second, leads, known)
     if other and (not foetus or other.significance > 0.95 * foetus.significance):
         return Hearts(second, other)
@@ -72,14 +71,13 @@ def _search(leads: Array, known: Array, maternal: Array) -> Foetus:
 
 
 def _mean_beat(leads: Array, beats: Array) -> Array:
-    around = windows(np.pad(leads, ((0, 0), (_REACH, _REACH + FINE))), beats, 2 * _REACH)
+    around = np.pad(leads, ((0, 0), (_REACH, _REACH + FINE)))[:, beats[:, None] + np.arange(2 * _REACH)]
     return around.mean(axis=1) * signal.windows.tukey(2 * _REACH)
 
 
 def _mean_beats(leads: Array, beats: Array) -> Array:
-    total = np.zeros((len(leads), leads.shape[1] + 2 * _REACH + FINE), leads.dtype)
-    add_windows(total, beats, _mean_beat(leads, beats)[:, None])
-    return total[:, _REACH : _REACH + leads.shape[1]]
+    train = np.bincount(beats, minlength=leads.shape[1])[None]
+    return signal.oaconvolve(train, _mean_beat(leads, beats), axes=1)[:, _REACH : _REACH + leads.shape[1]]
 
 
 def _direction(leads: Array, beats: Array) -> Array:
