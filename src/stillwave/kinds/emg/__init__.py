@@ -4,8 +4,9 @@ from stillwave.denoising.kind import DenoiseKind
 
 DENOISE = DenoiseKind(
     name="emg",
-    summary="removes hum, and movement below 15 Hz; keeps the activity",
+    summary="removes hum, the heart, and movement below 15 Hz; keeps the activity",
     least_rate=200,
+    job="stillwave.kinds.emg.method:Emg",
     hum=True,
     drift=15,
     continuum=True,
