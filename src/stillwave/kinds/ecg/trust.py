@@ -1,4 +1,4 @@
-"""Where a lead cannot be read. The answers are masks, with a row for each lead and as a rule a column for each frame."""
+"""Where a lead cannot be read. The answers are masks, with a row for each lead and mostly a column for each frame."""
 
 import numpy as np
 
