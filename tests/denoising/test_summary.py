@@ -78,3 +78,8 @@ def test_channels_that_were_cleaned_in_parts_are_told_of_as_one_call_would():
     combined = combine([part.without_samples() for part in parts])
     assert "kept 3 spikes, which spikes=True repairs" in whole.summary
     assert (combined.summary, combined.notes, combined.events) == (whole.summary, whole.notes, whole.events)
+
+
+def test_noise_under_a_signal_that_fills_the_band_is_hardly_reduced():
+    result = sw.denoise(signals.noise(2000, "pink") + 0.018 * signals.noise(2000, seed=1), sigma=0.018)
+    assert result.summary.startswith("Noise 0.018, hardly reduced")

@@ -82,6 +82,11 @@ class Removal:
     baseline: Array | None = None
     """The part of `removed` that is a spectrum's baseline."""
 
+    @property
+    def noise(self) -> float:
+        """The deviation that was found, of both parts if the channel is complex. NaN where none was sought."""
+        return float(np.hypot(self.settings.get("noise", np.nan), self.settings.get("imaginary", {}).get("noise", 0)))
+
     def left_of(self, row: Array) -> Array:
         """The signal, where the channel was `row`."""
         return row - self.removed if self.filled is None else np.where(np.isnan(row), self.filled, row - self.removed)

@@ -32,7 +32,7 @@ def derivatives(
             *(np.split(each, signals.trials) for each in (signals.rows[i], records[i], noises[i].deviations)),
             strict=True,
         )
-        found = [_derivative(*trial, noises[i].density, stamps, order) for trial in trials]
+        found = [_derivative(x, record, sizes, noises[i].density, stamps, order) for x, record, sizes in trials]
         rows.append(np.concatenate(found) / step**order)
         per = per if per.isalpha() else f"({per})"
         units.append(f"{signals.units[i] or 1}/{per}{f'^{order}' * (order > 1)}")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.data.results import Removal
@@ -30,8 +29,7 @@ class NoiseModel:
         cls, record: Array, signal: Array, found: Removal, named: str | None, sample: Array | None, sigma: Array | None
     ) -> "NoiseModel":
         """What the cleaning of `record` has `found`. What its settings do not hold is measured again."""
-        settings, scale, ones = found.settings, Scale.of(record.real), np.ones(len(record))
-        size = np.hypot(settings.get("noise", np.nan), settings.get("imaginary", {}).get("noise", 0))
+        settings, size, scale, ones = found.settings, found.noise, Scale.of(record.real), np.ones(len(record))
         if sigma is not None and sigma.ndim:
             return cls(sigma, _WHITE)
         if not scale.spread or size == 0 or not (found.ok or settings):
@@ -48,7 +46,7 @@ class NoiseModel:
         levels = burst_levels(x, ~missing)[0] if settings.get("bursts") else noise.deviations()
         if not levels.any():
             return cls(size * ones, _WHITE)
-        density = np.interp(fft.rfftfreq(len(x)), noise.typical.frequencies, noise.typical.power)
+        density = np.interp(np.linspace(0, 0.5, len(x) // 2), noise.typical.frequencies, noise.typical.power)
         unit = scale.spread if np.isnan(size) else size / np.sqrt(np.mean(levels**2))
         return cls(levels * unit, density / density.mean() if density.any() else _WHITE)
 

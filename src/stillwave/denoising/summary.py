@@ -144,18 +144,15 @@ def summary_of(outcomes: Sequence[Outcome], kind: str | None, sharing: bool = Fa
 
 def _gain(changed: Sequence[Outcome]) -> list[str]:
     """The noise before and after, in the channel that has the middle one."""
-    measured = sorted((each for each in changed if each.found.settings.get("noise")), key=_noise)
+    measured = sorted((each for each in changed if each.found.noise > 0), key=lambda each: each.found.noise)
     if not measured:
         return []
     middle = measured[len(measured) // 2]
-    words = f"noise {_rounded(_noise(middle), 2)} {middle.unit}".rstrip()
+    words = f"noise {_rounded(middle.found.noise, 2)} {middle.unit}".rstrip()
     words += f" in the median channel ({middle.name})" * (len(changed) > 1)
-    return [words if np.isnan(middle.left) else f"{words}, now about {_rounded(middle.left * _noise(middle), 1)}"]
-
-
-def _noise(outcome: Outcome) -> float:
-    settings = outcome.found.settings
-    return float(np.hypot(settings["noise"], settings.get("imaginary", {}).get("noise", 0)))
+    if middle.left < 10 ** (-_NOTICED / 20):
+        return [f"{words}, now about {_rounded(middle.left * middle.found.noise, 1 + (middle.left > 0.5))}"]
+    return [words if np.isnan(middle.left) else f"{words}, hardly reduced"]
 
 
 def _rounded(value: float, digits: int) -> str:

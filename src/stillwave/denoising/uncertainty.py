@@ -59,9 +59,10 @@ class Fit:
             live = live[axis.values[live].argsort(kind="stable")] if axis else live
             if found.ok and len(live) and ("noise" in found.settings or self.plan.method.needs_its_signal):
                 parts = (np.real, np.imag) if np.iscomplexobj(best) else (np.real,)
-                each, rows = error[live] / np.sqrt(len(parts)), (noise[live], np.nan_to_num(miss[live]))
-                errors_of_parts = [standard_errors(part(best[live]), each, *map(part, rows)) for part in parts]
-                error[live] = np.hypot.reduce(errors_of_parts)
+                each, rows = error[live] / np.sqrt(len(parts)), np.array([best, noise, np.nan_to_num(miss)])[:, live]
+                error[live] = np.hypot.reduce(
+                    [standard_errors(x, each, *rest) for x, *rest in (part(rows) for part in parts)]
+                )
             if found.repair_error is not None:
                 error = np.where(found.repair_error > 0, np.hypot(np.nan_to_num(error), found.repair_error), error)
             errors.append(np.hypot(error, np.abs(signals[i] - best)))
@@ -89,7 +90,9 @@ class Fit:
             with progress.part(seed, _DRAWS):
                 misses = self.trial(seed)[1]
             shift = rng.standard_normal()  # the samples of a repaired stretch err together
-            draws.append([sum(parts) + shift * each for *parts, each in zip(self.best, misses, repairs, strict=True)])
+            draws.append(
+                [best + miss + shift * each for best, miss, each in zip(self.best, misses, repairs, strict=True)]
+            )
         return draws
 
     def trial(self, seed: int) -> tuple[list[Array], list[Array]]:

@@ -175,6 +175,7 @@ def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) 
     """For each channel a copy of its deviations, or one for all of its samples where they are equal."""
     if sigma is None:
         return []
+    given: Sequence[Array]
     if isinstance(sigma, Number | str):
         given = [np.broadcast_to(check_positive("sigma", sigma), len(row)) for row in signals.rows]
     elif np.ndim(sigma) == 1:
