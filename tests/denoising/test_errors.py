@@ -60,10 +60,10 @@ def test_what_was_left_as_it_came_has_the_error_of_its_noise():
 
 
 def test_unknown_noise_gives_no_error_of_zero():
-    bits = np.repeat(HISS[:300] > 0, 10).astype(float)
+    walk = np.cumsum(HISS)
     with pytest.raises(sw.InputError, match="sigma"):
-        _ = sw.denoise(bits).error
-    assert np.isnan(sw.denoise([bits, WAVE + HISS]).error).all(axis=1).tolist() == [True, False]
+        _ = sw.denoise(walk).error
+    assert np.isnan(sw.denoise([walk, WAVE + HISS]).error).all(axis=1).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
