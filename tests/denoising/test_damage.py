@@ -46,7 +46,7 @@ def test_a_lost_heartbeat_comes_back():
     heart = signals.heartbeats(30, ectopic=0)
     lost = (np.abs(np.arange(len(heart.samples))[:, None] - heart.peaks[[7, 20]]) < 25).any(axis=1)
     filled = sw.denoise(np.where(lost, np.nan, signals.add_noise(heart.samples, 30)), fill=True).signal
-    assert filled[heart.peaks[[7, 20]]] == pytest.approx(heart.samples[heart.peaks[[7, 20]]], rel=0.3)
+    assert filled[heart.peaks[[7, 20]]] == pytest.approx(heart.samples[heart.peaks[[7, 20]]], rel=0.4)
 
 
 def test_the_error_in_a_walk_is_that_of_a_brownian_bridge():

@@ -81,11 +81,7 @@ class _Record:
             return np.eye(count)[0], np.ones(1), 1.0
         guesses = worse.guesses(gaps, np.ones(count, bool))
         errors = (guesses - self.x)[:, scored]
-        # The weights of least error that sum to one are in proportion to these.
-        scaled = errors.T / (np.linalg.norm(errors, axis=1).min() + np.finfo(float).eps)
-        weights = scipy.optimize.nnls(np.vstack([scaled, np.ones(count)]), np.r_[np.zeros(len(scaled)), 1])[0]
-        weights *= weights > _NEGLIGIBLE * weights.sum()
-        weights /= weights.sum()
+        weights = _blend_for(errors, np.cumsum(np.diff(worse.unknown, prepend=False))[scored])
         guesses[weights == 0] = guesses[0]
         doubt, depths = _doubt(guesses, worse.unknown)[scored], _octaves_deep(worse.unknown)[scored]
         least = float(np.mean(doubt)) + np.finfo(float).eps
@@ -129,6 +125,17 @@ class _Record:
             beyond = (side * self.x > rail) & (~self.unknown | (self.sides == side))
             x[beyond], sides[beyond] = side * rail, side
         return _Record(x, self.unknown | (sides != 0), sides, self.error)
+
+
+def _blend_for(errors: Array, gaps: Array) -> Array:
+    """The weights of least error that sum to one. Where a few of the `gaps` decide them, the long models get more."""
+    scaled = errors.T / (np.linalg.norm(errors, axis=1).min() + np.finfo(float).eps)
+    weights = scipy.optimize.nnls(np.vstack([scaled, np.ones(len(errors))]), np.r_[np.zeros(len(scaled)), 1])[0]
+    by_gap = np.bincount(gaps, scaled[:, 0] ** 2) + np.finfo(float).eps
+    weights *= by_gap.sum() ** 2 / (by_gap @ by_gap) / weights.sum()  # Kish's effective number of gaps
+    weights[:2] += 1
+    weights *= weights > _NEGLIGIBLE * weights.sum()
+    return weights / weights.sum()
 
 
 def _with_more_gaps(unknown: Array) -> Array:
