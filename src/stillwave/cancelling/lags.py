@@ -21,7 +21,7 @@ class Lags:
         self._fixed = self._taps is not None and self._delay is not None
         self._all = Span(-samples // 2, samples // 2)
         self.near, self.periodic = own_span(fit.references, samples)
-        self._lost, self._correlation = False, Correlation(fit.references, samples)
+        self._correlation = Correlation(fit.references, samples)
         self.single: Span | None = None
         """The one lag that explains most, once it is known, unless the user has chosen the lags."""
 
@@ -30,7 +30,6 @@ class Lags:
             return self.allowed(Span(self._delay, self._delay + self.near.taps))
         if not self.periodic and (found := find_span(fit.x, fit.references, self._all, self._most)):
             return self.padded(found)
-        self._lost = self.periodic
         return self.nearest()
 
     def covering(self, left: Array, span: Span) -> Span | None:
@@ -63,8 +62,7 @@ class Lags:
         if self._fixed:
             return span
         reach = max(4 * span.taps, 4096)
-        lags = self._all if self._lost else Span(span.first - reach, span.stop + reach)
-        self._lost = False
+        lags = Span(span.first - reach, span.stop + reach)
         found = find_span(fit.residual(), fit.references, lags, self._most, span)
         if not found:
             return span

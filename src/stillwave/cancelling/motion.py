@@ -61,18 +61,6 @@ def find_motion(fit: Fit, most_functions: int, may_jump: bool) -> Motion:
     return Motion(functions)
 
 
-def steepest_change(fit: Fit) -> tuple[int, int] | None:
-    """The samples between which a path that was fitted as gliding looks to have jumped, if it does."""
-    flat = fit.coefficients.reshape(fit.functions, -1)
-    slopes = np.diff(fit.convolution.knots, axis=0)
-    speed = np.einsum("tb,bc,tc->t", slopes, (flat @ flat.conj().T).real, slopes)
-    reach = max(len(speed) // (2 * fit.functions), 1)
-    at = int(speed.argmax())
-    if fit.functions < 8 or not 3 * reach <= at < len(speed) - 3 * reach or speed[at] < 20 * np.median(speed):
-        return None
-    return (at - reach) * fit.convolution.hop, (at + 1 + reach) * fit.convolution.hop
-
-
 @dataclass(frozen=True)
 class _Evidence:
     pulls: Array

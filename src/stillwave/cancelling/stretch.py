@@ -8,7 +8,7 @@ from stillwave.cancelling.bulk import with_bulk
 from stillwave.cancelling.convolution import Span
 from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.lags import Lags
-from stillwave.cancelling.motion import find_motion, steepest_change
+from stillwave.cancelling.motion import find_motion
 from stillwave.cancelling.pieces import Piece, cost, joined
 from stillwave.cancelling.plain import has_empty_cells, plain_fit, seems_to_move
 from stillwave.cancelling.problem import Problem
@@ -78,7 +78,7 @@ class Stretch:
         for _ in range(_MOST_STAGES if self.moving else 0):
             motion = find_motion(fit, _most_functions(fit), may_jump)
             if motion.jump:
-                rival, may_jump = self._split(motion.jump, 1), False
+                rival, may_jump = self._split(motion.jump), False
                 steady = all(piece.functions == 1 for piece in rival) and len(rival) < 2 * motion.functions
                 if steady and cost(problem, rival) < cost(problem, [Piece.of(fit, self.start, fit.convincing)]):
                     return rival
@@ -90,8 +90,6 @@ class Stretch:
         if fit.span.taps > lags.near.taps if lags.periodic else fit.functions > 1:
             fit = _with_settled_lags(fit, lags)
         fit = self._tightened(fit)
-        if may_jump and (jump := steepest_change(fit)):
-            rival = self._split(jump, 3)
         whole = [Piece.of(fit, self.start, holds(fit))]
         return rival if rival and cost(problem, rival) < cost(problem, whole) else whole
 
@@ -107,10 +105,10 @@ class Stretch:
             return fit if fit.beats(near) else near
         return fit
 
-    def _split(self, jump: tuple[int, int], deeper: int) -> list[Piece]:
+    def _split(self, jump: tuple[int, int]) -> list[Piece]:
         """Each side is fitted without the samples that could belong to either."""
         sides = (self.start, self.start + jump[0]), (self.start + jump[1], self.stop)
-        earlier, later = (Stretch(self.problem, *side, self.moving, self.depth + deeper).pieces() for side in sides)
+        earlier, later = (Stretch(self.problem, *side, self.moving, self.depth + 1).pieces() for side in sides)
         return [*earlier[:-1], *joined(self.problem, earlier[-1], later[0]), *later[1:]]
 
 

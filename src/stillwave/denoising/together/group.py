@@ -24,7 +24,6 @@ Alone = Callable[[Sequence[Trace]], list[Estimate]]
 _PIECE = 2**16
 _ALIKE = 2  # over the root of the length: noise levels that differ by less are one level, measured roughly
 _VOUCHED = (0.8, 1.5)  # the variance of a remainder that is the noise which it was taken for
-_TOO_LOW = 0.95  # of the noise that the remainders vouch for: a strong component can mislead a blind measure
 _NOTHING = 1e-3  # of the noise: the remainder of a channel that is a sum of others
 _NOISE_SETTINGS = ("noise_colour", "noise_steady", "noise_from")
 
@@ -72,14 +71,13 @@ class Group:
         note = Note(f"Cleaned together, as they share {count}; ", Option("together", False), " cleans each alone.")
         common = {key: value for key, value in reports[0].settings.items() if key in _NOISE_SETTINGS}
 
-        def estimate(i: int) -> Estimate:
-            row = self.y[i, self.places[i]]
-            row[:] = self.traces[i].samples - row * self.levels[i] * ~self.dead[i]
-            noise = float(self.levels[i] * self.traces[i].scale.spread)
+        found = {}
+        for i in np.flatnonzero(wanted).tolist():
+            row, noise = self.y[i, self.places[i]], float(self.levels[i] * self.traces[i].scale.spread)
+            row[:] = self.traces[i].samples - row * self.levels[i]
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
-            return Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))
-
-        return {i: estimate(i) for i in np.flatnonzero(wanted).tolist()}
+            found[i] = Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))
+        return found
 
     def _components(self) -> Array:
         """They leave out what one row shows alone, which would leak through them into the others."""
@@ -134,10 +132,6 @@ class Group:
             ]
             with progress.part(done, len(batches)):
                 found = self.alone(given)
-            for k, (row, i) in enumerate(zip(components[batch], strongest[batch], strict=True)):
-                if vouched and found[k].settings["noise"] < _TOO_LOW and given[k].noise is None:
-                    given[k] = self._as_trace(row, i, self.nowhere, unit_noise=True)
-                    (found[k],) = self.alone([given[k]])
             cleaned[batch] = list(map(_signal, given, found))
             reports += [replace(each, samples=np.zeros(0)) for each in found]
         return cleaned, reports
