@@ -30,7 +30,7 @@ class Samples:
         return float(np.vdot(a, b).real)
 
     def weights(self, cells: Array, caution: float) -> Array:
-        return np.float32(np.count_nonzero(self._known) / (self.inner(cells, cells) + 1e-11 * len(cells)))
+        return np.array(np.count_nonzero(self._known) / (self.inner(cells, cells) + 1e-11 * len(cells)), np.float32)
 
     def whitened(self, values: Array, weights: Array) -> Array:
         """`values` with each cell scaled by the root of its weight."""

@@ -16,9 +16,9 @@ _FEWEST_PLACES = 16  # to measure the noise of a scale; wider scales take that o
 _RARER = 10  # times: pooled rows have so little error that one false alarm may be most of it
 
 
-def lost_in_rows(removed: Array) -> Array:
+def lost_in_rows(removed: Array, trains: bool = True) -> Array:
     """What the audit of a single channel finds in each row."""
-    return lost_signal(removed, windows=_RARER * len(removed))
+    return lost_signal(removed, windows=_RARER * len(removed), trains=trains)
 
 
 def standing_out(scores: Array, places: float = 1) -> Array:

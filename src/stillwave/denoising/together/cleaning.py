@@ -65,7 +65,8 @@ def _pooled(traces: dict[int, Trace], alone: Alone, checked: bool) -> dict[int, 
     for _ in range(_MOST_GROUPS):
         if len(free) < 2:
             break
-        x = excerpts([traces[i].samples for i in free], 2 * np.sum([dead[i] for i in free], axis=0) < len(free))
+        absent = np.sum([dead[i] for i in free], axis=0)  # a bridged gap would pass for a component of its own
+        x = excerpts([traces[i].samples for i in free], (absent <= np.median(absent)) & (2 * absent < len(free)))
         if not (best := _best_sharing(x)):
             break
         sharing, delays = best

@@ -38,10 +38,13 @@ def lone_signals(y: Array, innovation: Array) -> dict[int, Array]:
     coarse = [np.median(periodograms(row, hann(frame), min(2 * n // frame, 256)), axis=0) for row in unpredicted]
     levels = np.sqrt([np.interp(np.arange(n) / n / 2, fft.rfftfreq(frame), row / np.log(2)) for row in coarse]) + 1e-6
     levels = np.maximum(levels, np.median(levels, axis=1, keepdims=True)).astype(np.float32)
-    white = fft.idct(fft.dct(unpredicted) / levels)
-    found = lost_in_rows(white)
+    white = fft.idct(fft.dct(unpredicted) / levels).astype(np.float32)
+    found = lost_in_rows(white, trains=False)  # first, or part of an event might be taken for a train
+    found += lost_in_rows(white - found)
     correlation, lone = np.sign(innovation) * np.sqrt(np.abs(innovation * innovation.T)), {}
-    for row in np.flatnonzero(found.any(axis=1)).tolist():
+    rows = np.flatnonzero(found.any(axis=1)).tolist()
+    # What shows in nearly all rows is shared, or else so strong that each row's own cleaning undoes its leak.
+    for row in rows if len(rows) < len(y) - 1 else ():
         # A lone event explains what the other rows' innovations show of it. One that all rows share does not.
         scores = white @ found[row]
         unexplained = np.square(scores - correlation[row] * scores[row]).max()
