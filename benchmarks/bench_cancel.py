@@ -1,6 +1,7 @@
 """`cancel` with no settings, against filters that are told the length and delay and tuned on the truth."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import butter, correlate, sosfiltfilt, spectrogram
 
 import stillwave as sw
-from benchmarks.measure import peak_megabytes, table
+from benchmarks.measure import peak_megabytes, seconds, table
 from benchmarks.scenes import FS, Scenes, heard
 from stillwave.metrics import snr
 
@@ -38,9 +39,9 @@ def cases(scenes):
     yield "line echo, both talking", speech, heard(far, scenes.lines()[1]), far, 128, 0
     yield "steady white signal, noise", scenes.rng.standard_normal(len(din)), a, din, 256, 0
     ecg, motion = scenes.ecg_and_motion(120 * 360)
-    seconds = np.arange(len(ecg)) / 360
-    phase = 2 * np.pi * 50 * seconds + 8 * np.sin(seconds / 10)
-    yield "ECG, mains pickup", ecg, (1 + seconds / 120) * np.cos(phase + 2), np.sin(phase), 8, 0
+    times = np.arange(len(ecg)) / 360
+    phase = 2 * np.pi * 50 * times + 8 * np.sin(times / 10)
+    yield "ECG, mains pickup", ecg, (1 + times / 120) * np.cos(phase + 2), np.sin(phase), 8, 0
     yield "ECG, electrode motion", ecg, heard(motion, [0.3, 0.8, -0.4, 0.3]), motion, 8, 0
 
 
@@ -71,12 +72,26 @@ def quality(scenes):
 
 
 def cost():
-    for seconds, end, path in ((6, 1, "fixed"), (60, 1, "fixed"), (600, 1, "fixed"), (60, 2, "gliding")):
-        code, made = LONG_RECORD.format(seconds=seconds, end=end), {}
+    for length, end, path in ((6, 1, "fixed"), (60, 1, "fixed"), (600, 1, "fixed"), (60, 2, "gliding")):
+        code, made = LONG_RECORD.format(seconds=length, end=end), {}
         exec(code, made)
         start = time.perf_counter()
         sw.cancel(made["x"], made["reference"], FS)
-        yield seconds, path, time.perf_counter() - start, round(peak_megabytes(code + "sw.cancel(x, reference)"))
+        yield length, path, time.perf_counter() - start, round(peak_megabytes(code + "sw.cancel(x, reference)"))
+
+
+def against_least_squares():
+    """Under steady white noise, where the plain fit is the answer. The peer is told the length."""
+    rng = np.random.default_rng(0)
+
+    def peer(x, reference, taps):
+        return x - heard(reference, wiener(x, reference, taps))
+
+    for samples, taps in ((20_000, 32), (160_000, 1024), (960_000, 4096)):
+        reference, hiss = rng.standard_normal((2, samples))
+        x = hiss + heard(reference, rng.standard_normal(taps) * np.exp(-5 * np.arange(taps) / taps))
+        ours, theirs = seconds(partial(sw.cancel, x, reference), partial(peer, x, reference, taps))
+        yield samples, taps, float(theirs / ours)
 
 
 def running(data):
@@ -101,3 +116,4 @@ def run(data):
     if rows := list(running(data)):
         table(["Heart-rate error, beats a minute", "Input", "cancel", 'kind="ppg"', "Seconds"], rows)
     table(["Seconds of 16 kHz sound, 2048 taps", "Path", "Seconds", "Peak MB"], cost())
+    table(["Samples", "Taps", "Speed over that of least squares"], against_least_squares())

@@ -57,9 +57,9 @@ def errors(data):
 def costs():
     for shape in ((64, 100_000), (64, 1_000_000), (1000, 1000), (10_000, 1000)):
         exec(make := LARGE.format(shape), made := {})
-        (taken,) = seconds(partial(sw.denoise, made.pop("x"), axis=-1), repeats=1)
-        warm = f"{make}sw.denoise(x[:8, :1000])\n"
-        extra = peak_megabytes(f"{warm}sw.denoise(x, axis=-1)") - peak_megabytes(warm)
+        (taken,) = seconds(partial(sw.denoise, made.pop("x"), together=True, axis=-1), repeats=1)
+        warm = f"{make}sw.denoise(x[:8, :1000], together=True)\n"
+        extra = peak_megabytes(f"{warm}sw.denoise(x, together=True, axis=-1)") - peak_megabytes(warm)
         yield "{:,} x {:,}".format(*shape), float(taken), extra / (8e-6 * np.prod(shape))
 
 
