@@ -18,7 +18,6 @@ import stillwave as sw
 from benchmarks.measure import peak_megabytes, seconds, table
 from stillwave import report
 from stillwave.data.results import Cleaned
-from stillwave.io.files import store
 
 FS = 360
 COMMAND = [sys.executable, "-m", "stillwave"]
@@ -74,7 +73,7 @@ def large_tables(folder):
 def formats(folder, data):
     for suffix in (".csv", ".parquet", ".xlsx", ".wav", ".flac", ".edf", ".bdf", ".hea", ".mat", ".npz", ".h5"):
         recording, path = ecg(FS * (120 if suffix == ".xlsx" else 3600), data=data), folder / f"format{suffix}"
-        jobs = (partial(store, path, recording, overwrite=True), partial(sw.read, path))
+        jobs = (partial(sw.write, path, recording), partial(sw.read, path))
         writing, reading = [processor_seconds(job) for job in jobs * 2][2:]
         yield suffix, *(2e-6 * len(recording[0].samples) / spent for spent in (reading, writing))
 
@@ -123,7 +122,7 @@ def streams(folder):
 def a_day(folder, data):
     """The command is timed against the time that it spends inside `denoise`."""
     day = ecg(24 * 3600 * FS, data=data)
-    store(folder / "day.edf", day, overwrite=True)
+    sw.write(folder / "day.edf", day)
     page = report.render(Cleaned(signal=day, removed=day, ok=True, notes=(), method="auto", settings={}))
     del day
     began = processor_clock()

@@ -21,13 +21,14 @@ class Demo:
     force: Force = False
 
     def run(self, words: list[str]) -> int:
-        from stillwave.io.files import store
+        from stillwave.io.files import check_target
 
         clean = sw.signals.ecg(_SECONDS, _RATE)
         noisy, page = sw.signals.add_noise(clean, _SNR), self.output and self.output / "ecg.html"
         with tempfile.TemporaryDirectory() as scratch:
             (folder := self.output or Path(scratch)).mkdir(parents=True, exist_ok=True)
-            store(folder / "ecg.csv", sw.Recording([sw.Channel("ECG", noisy, _RATE, "mV")]), overwrite=self.force)
+            check_target(folder / "ecg.csv", [], self.force)
+            sw.write(folder / "ecg.csv", sw.Recording([sw.Channel("ECG", noisy, _RATE, "mV")]))
             words = [
                 "denoise",
                 str(folder / "ecg.csv"),

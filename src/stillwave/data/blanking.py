@@ -16,8 +16,6 @@ def blank_codes(recording: Recording, declared: Declared) -> Recording:
         details = {**channel.details, "codes": (mask, samples[mask])}
         return replace(channel, samples=np.where(mask, np.nan, samples), details=details)
 
-    if declared.na_values is None:
-        return recording
     details = {**recording.details, "declared": Declared(na_values=None if declared.na_values else ())}
     return replace(recording, channels=list(map(blanked, recording.channels)), details=details)
 

@@ -136,19 +136,13 @@ def write(path: str | os.PathLike[str], recording: Recording) -> tuple[str, ...]
     >>> recording = sw.Recording([sw.Channel("II", sw.signals.ecg(10), 360, "mV")])
     >>> notes = sw.write("ecg.csv", recording)
     """
-    notes = store(Path(path), recording, overwrite=True)
+    with Draft() as draft:
+        notes = draft_recording(draft, Path(path), recording)
+        for affected in draft.affected():
+            check_target(affected, recording.details.get("sources", ()), overwrite=True)
+        draft.publish()
     for note in notes:
         logging.getLogger("stillwave").warning("%s: %s", path, note)
-    return notes
-
-
-def store(path: Path, recording: Recording, *, overwrite: bool) -> tuple[str, ...]:
-    """`write`, in silence."""
-    with Draft() as draft:
-        notes = draft_recording(draft, path, recording)
-        for affected in draft.affected():
-            check_target(affected, recording.details.get("sources", ()), overwrite)
-        draft.publish()
     return notes
 
 

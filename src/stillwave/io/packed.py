@@ -66,7 +66,7 @@ def _sidecars(table: Path) -> list[Path]:
 
 
 def _titles(about: dict[str, Any]) -> bytes:
-    from stillwave.io.tables.titles import join_title
+    from stillwave.io.tables.cells import join_title
 
     titles = (join_title(name, about.get(name, {}).get("Units", "")) for name in about.get("Columns", ()))
     return ("\t".join(titles) + "\n").lstrip("\n").encode()

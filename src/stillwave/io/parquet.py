@@ -14,9 +14,9 @@ from stillwave.data.recording import Recording
 from stillwave.data.units import split_title
 from stillwave.io.limits import check_memory
 from stillwave.io.tables import writing
+from stillwave.io.tables.cells import join_title
 from stillwave.io.tables.columns import Column, survey
 from stillwave.io.tables.reading import to_recording
-from stillwave.io.tables.titles import join_title
 
 
 def read(path: Path, hints: Hints) -> Recording:

@@ -23,7 +23,7 @@ from stillwave.data.arrow import each, from_numpy, from_strings, scalar
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Recording
 from stillwave.io.tables import writing
-from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, kind_of
+from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, join_title, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey
 from stillwave.io.tables.cutting import SPACES, Text, split_row, unjointed, unshielded
 from stillwave.io.tables.finder import Frame, find_frame
@@ -32,7 +32,6 @@ from stillwave.io.tables.reading import to_recording
 from stillwave.io.tables.separators import find_separator
 from stillwave.io.tables.settings import first_time, rate_and_start
 from stillwave.io.tables.splitting import as_bytes, joined, split_body
-from stillwave.io.tables.titles import join_title
 
 # A few letters among numbers cannot tell code pages apart. Shown one letter, the library does not try: it takes the
 # first of these that reads the whole text. The bytes of other code pages are written back unchanged.

@@ -20,7 +20,7 @@ from stillwave.io import steps, wfdb_annotations
 from stillwave.io.description import describe, is_description, known_rates, left_out, library_notes, quoted, restore
 from stillwave.io.limits import check_memory
 
-_BYTES = {"8": 1, "80": 1, "16": 2, "61": 2, "160": 2, "24": 3, "32": 4, "212": 1.5, "310": 4 / 3, "311": 4 / 3}
+_IN_16_BITS = ("16", "61", "160", "212", "310", "311")
 
 
 def companions(path: Path) -> list[Path]:
@@ -34,6 +34,9 @@ def read(path: Path, hints: Hints) -> Recording:
     with library_notes() as notes:
         header = wfdb.read_header(path)
         check_memory(24 * (header.n_frames or 0) * header.n_signals, "reading it")
+        for issue in wfdb.check_record(path):
+            if issue.code.startswith(("missing", "short")):
+                raise InputError(f"{Path(issue.path).name} is missing or cut short ({issue.message}); copy it again")
         names = dict.fromkeys(segment.name for segment in getattr(header, "segments", ()) if segment.name != "~")
         segments = [path.with_name(f"{name}.hea") for name in names] or [path]
         sources = [*segments, *(file for segment in segments for file in _checked_files(segment, notes))]
@@ -66,7 +69,7 @@ def read(path: Path, hints: Hints) -> Recording:
 
 
 def _as_stored(header: Any) -> dict[str, Any]:
-    narrow = all(1 < _BYTES.get(signal.format, 0) <= 2 for signal in header.signals)
+    narrow = all(signal.format in _IN_16_BITS for signal in header.signals)
     return {"kind": "digital", "resolution": 16 if narrow else 32}
 
 
@@ -75,28 +78,16 @@ def _physical(counts: Array, details: dict[str, float]) -> Array:
 
 
 def _checked_files(path: Path, notes: list[str]) -> list[Path]:
-    """The signal files of one segment, held against the length and the checksums in its header."""
+    """The signal files of one segment, held against the checksums in its header."""
     import wfdb
 
-    if not path.is_file():
-        raise InputError(f"its segment {path.name} is missing; put it beside the header")
     header = wfdb.read_header(path)
-    needed: dict[str, float] = {}
-    for signal in header.signals:
-        if signal.file_name != "~":
-            size = _BYTES.get(signal.format, 0) * (signal.samples_per_frame or 1) * (header.n_frames or 0)
-            needed[signal.file_name] = needed.get(signal.file_name, signal.byte_offset or 0) + size
-    for name, size in needed.items():
-        if not (path.parent / name).is_file():
-            raise InputError(f"its signal file {name} is missing; put it beside the header")
-        if (held := (path.parent / name).stat().st_size) < int(size):
-            raise InputError(f"{name} is cut short: {held:,} of {int(size):,} bytes are there; copy it again")
     if header.n_frames and any(signal.checksum for signal in header.signals):
         stored = wfdb.read_record(path, layout="expanded", signal_alignment="raw", **_as_stored(header))
         for signal, counts in zip(header.signals, stored.signals.values, strict=True):
             if signal.checksum and (signal.checksum - _checksum(np.asarray(counts))) % 2**16:  # 0 stands for none
                 notes.append(f"The checksum of {signal.name!r} in {path.name} is wrong, so it may be damaged.")
-    return [path.parent / name for name in needed]
+    return [path.parent / name for name in {signal.file_name for signal in header.signals} - {"~"}]
 
 
 def _checksum(counts: Array) -> int:

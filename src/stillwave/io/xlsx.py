@@ -22,7 +22,7 @@ from stillwave.data.recording import Recording
 from stillwave.io import text
 from stillwave.io.limits import check_archive
 from stillwave.io.tables import writing
-from stillwave.io.tables.titles import join_title
+from stillwave.io.tables.cells import join_title
 from stillwave.io.workbook import write_edited
 
 _MOST_ROWS = 1_048_575

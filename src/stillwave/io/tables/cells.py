@@ -1,10 +1,10 @@
-"""What one cell of text holds."""
+"""What one cell of text holds, and how text is put into one."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 
-from stillwave.data.units import STAMP, is_unit
+from stillwave.data.units import STAMP, is_unit, split_title
 
 NUMBER, MEASURE, TIME, TEXT, MISSING = "number", "number with unit", "time", "text", "missing"
 
@@ -98,6 +98,14 @@ def from_text(cell: str) -> str:
     if re.match(f"'{_FORMULA}", text):
         return text[1:]
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] == "'" else text
+
+
+def join_title(name: str, unit: str) -> str:
+    """A title that `split_title` takes apart again, and that passes for neither data nor a comment."""
+    title = f"{name} ({unit})" if unit else name
+    if split_title(title) != (name, unit) or kind_of(title) != TEXT or from_text(title) != title:
+        title = f"{name} [{unit}]"
+    return title
 
 
 def label_in(cell: str) -> str | None:

@@ -18,6 +18,8 @@ AnyText = TypeVar("AnyText", bound=Text)
 
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
+NO_SEPARATOR = "\x13"
+"""Parts nothing, and so leaves each line whole."""
 SHIELDS = b"\x0e\x0f\x10\x11"
 
 _LONGEST_CELL = 2**16
