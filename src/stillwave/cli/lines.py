@@ -1,6 +1,6 @@
 """A stream of delimited text. Its first lines are read as a file's are, and the rest in the same way.
 
-Arrow is not used for those: it takes ten times as long as Python to start on a line that comes alone.
+Arrow does not cut those: it takes ten times as long as Python to start on a line that comes alone.
 """
 
 import codecs
@@ -12,25 +12,29 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stillwave.cli.pipes import Pipe, Source, send, warn
 from stillwave.cli.stream import Stream
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.arrow import from_strings
+from stillwave.data.arrow import from_numpy, from_strings
 from stillwave.data.codes import holds_code
 from stillwave.io import text
 from stillwave.io.tables.cells import COMMENT, MISSING, NUMBER, TEXT, TIME, decimal_marks, from_text, kind_of, number
 from stillwave.io.tables.columns import Column
-from stillwave.io.tables.cutting import SPACES, jointed, shielded, unjointed, unshielded
+from stillwave.io.tables.cutting import NO_SEPARATOR, SPACES, jointed, shielded, unjointed, unshielded
 from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.reading import find_schema
+from stillwave.io.tables.splitting import as_bytes
 
 _LONGEST_LINE = _LONGEST_HEADER = 2**20
 _ROWS_THAT_SHOW_A_TABLE = 256  # a denoiser that must first learn is in no hurry
+_ROWS_JUDGED = 4096  # for the schema, however many have come at once
 _ROWS_AFTER_WORDS = 32  # lines that start with a word are settings, unless so many follow one another
-_UNUSUAL = re.compile(rb"(?m)^[^-+\d]|  ")  # a line that may be no row, or aligned columns
+_OPENS_UNUSUALLY = re.compile(rb"\n[^-+\d]")
+_MANY = 1000  # numbers, which Arrow spells sooner than Python does
 _FROM_COMMAS = bytes.maketrans(b".,", b"x.")
 
 
@@ -71,9 +75,8 @@ class TextPipe(Pipe):
             if not self._columns and (end := re.search(rb"\r\n?|\n", last + chunk[:_LONGEST_LINE])):
                 self._newline = max(self._newline, end[0].decode(), key=len)
             fresh = chunk.removeprefix(b"\n") if last == b"\r" else chunk  # a line end may come in two halves
-            whole, end_of_line, self._rest = (
-                self._rest + fresh.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            ).rpartition(b"\n")
+            fresh = fresh.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            whole, end_of_line, self._rest = (self._rest + fresh).rpartition(b"\n")
             last = chunk[-1:]
             if end_of_line:
                 yield whole + end_of_line
@@ -86,7 +89,7 @@ class TextPipe(Pipe):
     def _find_table(self, ended: bool) -> bool:
         if not ended and self._unread.count(b"\n") < self._patience:
             return False
-        content = text.as_utf_8(self._unread)[0].replace(b"\0", b" ")
+        content = text.as_utf_8(self._unread)[0].replace(b"\0", b" ").replace(NO_SEPARATOR.encode(), b" ")
         if self._unread.startswith(codecs.BOM_UTF8):
             self._sink.write(codecs.BOM_UTF8)
             self._unread = self._unread.removeprefix(codecs.BOM_UTF8)
@@ -122,8 +125,10 @@ class TextPipe(Pipe):
 
     def signals(self) -> list[int]:
         held = [rows for rows in self._held if isinstance(rows, _Rows)]
-        texts = ([self._text(cell) for rows in held for cell in _column(rows, i)] for i in range(len(self._columns)))
-        columns = [replace(own, cells=from_strings(cells)) for own, cells in zip(self._columns, texts, strict=True)]
+        columns = []
+        for i, column in enumerate(self._columns):
+            cells = [cell for rows in held for cell in _column(rows, i)][:_ROWS_JUDGED]
+            columns.append(replace(column, cells=from_strings(list(map(self._text, cells)))))
         schema = find_schema(columns, self._declared)[1]
         if len(schema.series) > 1:
             raise InputError(
@@ -154,11 +159,10 @@ class TextPipe(Pipe):
         """All lines in one go if they are plain rows of one width, and else one by one."""
         separator, spaced = self._separator, self._frame.separator == SPACES
         cells = lines.replace(b"\n", separator + b"\n" + separator).split(separator)[:-1]
-        width = cells.index(b"\n") + 1 if cells else 0
-        even = width > self._narrowest and len(cells) == width * lines.count(b"\n") == width * cells[
-            width - 1 :: width
-        ].count(b"\n")
-        if even and not (_UNUSUAL.search(lines) or (spaced and b"\t" in lines)):
+        count, width = lines.count(b"\n"), cells.index(b"\n") + 1 if cells else 0
+        even = width > self._narrowest and len(cells) == width * count and cells[width - 1 :: width] == [b"\n"] * count
+        aligned = spaced and (b"  " in lines or b"\t" in lines)
+        if even and not (aligned or _OPENS_UNUSUALLY.search(b"\n" + lines)):
             yield _Rows(cells, width, {})
             return
         for line in lines.split(b"\n")[:-1]:
@@ -223,10 +227,14 @@ class TextPipe(Pipe):
     def _spelled(self, i: int, cells: list[bytes], old: list[float], new: list[float]) -> list[bytes]:
         """The `new` values as their column writes numbers. A gap, and a value that is `old`, keeps its cell."""
         column, mark = self._columns[i], (self._decimal or ".").encode()
-        form = b"%r" + column.suffix.replace("%", "%%").encode()
-        form = b'"' + form + b'"' if column.quoted or mark == self._separator else form
-        changes = zip(cells, old, new, strict=False)
-        return [(form % now).replace(b".", mark, 1) if before != now == now else cell for cell, before, now in changes]
+        quote = b'"' * (column.quoted or mark == self._separator)
+        if len(new) < _MANY:
+            lines = b"%r\n" * len(new) % tuple(new)
+        else:
+            lines = as_bytes(from_numpy(np.array(new)).cast(pa.string()), "\n")
+        lines = quote + lines.replace(b".", mark).replace(b"\n", column.suffix.encode() + quote + b"\n" + quote)
+        changes = zip(cells, lines.split(b"\n"), old, new, strict=False)
+        return [spelled if before != now == now else cell for cell, spelled, before, now in changes]
 
     def _send(self, content: bytes) -> None:
         if self._sent and content:
@@ -235,9 +243,8 @@ class TextPipe(Pipe):
 
     def release(self) -> None:
         if self._held:
-            self.emit(
-                [], np.empty((0, sum(len(rows.cells) // rows.width for rows in self._held if isinstance(rows, _Rows))))
-            )
+            count = sum(len(rows.cells) // rows.width for rows in self._held if isinstance(rows, _Rows))
+            self.emit([], np.empty((0, count)))
         rest, self._unread, self._rest = self._unread + self._rest, b"", b""
         self._send(rest)
 
