@@ -20,7 +20,6 @@ from stillwave.core.notes import Option, parts_of
 _SPAN = re.compile(r"(\d*\.?\d*)s?(?::|-|\.\.)(\d*\.?\d*)s?")
 _LEAST_PLAUSIBLE_RATE = 10
 _PART = 2**21  # samples, which are enough work for all cores
-_MOST_COMPARED = 2**25  # samples of an EEG, which take 2 GB. Its bad channels show only beside the others.
 
 
 @dataclass(kw_only=True)
@@ -101,11 +100,9 @@ class Denoise(Verb):
         """A few channels at a time, unless their outputs depend on one another, or something needs them all at once."""
         pooled = self.kind and sw.denoising.KINDS.named(self.kind).together if self.together is None else self.together
         from_file = self.noise and not _SPAN.fullmatch(self.noise)
-        lengths = [len(recording[i].samples) for i in positions]
-        compared = self.kind == "eeg" and sum(lengths) <= _MOST_COMPARED
-        if pooled or compared or from_file or self.sigma or self.errors or self.derivative or self.report:
+        if pooled or from_file or self.sigma or self.errors or self.derivative or self.report:
             return [positions]
-        size = max(_PART // max(lengths), 1)
+        size = max(_PART // max(len(recording[i].samples) for i in positions), 1)
         return [positions[first : first + size] for first in range(0, len(positions), size)]
 
     def _clean(self, recording: "sw.Recording", positions: Sequence[int], stated: Sequence[int] = ()) -> Treated:

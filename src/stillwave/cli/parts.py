@@ -1,6 +1,7 @@
 """Cleans a long recording a few channels at a time, and keeps the results on disk until they are written."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,10 @@ from stillwave.cli.verb import Treated
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.data.recording import Channel, Recording, deferred
-from stillwave.denoising.result import combine
+from stillwave.denoising.result import Denoised, combine
+from stillwave.dsp.scaling import runs
+from stillwave.kinds.eeg.method import BAD_CHANNEL
+from stillwave.noise.artefacts import Artefacts
 
 
 def in_parts(
@@ -30,8 +34,27 @@ def in_parts(
         results.append(treated.result.without_samples())
         figures += treated.figures
         del treated
-    notes = [*notes, "It is long, so its channels were cleaned a few at a time, and not compared."]
+    if results[0].settings["kind"] == "eeg":
+        results = _compared(results, [recording[i] for part in parts for i in part])
+    notes = [*notes, "It is long, so its channels were cleaned a few at a time."]
     return Treated(recording, combine(results), figures, notes)
+
+
+def _compared(parts: list[Denoised], channels: list[Channel]) -> list[Denoised]:
+    """The parts of an EEG, whose bad channels and movements show only among all its `channels`."""
+    outcomes = [each for part in parts for each in part._outcomes]
+    events, alike = [each for part in parts for each in part._events], defaultdict(list)
+    for i, channel in enumerate(channels):
+        if "doubtful" in events[i].spans:  # the others were left as they are
+            alike[channel.fs or 1, len(channel.samples)].append(i)
+    for (fs, _), members in alike.items():
+        found = Artefacts.find([channels[i].samples for i in members], fs)
+        for i, bad in zip(members, found.channels.tolist(), strict=True):
+            notes = [note for note in outcomes[i].found.notes if note != BAD_CHANNEL] + [BAD_CHANNEL] * bad
+            outcomes[i] = replace(outcomes[i], found=replace(outcomes[i].found, notes=tuple(notes)))
+            events[i] = events[i]._replace(spans={**events[i].spans, "doubtful": runs(found.samples)})
+    rest = [replace(part, _outcomes=(), _events=()) for part in parts[1:]]
+    return [replace(parts[0], _outcomes=outcomes, _events=events), *rest]
 
 
 def _on_disk(channel: Channel, file: IO[bytes]) -> Channel:
