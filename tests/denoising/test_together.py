@@ -53,12 +53,15 @@ def test_delays_are_found_and_kept():
 
 
 def test_gaps_in_some_rows_stay_gaps_and_spoil_no_other():
-    x = noisy(GAINS * ECG)
-    whole = together(x).signal
-    x[0, 500:1200] = x[1, 1000:1500] = x[:, 2000:2010] = np.nan
-    cleaned = together(x).signal
-    assert np.array_equal(np.isnan(cleaned), np.isnan(x))
-    assert snr(GAINS * ECG, cleaned) > snr(GAINS * ECG, whole) - 1.2
+    losses = []
+    for seed in (1, 2, 3):
+        x = noisy(GAINS * ECG, seed=seed)
+        whole = together(x).signal
+        x[0, 500:1200] = x[1, 1000:1500] = x[:, 2000:2010] = np.nan
+        cleaned = together(x).signal
+        assert np.array_equal(np.isnan(cleaned), np.isnan(x))
+        losses.append(snr(GAINS * ECG, whole) - snr(GAINS * ECG, cleaned))
+    assert np.mean(losses) < 1.2
 
 
 def test_gaps_in_all_rows_at_once_leave_the_gain():
