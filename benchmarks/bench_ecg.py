@@ -56,6 +56,20 @@ def atrial_shares(x):
     return [kept @ wave / (wave @ wave) for kept, wave in pairs]
 
 
+def beat_errors(path):
+    """1 - F1 of the listed beats in the first ten minutes of each lead alone. Flutter waves count neither way."""
+    record = sw.read(path)
+    labelled, flutter = (
+        np.array([-1, *(note.onset for note in record.annotations if note.text[0] in kinds and note.onset < 600)])
+        for kinds in ("NLRBAaJSVrFejnE/fQ", "!")
+    )
+    for channel in record.channels:
+        events = sw.denoise(channel.samples[: 600 * FS], FS, kind="ecg").events
+        found = np.array([e.onset for e in events if e.text == "beat" and abs(e.onset - flutter).min() > 0.15])
+        near = abs(found[:, None] - labelled[1:]) < 0.15
+        yield 1 - 2 * min(near.any(axis=0).sum(), near.any(axis=1).sum()) / sum(near.shape)
+
+
 def run(data):
     cases = [material(data, i) for i in range(len(RECORDS))]
 
@@ -71,6 +85,11 @@ def run(data):
 
     rows = [["no noise", *kept("ma", 0)], ["muscle, 12 dB", *kept("ma", 0.25)], ["motion, 12 dB", *kept("em", 0.25)]]
     table(["Least share kept", "Fibrillation", "Flutter", "Blocked P waves"], rows)
+
+    if data is not None:
+        errors = [error for path in sorted(data.glob("ecg/mitdb/*.hea")) for error in beat_errors(path)]
+        figures = [len(errors), f"{np.mean(errors):.2%}", f"{1 - max(errors):.3f}"]
+        table(["Leads", "Mean error in beats", "Worst F1"], [figures])
 
     clean, noises = cases[0]
     short = clean[0] + noises["bw"][0] + 0.7 * noises["ma"][0]

@@ -16,14 +16,14 @@ _MUSCLE_HERTZ = 15  # muscle noise is about flat from here to 40 Hz, and falls i
 _MOTION_HERTZ = 3.2  # where motion has the density that it has on average from 1 to 2.5 Hz; it falls as f^-1.5
 _FINE, _COARSE = 2e-3, 8e-3  # of an ECG's power, in each band: waves that noise may hide, and that are never motion
 _LASTING = 4  # seconds
-_COMMON = 10  # beats of one shape
+_COMMON = 0.35  # the share of the beats that have one shape. Rarer shapes vary more, and that is no motion.
 _ON_TIME = 1.2  # times the usual interval
 
 
 def settled(beats: Beats, bands: Bands) -> Array:
     """For each frame: 1 between common beats at an ordinary interval, where no missed beat has room; 0 elsewhere."""
     gaps, sizes = np.diff(beats.places), np.bincount(beats.families)
-    common = sizes[beats.families] >= min(_COMMON, sizes.max())
+    common = sizes[beats.families] >= min(_COMMON * len(gaps), sizes.max())
     ordinary = (gaps < _ON_TIME * running_median(gaps, 15)) & common[:-1] & common[1:]
     each_frame = np.concatenate([[0], ordinary, [0]])[
         np.searchsorted(beats.places, np.arange(bands.frames) * bands.hop)

@@ -14,7 +14,7 @@ _FULL_WEIGHT_HERTZ = 10  # wide ventricular beats need the bands below, but T wa
 _MOST_CONTRAST = 0.1  # of the best band's signal: a floor under the noise, so that no quiet band takes all the weight
 _VARIATION = 0.15  # the share of a shape's power by which the beats of one family may differ, noise aside
 _SLOW_SECONDS = 3.8
-_OVER_QUARTILE, _OVER_MEAN = 2.2, 1.6  # the noise under a beat is taken high, or noise would found families
+_OVER_QUARTILE, _OVER_MEAN = 1.4, 1.2  # the noise under a beat is taken high, or noise would found families
 _SEEDS = 24  # beats that are tried at once as the start of a family
 
 

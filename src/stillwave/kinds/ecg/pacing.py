@@ -11,6 +11,7 @@ from stillwave.noise.spikes import repair_spikes
 _WIDEST = 0.006  # seconds
 _LEAST_RATE = 200  # hertz; below it a QRS complex is as narrow as a spike
 _STANDS_OUT, _LOWEST = 6, 0.1  # in times the signal's own changes nearby, and of its deviation
+_TALL = 2  # deviations. What is lower may be the corner of a QRS complex, and is left to the filters.
 _VENTRICULAR, _ATRIAL = (-0.04, 0.14), (0.14, 0.32)  # seconds by which a pacing spike leads the R peak
 _PACED = 3  # spikes before beats, beyond those of chance, that show a pacemaker
 _SAME_HEIGHT = 2.5  # sampling catches a pulse of a millisecond at very different heights
@@ -46,12 +47,13 @@ class Spikes:
 def lift_spikes(x: Array, fs: float, repair: bool) -> tuple[Array, Spikes]:
     """`x` without its spikes, and those. They are suspects only if `repair` is set."""
     mended, suspects = repair_spikes(x, plain=True) if repair else (x, np.zeros(0, int))
-    narrow, levels = _narrow(mended, fs)
-    if len(narrow):
-        mended = mended.copy()
-        mended[narrow] = levels
+    suspects = suspects[np.abs(x[suspects] - mended[suspects]) > _TALL]
+    rest = x.copy()
+    rest[suspects] = mended[suspects]
+    narrow, levels = _narrow(rest, fs)
+    rest[narrow] = levels
     places = np.union1d(suspects, narrow)
-    return mended, Spikes(places, x[places] - mended[places], np.isin(places, suspects))
+    return rest, Spikes(places, x[places] - rest[places], np.isin(places, suspects))
 
 
 def _narrow(x: Array, fs: float) -> tuple[Array, Array]:

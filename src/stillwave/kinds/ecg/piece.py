@@ -48,7 +48,8 @@ def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[
     x = bands.padded(leads - slow)
     sizes = x.std(axis=1, keepdims=True) + 1e-9
     x /= sizes
-    beats = sorted_beats(bands.split(x), bands.inside.start + np.rint(times * fs).astype(int), bands)
+    places = bands.inside.start + np.rint(times * fs).astype(int)
+    beats = sorted_beats(bands.split(x), places, bands)
     fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
     residue, model = bands.residue(x, fitted), bands.split(fitted)
     kept = heart_share(
@@ -58,7 +59,7 @@ def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[
     if lost.any():
         kept[1:] += (residue - kept)[1:] * bands.smooth(lost.astype(np.float32), 0.1)
     cleaned = fitted + bands.join(kept)
-    peaks = np.unique(np.clip(r_peaks(cleaned, beats, bands) - bands.inside.start, 0, leads.shape[1] - 1))
+    peaks = np.unique(np.clip(r_peaks(cleaned, beats, places, bands) - bands.inside.start, 0, leads.shape[1] - 1))
     doubtful = bands.samples(lost | unsure(beats, odds, bands) | loud(residue, model, beats, bands))[:, bands.inside]
     restored = (cleaned[:, bands.inside] * sizes + slow).astype(np.float32)
     return [Heart(samples, peaks, doubt, len(leads)) for samples, doubt in zip(restored, doubtful, strict=True)]

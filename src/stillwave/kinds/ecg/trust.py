@@ -11,7 +11,8 @@ _QRS_HERTZ, _WAVE_HERTZ = (7, 40), (1.5, 25)
 _LAPSE_SECONDS, _LAPSE_INTERVALS = 3, 2.5
 _BEAT_SECONDS = 0.3  # on each side
 _FAINTEST = 0.04  # of the power of a lead's usual beats
-_SURE = 3
+_MISFIT = 0.15  # of a fitted complex's power
+_SURE = 3  # log odds
 _LOUD = 0.25  # of the ECG's power: artefact that can hide a beat, or pass for one
 _ATRIAL_WEIGHT = 0.4  # so that coarse flutter is not loud
 
@@ -50,9 +51,9 @@ def _nearest_beats(beats: Beats, bands: Bands) -> Array:
 
 
 def misfits(residue: Array, model: Array, beats: Beats, bands: Bands) -> Array:
-    """For each lead and beat, whether its fit leaves more of the complex than it explains."""
+    """For each lead and beat, whether its fit leaves much of the complex."""
     waves, centres = bands.within(*atrial.HERTZ), bands.nearest(beats.places)
-    return power(residue[waves][..., centres]).sum(axis=0) > power(model[waves][..., centres]).sum(axis=0)
+    return power(residue[waves][..., centres]).sum(axis=0) > _MISFIT * power(model[waves][..., centres]).sum(axis=0)
 
 
 def loud(residue: Array, model: Array, beats: Beats, bands: Bands) -> Array:
