@@ -33,11 +33,11 @@ def scores(scenes):
     from pesq import pesq
 
     sentences = [standard(x) for x in scenes.read("speech/cmu_arctic_*.wav", FS)]
-    din, seconds = scenes.din(30), np.arange(30 * FS) / FS
+    seconds = np.arange(30 * FS) / FS
     hum = standard(sum(np.sin(2 * np.pi * 50 * k * seconds + k) / k for k in range(1, 9)))
-    noises = {"kitchen": din, "pink": sw.signals.noise(len(din), "pink"), "mains hum": hum}
-    for name in ("coffee_shop", "rain", "wind"):
-        noises[name.replace("_", " ")] = np.resize(scenes.read(f"acoustic_noise/{name}.wav", FS)[0], len(din))
+    noises = {"pink": sw.signals.noise(len(seconds), "pink"), "mains hum": hum}
+    for name in ("doing_the_dishes", "coffee_shop", "rain", "wind"):
+        noises[name.replace("_", " ")] = np.resize(scenes.read(f"acoustic_noise/{name}.wav", FS)[0], len(seconds))
     for name, noise in noises.items():
         found = []
         for i, clean in enumerate(sentences):
