@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.separation import nonlinear
-from stillwave.separation.convolutive import Convolutive
+from stillwave.separation.convolutive import MOST_SOURCES, Convolutive
 from stillwave.separation.evidence import coherence, dependence, excerpts
 from stillwave.separation.heldout import Split
 from stillwave.separation.linear import Linear
@@ -97,7 +97,7 @@ def _by_steps(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None
 def _by_filters(linear: Unmixing, mixture: Mixture) -> Unmixing | None:
     """Filters, where the linear sources remain dependent and filters undo most of that."""
     white = mixture.white
-    if linear.dependence.max() < DEPENDENT or len(white) > 8 or white.shape[1] < _FILTERED_FROM * len(white):
+    if linear.dependence.max() < DEPENDENT or len(white) > MOST_SOURCES or white.shape[1] < _FILTERED_FROM * len(white):
         return None
     split = Split.of(white, block=2**15, most_held=8)
     filters, leak = Convolutive().filters(replace(mixture, white=split.training))

@@ -15,7 +15,7 @@ from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixer
 from stillwave.separation.result import Held, Separated
 from stillwave.separation.screening import Screen, screen
 from stillwave.separation.separator import Fitted
-from stillwave.separation.verdict import Verdict, judge
+from stillwave.separation.verdict import SOUND, Verdict, judge
 from stillwave.separation.whitening import Whitening
 
 _SURE = 0.99
@@ -59,7 +59,7 @@ def fit(request: Request) -> Fit:
     least = first.verdict.reliability.min()
     if screened.spikes_are_shared and least < _SURE:  # they may be all that the sources are
         second = _fit(request, screened.with_spikes())
-        if second.verdict.reliability.min() > max(least, 0.9):
+        if second.verdict.reliability.min() > max(least, SOUND):
             return second
     return first
 

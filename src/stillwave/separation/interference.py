@@ -17,8 +17,8 @@ from stillwave.separation.filtering import Prefilter
 from stillwave.separation.fitting import Fit, Request, fit
 from stillwave.separation.linear import Linear
 from stillwave.separation.result import Separated
+from stillwave.separation.verdict import SOUND
 
-_SOUND = 0.9  # the reliability of a source that nothing has spoilt
 _PERIOD, _SECONDS = 400, 2  # what is slower than both may be drift. The first is in samples.
 _OCTAVES, _AS_GOOD = 3, 0.03  # cut-offs to try, and the reliability that a higher one must gain
 _NOTABLE_DRIFT, _NOTABLE_HUM = 0.1, 0.025  # of the other power
@@ -53,7 +53,7 @@ def fit_despite_interference(request: Request) -> Separated:
 def _is_plain(first: Fit) -> bool:
     """Whether linear ICA, on the channels as they are, was enough."""
     on_steps = first.result.settings.get("fitted_on") == "steps"
-    return first.result.method == "linear" and not on_steps and first.verdict.reliability.min() > _SOUND
+    return first.result.method == "linear" and not on_steps and first.verdict.reliability.min() > SOUND
 
 
 def _has_slow_part(sources: Array, block: int) -> bool:

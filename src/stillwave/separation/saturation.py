@@ -1,7 +1,6 @@
 """Trains the network that undoes saturation: where it starts, and in what stages it grows."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from stillwave.separation.network import Cascade, Stage, tiled
 
 _STARTS = 3
 _NARROWEST = 0.005  # of a unit of ψ; without a floor the likelihood has no maximum
-_WORTHWHILE = 0.005  # nats a source that further units must gain
 
 
 def search(white: Array) -> Cascade:
@@ -30,22 +28,14 @@ def search(white: Array) -> Cascade:
         return _train(network.layers[0], white, units=12, steps=60)
 
     attempts = sorted(in_threads(attempt, _starts(white)), key=lambda run: -run[0])
-    progress.report("undoing saturation", 0.3)
     close = [network for value, network in attempts[:2] if value > attempts[0][0] - 0.1 * len(white)]
     return max(in_threads(pursue, close), key=lambda run: run[0])[1]
 
 
 def polish(network: Cascade, white: Array) -> Cascade:
-    """Trains on `white`, with a further unit at each end of g if that pays: not every sensor saturates like tanh."""
-    progress.report("undoing saturation", 0.6)
-    layer = network.layers[0]
-    middle, half = _range(layer.matrix @ white)
-    size = layer.apply(white).std(axis=1, keepdims=True)
-    ends = Stage.of(layer.matrix, size, 0.15 * half, middle + half * [-1, 1])
-    richer = replace(layer, units=np.dstack([layer.units, ends.units]), shapes=np.r_[layer.shapes, ends.shapes])
-    plain, rich = in_threads(partial(_train, white=white, units=16, steps=100), [layer, richer])
-    progress.report("undoing saturation", 1)
-    return rich[1] if rich[0] > plain[0] + _WORTHWHILE * len(white) else plain[1]
+    """Trains on `white`, for longer and with the finest ψ."""
+    progress.report("undoing saturation", 0.5)
+    return _train(network.layers[0], white, units=16, steps=100)[1]
 
 
 def within_bounds(white: Array, most: int) -> Array:
@@ -67,14 +57,10 @@ def _starts(white: Array) -> list[Array]:
     return found
 
 
-def _range(u: Array) -> tuple[Array, Array]:
-    low, high = u.min(axis=1, keepdims=True), u.max(axis=1, keepdims=True)
-    return (low + high) / 2, (high - low) / 2
-
-
 def _first_layer(faces: Array, white: Array) -> Stage:
     """g starts close to artanh. An arcsinh at each face is its logarithm, straightened where noise takes over."""
-    middle, half = _range(faces @ white)
+    low, high = (extreme(faces @ white, axis=1, keepdims=True) for extreme in (np.min, np.max))
+    middle, half = (low + high) / 2, (high - low) / 2
     widths, centres = half * [1, 0.02, 0.02], middle + half * [0, -1, 1]
     return Stage.of(faces, np.array([0.3, 0.5, 0.5]), widths, centres, [LINEAR, ARCSINH, ARCSINH])
 

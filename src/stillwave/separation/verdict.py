@@ -9,7 +9,10 @@ from stillwave.separation.evidence import off_diagonal
 
 DEPENDENT = 0.05
 """A pair with more dependence than this has not been pulled apart."""
+SOUND = 0.9
+"""The reliability of a source that nothing has spoilt."""
 _CONFUSED = 0.1
+_MOST_PAIRS = 4  # that a note names
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +36,11 @@ def judge(leak: Array, dependence: Array, alike: str) -> Verdict:
     if confused.any():
         notes.append(f"{_named(confused)} cannot be told apart: they {alike}.")
     if partners.any():
-        strongest = np.argsort(-np.triu(dependence), axis=None)[: min(partners.sum() // 2, 4)]
+        strongest = np.argsort(-np.triu(dependence), axis=None)[: min(partners.sum() // 2, _MOST_PAIRS)]
         pairs = ", ".join("{} and {}".format(*divmod(int(flat), len(leak))) for flat in strongest)
+        more = ", and more" * bool(partners.sum() > 2 * _MOST_PAIRS)
         notes.append(
-            f"Sources remain dependent: {pairs}{', and more' if partners.sum() > 8 else ''}. They may be parts of one "
+            f"Sources remain dependent: {pairs}{more}. They may be parts of one "
             "source, there may be more sources than channels, or the mixing is of a kind that was not undone."
         )
     ok = (~confused & (2 * partners < len(leak) - 1)).any()
