@@ -29,7 +29,7 @@ for command in (
 ):
     # Typer makes an object of the class. Help lists its own options before those that it inherits.
     options = sorted(signature(command).parameters.values(), key=lambda each: each.name not in command.__annotations__)
-    command.__signature__ = signature(command).replace(parameters=options)  # type: ignore[attr-defined]
+    command.__signature__ = signature(command).replace(parameters=options)  # type: ignore[union-attr]
     app.command()(command)
 
 

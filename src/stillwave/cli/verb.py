@@ -54,7 +54,8 @@ class Verb(ReadingFiles, WithMethod):
     @property
     def fingerprint(self) -> str:
         """All that decides the output, but for the files that are read."""
-        return f"{sw.__version__} { ({key: value for key, value in vars(self).items() if key not in _NO_SETTINGS}) }"
+        settings = {key: value for key, value in vars(self).items() if key not in _NO_SETTINGS}
+        return f"{sw.__version__} {settings}"
 
     def check(self) -> None:
         """Refuse options that no file could satisfy."""

@@ -43,10 +43,9 @@ def in_processes(jobs: Sequence[Job], count: int) -> Finished:
             for process in multiprocessing.active_children():
                 process.terminate()
             raise
-    for job in (
-        job for future, job in sent.items() if not future.result()
-    ):  # with the memory to itself, it may succeed
-        yield job, _isolated(job, thread_count()) or failure(job.source, _DIED)
+    for future, job in sent.items():
+        if not future.result():  # with the memory to itself, it may succeed
+            yield job, _isolated(job, thread_count()) or failure(job.source, _DIED)
 
 
 def _isolated(job: Job, threads: int, speaks: bool = False) -> FileOutcome | None:

@@ -71,7 +71,5 @@ def scalar(text: str) -> Any:
 def distinct(cells: Any) -> tuple[list[str], Array]:
     """The different texts of a column, and which of them each cell holds."""
     values = pc.unique(cells)
-    texts = [
-        text.decode(errors="replace") for text in values.cast(pa.binary()).to_pylist()
-    ]  # a stream may hold any bytes
+    texts = [text.decode(errors="replace") for text in values.cast(pa.binary()).to_pylist()]  # a stream has any bytes
     return texts, to_numpy(pc.index_in(cells, value_set=values))

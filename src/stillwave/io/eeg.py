@@ -15,7 +15,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.containers import unpack
-from stillwave.data.containers.recordings import MNE_UNITS, mne_aside, with_true_projectors
+from stillwave.data.containers.recordings import MNE_UNITS, mne_annotations, mne_aside, with_true_projectors
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.io import steps
@@ -66,11 +66,9 @@ def read(path: Path, hints: Hints) -> Recording:
     units = _apply_header(path.read_bytes(), raw) if reader == "brainvision" else {}
     if any("Invalid tag" in note for note in warned):
         raise InputError(f"it is cut short after {raw.n_times:,} samples; copy it again")
-    annotations, about = [], defaultdict(list)
-    for each in raw.annotations:
-        onset, text = float(each["onset"] - raw.first_time), str(each["description"])
-        annotations.append(Annotation(onset, text, float(each["duration"]) or None))
-        about[annotations[-1]].append(each.get("ch_names", ()))
+    annotations, about = mne_annotations(raw), defaultdict(list)
+    for annotation, names in zip(annotations, raw.annotations.ch_names, strict=True):
+        about[annotation].append(names)
     start = raw.info["meas_date"] and raw.info["meas_date"] + timedelta(seconds=raw.first_time)
     details = {
         "sources": [Path(file).resolve() for file in (*raw.filenames, path.with_suffix(".vmrk")) if file],
@@ -117,10 +115,8 @@ def write(path: Path, recording: Recording) -> list[str]:
         raw = mne.io.RawArray(rows, info, first)
         start = recording.start and recording.start.replace(tzinfo=recording.start.tzinfo or UTC).astimezone(UTC)
         raw.set_meas_date(start and start - timedelta(seconds=raw.first_time))
-        listed, about = (
-            recording.annotations,
-            {key: iter(each) for key, each in (source.annotations if source else {}).items()},
-        )
+        listed = recording.annotations
+        about = {key: iter(each) for key, each in source.annotations.items()} if source else {}
         names = [[name for name in next(about.get(each, iter(())), ()) if name in raw.ch_names] for each in listed]
         onsets, durations = [each.onset for each in listed], [each.duration or 0 for each in listed]
         raw.set_annotations(mne.Annotations(onsets, durations, [each.text for each in listed], ch_names=names))

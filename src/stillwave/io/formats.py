@@ -1,6 +1,7 @@
 """The table of file formats."""
 
 import re
+import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -84,8 +85,6 @@ def plain_name(path: Path) -> Path:
 
 def recording_in(archive: Path) -> str:
     """The name of the one recording in a ZIP file."""
-    import zipfile
-
     with zipfile.ZipFile(archive) as file:
         names = {PurePosixPath(name): name for name in file.namelist() if not _NO_RECORDING.search(name)}
     parts = {path.with_suffix(suffix) for path in names for suffix in _HEADERS.get(path.suffix, ())}

@@ -10,7 +10,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
-from stillwave.io import datasets, variables
+from stillwave.io import datasets, netcdf3, variables
 from stillwave.io.datasets import Dataset
 from stillwave.io.description import is_description
 from stillwave.io.limits import check_memory
@@ -21,8 +21,6 @@ _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 def read(path: Path, hints: Hints) -> Recording:
     if not h5py.is_hdf5(path):
-        from stillwave.io import netcdf3
-
         return netcdf3.read(path, hints)
     with h5py.File(path, "r") as file:
         found = dict(_datasets(file, set()))
@@ -58,8 +56,6 @@ def write(path: Path, recording: Recording) -> list[str]:
     if (changed := datasets.copied(path, recording)) is None:
         return _write_afresh(path, recording)
     if not h5py.is_hdf5(path):
-        from stillwave.io import netcdf3
-
         return netcdf3.change(path, changed)
     with h5py.File(path, "r+") as file:
         for name, array in changed.items():
@@ -101,6 +97,6 @@ def _write_afresh(path: Path, recording: Recording) -> list[str]:
         for name, channel in zip(tree, recording.channels, strict=False):
             about = {"long_name": channel.name, "units": channel.unit, "sampling_rate": channel.fs}
             file[name].attrs.update({key: value for key, value in about.items() if value})
-    return notes + ["Only the channels are written, as they or their file have changed."] * (
-        "copy of" in recording.details
-    )
+    if "copy of" in recording.details:
+        notes.append("Only the channels are written, as they or their file have changed.")
+    return notes

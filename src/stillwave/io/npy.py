@@ -14,15 +14,10 @@ from stillwave.io.limits import check_archive
 
 def read(path: Path, hints: Hints) -> Recording:
     with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
-        file.seek(0)
+        if zipped := file.peek().startswith(b"PK"):
+            check_archive(path)
         try:
-            if zipped:
-                check_archive(path)
-                with np.load(file, allow_pickle=False) as archive:
-                    tree = dict(archive)
-            else:
-                tree = {"": np.lib.format.read_array(file, allow_pickle=False)}
+            tree = dict(np.load(file, allow_pickle=False)) if zipped else {"": np.lib.format.read_array(file)}
         except ValueError as error:
             if "pickle" in str(error):
                 raise InputError("it holds Python objects, which are unsafe to load; save plain arrays") from None

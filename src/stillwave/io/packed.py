@@ -16,6 +16,7 @@ from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io.formats import recording_in
+from stillwave.io.tables.cells import join_title
 
 _MOST_BYTES = 2**30
 _TOO_LARGE = f"it unpacks to more than {_MOST_BYTES >> 30} GiB; unpack it first"
@@ -66,8 +67,6 @@ def _sidecars(table: Path) -> list[Path]:
 
 
 def _titles(about: dict[str, Any]) -> bytes:
-    from stillwave.io.tables.cells import join_title
-
     titles = (join_title(name, about.get(name, {}).get("Units", "")) for name in about.get("Columns", ()))
     return ("\t".join(titles) + "\n").lstrip("\n").encode()
 

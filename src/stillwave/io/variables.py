@@ -161,9 +161,7 @@ def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], l
     """The variables to write, and notes on what they leave out."""
     tree = in_place(recording)
     plain = all(isinstance(value, np.ndarray) and not value.dtype.hasobject for value in tree.values())
-    if (
-        not tree or "" in tree or not (plain or suffix.lower() == ".mat")
-    ):  # NumPy would have to pickle structs and cells
+    if not tree or "" in tree or not (plain or suffix.lower() == ".mat"):  # NumPy would pickle structs and cells
         return afresh(recording, suffix)
     rates = {channel.fs for channel in recording.channels}
     if recording.details["homes"][0].line.fs is None and len(rates) == 1 and None not in rates:

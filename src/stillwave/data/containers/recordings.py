@@ -58,13 +58,13 @@ def from_mne(x: Any, fs: float | None, name: str) -> Signals:
         partial(_with_data, x, data.shape),
         trials=len(data) if data.ndim == 3 else 1,
         types=x.info.get_channel_types(),
-        annotations=_annotations(x) if hasattr(x, "first_time") else (),
+        annotations=mne_annotations(x) if hasattr(x, "first_time") else (),
         _originals=rows,
         _aside=mne_aside(x.info),
     )
 
 
-def _annotations(raw: Any) -> list[Annotation]:
+def mne_annotations(raw: Any) -> list[Annotation]:
     return [
         Annotation(float(each["onset"] - raw.first_time), str(each["description"]), float(each["duration"]) or None)
         for each in raw.annotations

@@ -119,8 +119,8 @@ def _are_shuffled_stamps(field: Field) -> bool:
     if not (field.clock or _ONLY_TIME.fullmatch(field.words)):
         return False
     ordered = np.sort(field.values[np.isfinite(field.values)]).astype(float)
-    strays = np.abs(ordered - np.linspace(ordered[0], ordered[-1], len(ordered)))
-    return bool(strays.max() <= _EVENLY * np.ptp(ordered))
+    residuals = np.abs(ordered - np.linspace(ordered[0], ordered[-1], len(ordered)))
+    return bool(residuals.max() <= _EVENLY * np.ptp(ordered))
 
 
 def best_axis(fields: Sequence[Field], roles: Mapping[int, str], rows: Array | None, time_first: bool) -> int | None:

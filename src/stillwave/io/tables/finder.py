@@ -89,7 +89,7 @@ def find_frame(content: Text, decimal: str | None, separator: str | None = None,
         [shape.cells(i) for i in range(start, stop)[:_RUN] if shape.fits(i)] or [shape.cells(start)],
         marked is not parted,
         bool(bare),
-        shape.strays(start, stop),
+        shape.note_on_left_out(start, stop),
     )
 
 
@@ -210,13 +210,13 @@ class _RowPattern:
                 return short[-1] if titled or sum(len(self.cells(j)) > 1 for j in short) > 2 or len(short) > _RUN else i
         raise InputError("its rows of numbers differ in shape; give a table with the same columns in each row")
 
-    def strays(self, start: int, stop: int) -> list[str]:
+    def note_on_left_out(self, start: int, stop: int) -> list[str]:
         """A note on lines of bare numbers that are left out of the table."""
 
-        def is_stray(i: int) -> bool:
+        def holds_numbers(i: int) -> bool:
             return self.fits(i) and self.kinds(i)[0] != TEXT
 
-        above = list(filter(is_stray, range(self.top, start)[-_RUN:]))
+        above = list(filter(holds_numbers, range(self.top, start)[-_RUN:]))
         notes = [f"Line {above[0] + 1:,} holds numbers, but is taken as part of the header."] if above else []
-        below = list(filter(is_stray, range(stop, len(self.lines))[:_RUN]))
+        below = list(filter(holds_numbers, range(stop, len(self.lines))[:_RUN]))
         return notes + [f"{self.lines[i][:40]!r} holds numbers, but is taken as part of the footer." for i in below[:1]]

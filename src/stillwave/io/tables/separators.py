@@ -17,7 +17,7 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """The separator that leaves the fewest characters outside numbers and times. A lone column gets a tab."""
     shown = [line[:400] for line in lines]
 
-    def stray(separator: str) -> tuple[float, float]:
+    def unexplained(separator: str) -> tuple[float, float]:
         """In the median row, and in all."""
         counts, split = [], 0
         if separator != SPACES and not any(separator in line for line in shown):
@@ -32,7 +32,7 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
 
     lone = sum(kind_of(line) in (NUMBER, MEASURE) for line in shown) > len(shown) / 2
     separators = [*"\t;|" * (not lone), *"," * (decimal != "," or not lone), SPACES]
-    candidates = {separator: stray(separator) for separator in separators}
+    candidates = {separator: unexplained(separator) for separator in separators}
     best = min(candidates, key=candidates.__getitem__)
     return best if candidates[best][0] < math.inf else "\t"
 
