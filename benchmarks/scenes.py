@@ -40,7 +40,7 @@ class Scenes:
     def din(self, seconds):
         if not self.data:
             return sw.signals.noise(seconds * FS, "correlated", seed=self.rng)
-        return standard(np.resize(self.read("acoustic_noise/*.wav", FS)[0], seconds * FS))
+        return standard(np.resize(self.read("acoustic_noise/doing_the_dishes.wav", FS)[0], seconds * FS))
 
     def ecg_and_motion(self, samples):
         if not self.data:
