@@ -14,7 +14,7 @@ from stillwave.kinds.ecg.rhythm import STEP, classified, likeliest
 
 _FLAT_SECONDS = 0.3  # filters leave ripples in a flat stretch or a bridged gap, which would stand out there
 _NEIGHBOURS, _SURE = 31, 2  # a heart is recognised where so many beats have these log odds of one, and a margin
-_FEW, _LOST = 9, -2  # and it is lost where so few have less than these on average
+_FEW = 9  # beats that vouch for one another
 _SAME_BEAT = 5  # steps within which two leads' peaks are of one beat
 _SAY = (-4, 8)  # the log odds with which one lead may speak against a beat, and for one
 _LATELY = 75  # steps over which a lead earns its say
@@ -68,7 +68,7 @@ def beat_times(leads: list[Lead]) -> Array:
     # The more beats there are, the likelier it is that some of noise's look like a heart's.
     if count < 2 or np.convolve(heart, np.ones(count) / count, "valid").max() < _SURE + np.log(len(beats)) / 2:
         return np.zeros((2, 0))
-    beats = beats[running_mean(heart, _FEW) > _LOST]
+    beats = beats[running_mean(heart + odds[beats], _FEW) > 1]  # elsewhere the heart is lost for a while
     return np.array([times[beats], running_mean(odds[beats], _FEW)]) if len(beats) > 1 else np.zeros((2, 0))
 
 

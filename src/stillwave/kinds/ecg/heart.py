@@ -3,10 +3,10 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.kinds.ecg.bands import Bands
+from stillwave.kinds.ecg.bands import Bands, power
 from stillwave.kinds.ecg.beats import Lead, beat_times
 from stillwave.kinds.ecg.families import sorted_beats
-from stillwave.kinds.ecg.shapes import fit_beats
+from stillwave.kinds.ecg.shapes import between_beats, fit_beats, local_power
 
 _BEATS_PER_TREND = 25
 
@@ -17,9 +17,16 @@ def beats_in(leads: Array, fs: float) -> Array:
     return np.minimum(np.rint(times * fs).astype(int), leads.shape[-1] - 1)
 
 
-def fitted_beats(leads: Array, places: Array, fs: float) -> Array:
-    """What two or more beats near `places` add to each of the `leads`, which are of about unit size."""
+def fitted_beats(leads: Array, places: Array, fs: float, variation: float = 0) -> Array:
+    """What two or more beats near `places` add to each of the `leads`, which are of about unit size.
+
+    Beats that differ from their fit by the share `variation` of their power also get as much of what is left.
+    """
     bands = Bands(fs, leads.shape[1])
     x = bands.padded(leads)
     beats = sorted_beats(bands.split(x), bands.inside.start + places, bands)
-    return fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside]
+    fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
+    if variation:
+        residue, own = bands.residue(x, fitted), variation * power(bands.split(fitted))
+        fitted += bands.join(residue * (own / (own + local_power(power(residue), between_beats(beats, bands), bands))))
+    return fitted[:, bands.inside]

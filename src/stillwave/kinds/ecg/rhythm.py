@@ -13,9 +13,8 @@ _ROUNDS, _SETTLED = (
 )  # of the classifier, which is shown its own last verdicts, unless all their log odds are so far out
 STEP = 0.04  # seconds
 _INTERVALS = np.arange(5, 45)  # in steps: from the refractory period on. A longer one has a silent pulse in it.
-# Nats that a steady interval earns, that a relative change costs, and at most. They are few: the odds know the rhythm.
-_STEADY, _CHANGE, _JUMP = 1.3, 4, 1.6
-_TRANSITIONS = _STEADY - np.minimum(_CHANGE * np.abs(np.log(_INTERVALS / _INTERVALS[:, None])), _JUMP)
+_STEADY, _CHANGE = 1.6, 4  # nats that a steady interval earns, and loses by a relative change: the odds know the rhythm
+_TRANSITIONS = np.maximum(_STEADY - _CHANGE * np.abs(np.log(_INTERVALS / _INTERVALS[:, None])), 0)
 _SILENT = -2.5  # the log odds of a pulse that the record does not show. It is not listed.
 
 

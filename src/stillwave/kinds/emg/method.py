@@ -16,6 +16,7 @@ from stillwave.noise.drift import drift_wave
 
 _PIECE_SECONDS, _OVERLAP_SECONDS = 120, 4
 _WANDER_HERTZ = 0.5
+_VARIATION = 0.1  # of a beat's power, by which it may differ from its fit. A remnant at rest would pass for an onset.
 _MUSCLE_HERTZ, _MOST_ABOVE = 40, 0.1  # a heart has less than this share of its power above. An evoked wave has more.
 _KEPT = Note(
     "Random noise was kept, as onsets are found against the resting level that it sets; ",
@@ -59,5 +60,5 @@ def _heart_in(x: Array, fs: float) -> Array:
     if not len(beats := beats_in(x, fs)):
         return np.zeros(len(x))
     x = x - drift_wave(x, fs, _WANDER_HERTZ)
-    heart = x.std() * fitted_beats(x[None] / x.std(), beats, fs)[0].astype(float)
+    heart = x.std() * fitted_beats(x[None] / x.std(), beats, fs, _VARIATION)[0].astype(float)
     return heart * (np.var(heart - drift_wave(heart, fs, _MUSCLE_HERTZ)) < _MOST_ABOVE * heart.var())
