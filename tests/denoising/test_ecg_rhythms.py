@@ -146,6 +146,13 @@ def test_beats_under_artefact_of_their_own_size_are_doubted():
     assert doubt[MIDDLE].mean() > 0.9 and doubt[~MIDDLE].mean() < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_human_heart_under_loud_motion_is_not_taken_for_a_smaller_one(seed):
+    beats = every(0.5)
+    found = onsets(denoised(sinus(beats) + noise(1, 5, 0.3, seed) + WARD), "beat")
+    np.testing.assert_allclose(found, beats, atol=0.05)
+
+
 def test_steps_between_the_beats_are_not_listed():
     np.testing.assert_allclose(onsets(denoised(sinus(USUAL) + 0.4 * walking()), "beat"), USUAL, atol=0.013)
 

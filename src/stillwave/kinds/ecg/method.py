@@ -17,6 +17,7 @@ from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import long_runs, runs
 from stillwave.kinds.ecg import alternans
+from stillwave.kinds.ecg.beats import Lead, beat_times
 from stillwave.kinds.ecg.pacing import Spikes, lift_spikes
 from stillwave.kinds.ecg.piece import Heart, hearts_in
 from stillwave.noise.drift import drift_wave
@@ -25,6 +26,7 @@ _WANDER_HERTZ = 0.5
 _LEAST_RATE = 80
 _SCALES = (2.5, 6)  # times a human's pace: about a rabbit's, and a mouse's or a rat's
 _TRIED_SECONDS = 60
+_SURER = 2  # a slow, narrow heart can pass for a fast, broad one, so another pace must fit this much better
 _SHORTEST_DOUBT, _SHORTEST_CALM = 0.3, 1  # seconds: of a doubtful stretch, and between two
 _PIECE_SECONDS, _OVERLAP_SECONDS = (40, 240), 6
 _PIECE_VALUES = 600_000  # over all leads
@@ -51,7 +53,7 @@ class ECG(DenoiseMethod):
 
     def run(self, traces: Sequence[Trace]) -> list[Estimate]:
         """Clean channels of one rate and length. Those that beat together share their beats."""
-        fs, n = traces[0].fs, len(traces[0].samples)
+        fs = traces[0].fs
         if fs is None or fs < _LEAST_RATE:
             raise InputError(
                 f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give ", Option("fs")
@@ -62,12 +64,17 @@ class ECG(DenoiseMethod):
         if any(_readable(estimate) > 0.5 for estimate in estimates):
             return estimates
         # A smaller heart is a human's played fast, so it is one at a lower rate.
-        for rate in sorted({max(fs / scale, _LEAST_RATE) for scale in _SCALES} - {fs}, reverse=True):
-            middle = slice(start := max(n - round(_TRIED_SECONDS * rate), 0) // 2, n - start)
-            tried = _at_scale([Trace(trace.samples[middle]) for trace in traces], rate, rate)
-            if max(map(_readable, tried)) > 0.5:
-                return _at_scale(traces, fs, rate)
-        return estimates
+        rates = sorted({max(fs / scale, _LEAST_RATE) for scale in _SCALES} - {fs})
+        sureness = {rate: max(_sureness(trace.samples, rate) for trace in traces) for rate in (fs, *rates)}
+        best = max(sureness, key=sureness.__getitem__)
+        return _at_scale(traces, fs, best) if sureness[best] > _SURER * sureness[fs] + 1 else estimates
+
+
+def _sureness(row: Array, rate: float) -> float:
+    """The mean log odds of the beats in the middle of `row`, times the share of it that they fill."""
+    start = max(len(row) - round(_TRIED_SECONDS * rate), 0) // 2
+    times, odds = beat_times([Lead.of(row[start : len(row) - start], rate)])
+    return float(odds.sum() * np.median(np.diff(times)) * rate / (len(row) - 2 * start)) if len(times) else 0
 
 
 def _at_scale(traces: Sequence[Trace], fs: float, rate: float) -> list[Estimate]:
