@@ -73,6 +73,9 @@ def test_a_spectrum_keeps_its_axis_and_gets_no_rate(stillwave, tone):
     ran = stillwave(f"denoise in.txt --kind spectrum {QUICK}")
     assert (ran.status, "Hz" in ran.out) == (0, False)
     np.testing.assert_array_equal(np.loadtxt("in_clean.txt")[:, 0], shifts)
+    assert stillwave("denoise in.txt --kind spectrum --errors -o errors.csv").status == 0
+    table = pd.read_csv("errors.csv")
+    assert (table.shape[1], np.allclose(table.iloc[:, 0], shifts)) == (3, True)
 
 
 def test_a_span_and_a_file_give_the_same_noise_sample(stillwave, noisy):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -124,7 +125,8 @@ class Denoise(Verb):
             keywords["sigma"] = sigma if len(stated) > 1 else sigma[0].samples
         result = sw.denoise(noisy, method=self._method(), channels=range(len(positions)), **keywords)
         cleaned = choices.merged(recording, positions, result.signal.channels)
-        cleaned = replace(cleaned, channels=[*cleaned.channels, *self._added(result)])
+        added = [replace(new, fs=recording[i].fs) for new, i in zip(self._added(result), cycle(positions))]
+        cleaned = replace(cleaned, channels=[*cleaned.channels, *added])
         return Treated(cleaned, result, choices.cleaning_figures(noisy, result.removed), [], sources)
 
     def _added(self, result: "sw.Denoised") -> list["sw.Channel"]:
