@@ -211,3 +211,7 @@ def test_all_takes_coloured_noise_hum_and_spikes_and_leaves_drift():
     result = sw.denoise(x, 500, noise="all")
     assert result.settings["spikes"] == 9 and result.settings["hum"] == pytest.approx(50, abs=0.1)
     assert snr(clean, result.signal) > snr(clean, x) + 8
+
+
+def test_a_record_of_nothing_but_flat_stretches_can_be_inspected():
+    assert sw.inspect(1.0 * (np.arange(2500) > 800), 8000).channels[0].colour == "none"

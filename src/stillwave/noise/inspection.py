@@ -120,8 +120,9 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
     x, wide_spikes = given if counts else found.mended, int(np.count_nonzero(found.widths > NARROW))
     spikes = len(found.widths) - wide_spikes
     noise = Noise.measure(x, missing)
-    power, colour, variance = noise.deviation**2, noise.typical.colour, x[noise.kept][~noise.dead].var()
-    bursts, coloured = 0 if counts else count_bursts(x[noise.kept][~noise.dead]), noise.typical.kept and not counts
+    live = x if noise.dead.all() else x[noise.kept][~noise.dead]
+    power, colour, variance = noise.deviation**2, noise.typical.colour, live.var()
+    bursts, coloured = 0 if counts else count_bursts(live), noise.typical.kept and not counts
     least = max(2 * power, NOTABLE_FLOOR * variance)
     if counts:
         power, colour = counts.gain * (scale.offset.real - counts.dark) / scale.spread**2, "counts"
@@ -129,7 +130,7 @@ def _findings(name: str, row: Array, fs: float | None) -> ChannelFindings:
         power, colour = floor.deviation**2, floor.colour
     else:
         coloured = False
-    paused = noise_in_pauses(x[noise.kept][~noise.dead], fs) * variance if fs and not counts else 0
+    paused = noise_in_pauses(live, fs) * variance if fs and not counts else 0
     if spoken := paused > 2 * power:
         power, colour, coloured = paused, "background", True
     colour = colour + ", changing" * (not noise.steady and not counts) if power else "none"
