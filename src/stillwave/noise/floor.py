@@ -12,8 +12,8 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.noise.coloured import lawful_floor
-from stillwave.noise.floor_estimates import RIPPLE, estimate_pieces, level_times
-from stillwave.noise.floor_features import BANDS, WIDTHS
+from stillwave.noise.floor_estimates import RIPPLE, FloorEstimate, estimate_each, estimate_pieces, level_times
+from stillwave.noise.floor_features import BANDS, LONGEST, WIDTHS
 from stillwave.noise.plateau import plateau
 from stillwave.noise.trend import slow_part
 from stillwave.noise.white_power import certain_power, shares_in_steps
@@ -55,8 +55,15 @@ class Floor:
         floors = [cls.flat(0.0)] * len(records)
         usable = [i for i, x in enumerate(records) if len(x) >= SHORTEST and np.ptp(x)]
         long = [i for i in usable if len(records[i]) > _BRIEF or named == "coloured"]
-        for i, floor in zip(long, in_threads(lambda i: cls._by_network(records[i], named), long), strict=True):
-            floors[i] = floor
+        whole, with_envelope = [i for i in long if len(records[i]) <= LONGEST], named == "coloured"
+        found = estimate_each([records[i] for i in whole], with_envelope) if whole else []
+        estimates = {i: ([slice(0, len(records[i]))], [each]) for i, each in zip(whole, found, strict=True)}
+        longer = [i for i in long if i not in estimates]
+        estimates.update(
+            zip(longer, in_threads(lambda i: estimate_pieces(records[i], with_envelope), longer), strict=True)
+        )
+        for i in long:
+            floors[i] = cls._from_estimates(records[i], named, *estimates[i])
         for same in equal_lengths(records, sorted({*usable} - {*long})):
             for i, power in zip(same, certain_power(np.array([records[i] for i in same])), strict=True):
                 floors[i] = cls.flat(power)._within_steps(records[i])
@@ -68,8 +75,9 @@ class Floor:
         return cls(BANDS, np.full(len(BANDS), power), np.zeros(1), np.ones(1))
 
     @classmethod
-    def _by_network(cls, x: Array, named: str | None) -> "Floor":
-        pieces, estimates = estimate_pieces(x, with_envelope=named == "coloured")
+    def _from_estimates(
+        cls, x: Array, named: str | None, pieces: list[slice], estimates: list[FloorEstimate]
+    ) -> "Floor":
         shapes, changes, continua, envelopes, signals, variances, fast_variances = map(
             np.array, zip(*estimates, strict=True)
         )

@@ -1,6 +1,6 @@
 """The floor finder's estimates for a record, piece by piece: any smooth floor, be it noise or not."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.dsp.pieces import cut
 from stillwave.nets.floor_finder import FloorFinder
-from stillwave.noise.floor_features import BANDS, LONGEST, TIMES, WIDTHS, FloorFeatures
+from stillwave.noise.floor_features import LONGEST, TIMES, WIDTHS, FloorFeatures
 from stillwave.noise.trend import slow_part
 
 RIPPLE = 0.3  # in log power: a shape or a level that varies by less is taken as flat
@@ -44,10 +44,11 @@ def estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[Fl
 
     If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
     """
-    read = partial(_read, with_envelope=with_envelope)
+
+    def read(piece: Array) -> FloorEstimate:
+        return estimate_each([piece], with_envelope)[0]
+
     pieces, known = cut(len(x), LONGEST, 0), {}
-    if len(pieces) == 1:
-        return pieces, [read(x)]
     if len(pieces) > 3:
         roughness = np.abs(np.diff(x[: len(x) // 512 * 512].reshape(-1, 512)[:, :128].astype(np.float32), 2)).mean(
             axis=1
@@ -62,27 +63,43 @@ def estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[Fl
     return pieces, in_threads(lambda i: known.get(i) or read(x[pieces[i]]), range(len(pieces)))
 
 
-def _read(x: Array, with_envelope: bool) -> FloorEstimate:
-    fast = x - slow_part(x)
-    variance, fast_variance = float(x.var()), float(fast.var())
-    if fast_variance < 0.01 * variance:  # a huge drift would hide how much noise the rest has
-        x, variance = fast, fast_variance
-    finder, given = FloorFinder.shipped(), FloorFeatures(x)
-    in_time, evened, change = finder.read("times", given.along_time()[None]), given, np.zeros(TIMES * _FINER)
-    if changing := in_time.odds[0] < _LEAST_ODDS:
-        curve = np.convolve(np.pad(in_time.curve[0], 1, "edge"), [0.2, 0.6, 0.2], "valid")
-        change = np.interp(level_times(1), level_times(1, TIMES), curve - np.log(np.exp(curve).mean()))
-        evened = FloorFeatures(fast / np.exp(np.interp(np.arange(len(x)), level_times(len(x)), change) / 2))
-    features, reference = evened.along_frequency()
-    in_bands = finder.read("bands", features[None])
-    shape = in_bands.curve[0] if in_bands.odds[0] < _LEAST_ODDS else np.full(len(BANDS), in_bands.constant[0])
-    shape = shape.astype(float) + reference
-    if changing:
-        change = _sharpened(change, given.level_in(np.exp(shape), len(change)))
-    continuum = evened.continuum()
-    envelope = evened.envelope() if with_envelope else continuum
-    signal = evened.mean_power() - envelope
-    return FloorEstimate(shape, change, continuum, envelope, signal, variance, max(fast_variance, 0.6 * variance))
+def estimate_each(pieces: Sequence[Array], with_envelope: bool) -> list[FloorEstimate]:
+    """What is read in each of the `pieces`, which go through the floor finder as one batch."""
+    finder, records = FloorFinder.shipped(), [*map(_Piece, pieces)]
+    in_time = finder.read("times", np.array([each.given.along_time() for each in records]))
+    for each, curve, odds in zip(records, in_time.curve, in_time.odds, strict=True):
+        if odds < _LEAST_ODDS:
+            each.even_out(curve)
+    features, references = zip(*(each.evened.along_frequency() for each in records), strict=True)
+    in_bands = finder.read("bands", np.array(features))
+    shapes = np.where(in_bands.odds[:, None] < _LEAST_ODDS, in_bands.curve, in_bands.constant[:, None])
+    shapes = shapes + np.array(references)[:, None]
+    return [each.estimate(shape, with_envelope) for each, shape in zip(records, shapes, strict=True)]
+
+
+class _Piece:
+    """Its features as it is `given`, and once its level has been `evened` out."""
+
+    def __init__(self, x: Array) -> None:
+        self.fast = x - slow_part(x)
+        self.variance, self.fast_variance = float(x.var()), float(self.fast.var())
+        if self.fast_variance < 0.01 * self.variance:  # a huge drift would hide how much noise the rest has
+            x, self.variance = self.fast, self.fast_variance
+        self.given = self.evened = FloorFeatures(x)
+        self.change = np.zeros(TIMES * _FINER)
+
+    def even_out(self, curve: Array) -> None:
+        curve, n = np.convolve(np.pad(curve, 1, "edge"), [0.2, 0.6, 0.2], "valid"), len(self.fast)
+        self.change = np.interp(level_times(1), level_times(1, TIMES), curve - np.log(np.exp(curve).mean()))
+        self.evened = FloorFeatures(self.fast / np.exp(np.interp(np.arange(n), level_times(n), self.change) / 2))
+
+    def estimate(self, shape: Array, with_envelope: bool) -> FloorEstimate:
+        change, continuum = self.change, self.evened.continuum()
+        if self.evened is not self.given:
+            change = _sharpened(change, self.given.level_in(np.exp(shape), len(change)))
+        envelope = self.evened.envelope() if with_envelope else continuum
+        signal, fast_variance = self.evened.mean_power() - envelope, max(self.fast_variance, 0.6 * self.variance)
+        return FloorEstimate(shape, change, continuum, envelope, signal, self.variance, fast_variance)
 
 
 def _sharpened(coarse: Array, fine: Array) -> Array:

@@ -23,7 +23,8 @@ _STEADY = 5  # the first of those widths that a heartbeat's own harmonics averag
 _JUDGED_FRAMES = 61  # the stretch over which the best width is chosen
 _PHASE_FRAMES = 15  # over which the phase is smoothed
 _NO_IMAGE = 0.003  # of a line: an image below this is left out of the fit
-_PIECE_FRAMES, _OVERLAP_FRAMES = 2400, 100
+_PIECE_FRAMES, _OVERLAP_FRAMES = 4800, 100
+_ROUNDING = 1e-4  # a sum of weights that single precision still shows
 
 
 def track(samples: Array, cycles: float, multiples: Sequence[int], faint: Sequence[int]) -> Array:
@@ -76,7 +77,7 @@ def _bells(size: int) -> Array:
     """Spectra of a bell of each width; and without a frame and those that overlap it, to judge it fairly."""
     lags = np.abs(fft.fftfreq(size, 1 / size))
     bells = np.exp(-0.5 * (lags / _WIDTHS[:, None]) ** 2)
-    return fft.fft([bells, bells * (lags > 1)]).real
+    return fft.fft([bells, bells * (lags > 1)]).real.astype(np.float32)
 
 
 class _Demodulator:
@@ -98,7 +99,7 @@ class _Demodulator:
         energy = self.means(np.gradient(residue) ** 2)
         usual = np.median(energy[self.usable]) + 1e-30
         self.weights = self.usable * usual / (energy + usual)
-        self._shares = 1 / (self._smoothed(self.weights, 0).real + 1e-9)
+        self._shares = 1 / (self._smoothed(self.weights, 0).real + _ROUNDING)
 
     def envelope(self, x: Array, carrier: Array, first_width: int = 0, locked: bool = False) -> Array:
         """The complex a in each frame for which Re(a · carrier) fits `x`, smoothed as much as predicts best nearby.
@@ -107,9 +108,9 @@ class _Demodulator:
         """
         back, shares = carrier.conj(), self._shares[:, first_width:]
         seen, image = 2 * self.means(x * back), self.means(back * back)
-        fitted, blind = mean = (self._smoothed(self.weights * seen, first_width) * shares).astype(np.complex64)
+        fitted, blind = mean = self._smoothed(self.weights * seen, first_width) * shares
         if np.abs(image).max() > _NO_IMAGE:  # near half the sampling rate: least squares for seen = a + image · conj(a)
-            mirror = (self._smoothed(self.weights * image, first_width) * shares).astype(np.complex64)
+            mirror = self._smoothed(self.weights * image, first_width) * shares
             fitted, blind = (mean - 0.999 * mirror * mean.conj()) / (1 - 0.999 * np.minimum(np.abs(mirror) ** 2, 1))
             blind = blind + image * blind.conj()
         misses = np.abs(seen - blind) ** 2
@@ -130,5 +131,5 @@ class _Demodulator:
         return (lines @ steps).ravel()[: self.samples]
 
     def _smoothed(self, values: Array, first_width: int) -> Array:
-        spectra = fft.fft(values.astype(complex), self._size) * _bells(self._size)[:, first_width:]
+        spectra = fft.fft(values.astype(np.complex64), self._size) * _bells(self._size)[:, first_width:]
         return fft.ifft(spectra, overwrite_x=True)[..., : self.count]

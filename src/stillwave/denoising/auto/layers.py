@@ -10,8 +10,9 @@ from stillwave.core.parallel import in_threads
 from stillwave.denoising.auto.units import Units
 from stillwave.denoising.auto.windows import WindowSpace, window_starts
 
-_ROUNDS = 3
+_ROUNDS = 3  # of training. A record that is too short for all its units gains nothing from the last.
 _WINDOWS_PER_UNIT = 60
+_WORTH_THREADS = 2**13  # samples: on fewer, threads mostly wait for the interpreter
 _BLOCK = 2**17  # about as many values are held at once in each step of filtering, so that they stay in the cache
 
 
@@ -68,9 +69,10 @@ class Layer:
             edges = np.linspace(0, n - length + 1, shape.training_windows + 1).astype(int)
             starts = np.random.default_rng(0).integers(edges[:-1], edges[1:])
         count = min(max(len(starts) // _WINDOWS_PER_UNIT, 1), shape.units)
+        rounds = _ROUNDS - (count < shape.units)
         stride = max(shape.stride * length // shape.window, 1)
         return [
-            cls(space, Units.fit(space.coordinates(y, starts), count, shape.rank, _ROUNDS), stride)
+            cls(space, Units.fit(space.coordinates(y, starts), count, shape.rank, rounds), stride)
             for y, space in zip(rows, WindowSpace.for_each(rows, length, shape.dimensions), strict=True)
         ]
 
@@ -93,5 +95,6 @@ def learn_layers(rows: Array, shapes: Sequence[Shape]) -> list[list[Layer]]:
     """For each whitened row, a layer of each shape. Shapes whose windows shrink to one length share a layer."""
     rows, n = np.ascontiguousarray(rows, np.float32), rows.shape[1]
     distinct = {shape.window_in(n): shape for shape in reversed(shapes)}  # the slowest start first
-    fitted = dict(zip(distinct, in_threads(lambda shape: Layer.for_each(rows, shape), distinct.values()), strict=True))
+    each = in_threads if n > _WORTH_THREADS else map
+    fitted = dict(zip(distinct, each(lambda shape: Layer.for_each(rows, shape), distinct.values()), strict=True))
     return [[fitted[shape.window_in(n)][i] for shape in shapes] for i in range(len(rows))]
