@@ -50,7 +50,7 @@ def other_noises(cases):
         blind, gains, told = [], [], []
         for seed, clean in enumerate(x for name, x in cases.items() if name not in BROADBAND):
             noisy, for_peers, sample = spoiled(clean, kind, 100 + seed)
-            peer, ours = best_peer(for_peers, clean)[0], snr(clean, sw.denoise(noisy).signal)
+            peer, ours = best_peer(for_peers, clean)[0], snr(clean, sw.denoise(noisy, spikes=kind == "spikes").signal)
             blind.append(ours - peer)
             gains.append(ours - snr(clean, noisy))
             if sample is not None:

@@ -45,6 +45,18 @@ def scaling(clean, noisy):
     ):
         ours, peer = seconds(job, lambda records=records: [cycle_spun(x, wavelet="sym8") for x in records])
         yield f"{label}, over the peer's time", f"{ours / peer:.2f} ({ours:.3f} s)"
+    gappy, clipped = np.where(np.arange(len(streamed)) % 2000 < 30, np.nan, streamed), streamed.clip(max=3)
+    for label, job in {
+        "1,000 rows of 200": lambda: sw.denoise(streamed.reshape(1000, -1), axis=-1),
+        "`spikes=True`": lambda: sw.denoise(streamed, spikes=True),
+        "`fill=True`, with 100 gaps": lambda: sw.denoise(gappy, fill=True),
+        "`declip=True`": lambda: sw.denoise(clipped, declip=True),
+        '`kind="speech"`': lambda: sw.denoise(streamed, 16_000, kind="speech"),
+        "`error`": lambda: sw.denoise(streamed).error,
+        "`derivative()`": lambda: sw.denoise(streamed).derivative(),
+    }.items():
+        ours, plain = seconds(job, lambda: sw.denoise(streamed), repeats=1)
+        yield f"{label}, over the time of a plain call on {len(streamed):,} samples", ours / plain
     yield f"`auto` on {10 * SMALL:,} samples, s", seconds(lambda: sw.denoise(noisy[: 10 * SMALL], 360))[0]
     ask = [sys.executable, "-m", "stillwave", "--help"]
     yield "`stillwave --help`, s", seconds(lambda: subprocess.run(ask, check=True, capture_output=True))[0]

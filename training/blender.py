@@ -1,4 +1,10 @@
-"""Trains the blender on generated signals: `python -m training.blender`."""
+"""Trains the blender on generated signals: `python -m training.blender`.
+
+The shipped weights then had two more runs with `--start src/stillwave/nets/weights/blender.npz`: one with
+`--seed 1 --rounds 12 --steps 280 --rate 2e-3`, and one with `--seed 2 --rounds 16 --steps 500 --rate 1.5e-3
+--workers 0`. `python -m training.pruning --rate 2e-3` halved them at no loss, and ran again with
+`--seed 3 --rounds 15 --rate 1.5e-3`.
+"""
 
 import torch
 

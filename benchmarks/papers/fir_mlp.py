@@ -49,7 +49,7 @@ def four_networks(figures):
             rng = np.random.default_rng(seed)
             method, clean = make(sine(4000, rng), noise, seed), sine(20_000, rng)
             x = clean + noise(len(clean), rng)
-            y = sw.denoise(x, method=method).signal
+            y = sw.denoise(x, method=method, spikes=method == "auto").signal
             found.append(correlation(clean[40:], y[40:]))
         if name in [row[0] for row in ROWS[:4]]:
             truth[noise.__name__] = clean[200:320]
@@ -94,7 +94,9 @@ def on_ecg(data):
                 max(snr(clean, smooth(x, width)) for width in range(3, 31, 2))
                 for smooth in (ndimage.uniform_filter1d, ndimage.median_filter)
             ]
-            outputs = [sw.denoise(x, method=method).signal for method in (*models, "fir-mlp", "auto")]
+            outputs = [
+                sw.denoise(x, method=method, spikes=method == "auto").signal for method in (*models, "fir-mlp", "auto")
+            ]
             return [snr(clean, x), *tuned, *(snr(clean, y) for y in (windows(x) @ linear, *outputs))]
 
         return [full_noise.__name__, *means(trial, 2)]

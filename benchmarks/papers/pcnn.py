@@ -104,7 +104,7 @@ def variants(data):
             around = np.lib.stride_tricks.sliding_window_view(np.pad(x, 3, "reflect"), 7)
             spread = 1.4826 * np.median(np.abs(around - seven[:, None]), axis=1)
             hampel = np.where(np.abs(x - seven) > 3 * spread, seven, x)
-            outputs = cleaned(x, "pcnn-spikes"), best(clean, (five, seven)), hampel, sw.denoise(x).signal
+            outputs = cleaned(x, "pcnn-spikes"), best(clean, (five, seven)), hampel, sw.denoise(x, spikes=True).signal
             return [paper_snr(clean, y) for y in outputs]
 
         return [name, *means(trial, DRAWS)]
