@@ -36,6 +36,7 @@ def certain_power(rows: Array, expected: float | None = None) -> Array:
     level = np.where(hidden, passing, steady)
     if expected:
         level = np.where(expected < 2 * level, expected, level)
+    level *= level > np.square(np.finfo(float).eps * np.ptp(rows, axis=1))  # less is rounding
     # Removing up to twice the true power does no harm.
     return np.where(hidden, level, np.minimum(level, 2 * _lower_bound(powers, freedom)))
 
