@@ -35,21 +35,22 @@ class BlockStream(Stream):
         array
             As many samples as `block` has, late by `latency`. Zeros come first.
         """
+        plain = type(block) is np.ndarray and block.ndim == 1 and block.dtype.char in "fd" and block.dtype.isnative
+        if plain and self._guard.passes(samples := np.ascontiguousarray(block)):  # which infinity does not
+            return self._cleaned(samples)
         samples = np.atleast_1d(as_samples(block, "block"))
         if samples.ndim != 1 or samples.dtype.kind == "c":
             raise InputError(
                 f"block is {samples.dtype} of shape {samples.shape}, but a stream takes one real channel; "
                 "make a stream for each channel, or for each part of a complex one"
             )
-        if self._guard.passes(samples := np.ascontiguousarray(samples)):
-            return self._cleaned(samples)
         blanked = self._guard.blank(samples)
         return self._guard.restore(self._cleaned(blanked), samples, blanked)
 
     def _cleaned(self, samples: Array) -> Array:
         memory, missing = self._memory, np.isnan(samples)
         held = np.concatenate([memory["last"], samples])
-        marks, cleaned, begun = np.ones(len(samples), np.float32), np.zeros(len(samples)), 0
+        marks, cleaned, begun = (~missing).astype(np.float32), np.zeros(len(samples)), 0
         if np.count_nonzero(missing):
             held = held[np.maximum.accumulate(np.where(np.isnan(held), 0, np.arange(len(held))))]
             marks[missing], begun = np.nan, np.count_nonzero(np.isnan(held[1:]))

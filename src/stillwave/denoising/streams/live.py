@@ -137,11 +137,11 @@ class Denoiser(BlockStream):
     def _advance(self, samples: Array) -> Array:
         memory, output, done = self._memory, np.empty(len(samples)), 0
         while done < len(samples):
-            at = memory["seen"][0] % self._hop
+            at = memory["seen"].item() % self._hop
             count = min(self._hop - at, len(samples) - done)
             memory["waiting"][at : at + count] = samples[done : done + count]
             output[done : done + count] = memory["ready"][at : at + count]
-            memory["seen"] += count
+            memory["seen"][0] += count
             done += count
             if at + count == self._hop:
                 self._step(int(memory["seen"][0]))
