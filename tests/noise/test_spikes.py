@@ -119,3 +119,13 @@ def test_a_spectrum_loses_only_what_a_cosmic_ray_could_be():
     clean = WAVE - 3 * (at == 300) + sum(3 * np.exp(-0.5 * ((at - c) / 0.65) ** 2) for c in (500, 700.25, 900.5))
     cleaned = sw.denoise(clean + 0.05 * HISS + 3 * np.isin(at, [100, 1100, 1101]), kind="spectrum").signal
     assert np.abs(cleaned - clean).max() < 0.25
+
+
+@pytest.mark.parametrize("clean", [sw.signals.blocks(), sw.signals.ecg(12)], ids=["steps", "heartbeats"])
+def test_a_spike_takes_no_step_or_heartbeat_beside_it_along(clean):
+    scores = []
+    for rng in map(np.random.default_rng, range(4)):
+        spikes = (rng.random(len(clean)) < 0.05) * rng.choice([-1, 1], len(clean)) * rng.uniform(3, 8, len(clean))
+        x = clean + clean.std() * (spikes + 0.04 * rng.standard_normal(len(clean)))
+        scores.append(sw.metrics.snr(clean, sw.denoise(x, spikes=True).signal))
+    assert np.mean(scores) > 22

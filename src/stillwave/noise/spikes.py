@@ -25,6 +25,7 @@ _SECTION, _BLOCK = 2**15, 256  # samples that share what is learned of the spike
 _ORDER, _BEHIND = 16, 8  # innovations after a run and before it, which show how loud the signal is there
 _AROUND = _ORDER + _BEHIND
 _SWEEPS = 3
+_MOST = 0.75  # of the spikes are no wider than the usual ones
 _LONG = 12  # samples, beyond which one more makes a spike hardly less likely
 _NEARBY = 33  # samples over which the first guesses judge how rough the record is
 _STRAY = 1.75  # mean steps from the median, for the first guess
@@ -46,6 +47,7 @@ _LIKE_HEIGHT = 0.3  # of the median height
 class _Prior(NamedTuple):
     """What is expected of a section's spikes."""
 
+    widest: int
     width: int
     """Up to which there are known to be some."""
     evidence: float
@@ -82,7 +84,13 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     padded, mended = np.pad(x, (_AROUND, _AROUND + WIDEST), "reflect"), x.copy()
 
     def mend(at: slice) -> None:
-        mended[at] = _mended(padded[at.start : at.stop + 2 * _AROUND + WIDEST], noise, plain, stated_width)
+        section = padded[at.start : at.stop + 2 * _AROUND + WIDEST]
+        found = _mended(section, noise, plain, stated_width, WIDEST)
+        # Those of the usual width go first, or one beside a step or a heartbeat would pass for the start of a wide one.
+        widths = np.diff(runs(found != section))
+        if not plain and widths.size and (usual := int(np.quantile(widths, _MOST)) + 1) < min(widths.max(), _LONG):
+            found = _mended(_mended(section, noise, plain, stated_width, usual), noise, plain, stated_width, WIDEST)
+        mended[at] = found[_AROUND : -_AROUND - WIDEST]
 
     on_cores(mend, sections)
     spans, excess = runs(mended != x), np.abs(x - mended)
@@ -124,14 +132,14 @@ def _has_plain_spike(x: Array, lowest: float) -> bool:
     return bool((bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
 
 
-def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:
-    """`x` has `_AROUND` samples of margin before it, and `WIDEST` more after it. The result has none."""
+def _mended(x: Array, noise: float, plain: bool, stated_width: int, widest: int) -> Array:
+    """`x` has `_AROUND` samples of margin before it, and `WIDEST` more after it."""
     inside, median = slice(_AROUND, len(x) - _AROUND - WIDEST), running_median(x, 2 * NARROW + 1)
     steps = np.abs(np.diff(x, prepend=x[0]))
     last_digit = steps.min(where=steps > 0, initial=np.ptp(median) / _FEWEST_LEVELS)
     least = max(noise, last_digit / 2, _ROUNDING * np.ptp(x)) ** 2
     mended = np.where(np.abs(x - median) > _STRAY * running_mean(steps, _NEARBY), median, x)
-    prior = _Prior(stated_width, _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
+    prior = _Prior(widest, stated_width, _EVIDENCE, 0.0, _price(1 / (1 + NARROW)))
     for done in range(_SWEEPS):
         filters = local_error_filters(mended, _ORDER, _BLOCK)
         # A loud click teaches its own model to expect it, so the first models are those from just before.
@@ -147,7 +155,7 @@ def _mended(x: Array, noise: float, plain: bool, stated_width: int) -> Array:
                 evidence=min(_EVIDENCE, _RARITY * np.log(len(x) / len(spans))),
                 like_height=_LIKE_HEIGHT * np.median(np.maximum.reduceat(excess, spans[:, 0])),
             )
-    return mended[inside]
+    return np.concatenate([x[: inside.start], mended[inside], x[inside.stop :]])
 
 
 def _price(wide_share: float) -> float:
@@ -178,7 +186,7 @@ def _sweep(x: Array, mended: Array, filters: Array, least: float, prior: _Prior)
             best, first, width = 0.0, at, 0
             if innovations[at] ** 2 > _ALARM * max(usual, _robust_variance(innovations[at - _BEHIND : at]) / 2):
                 for start in range(max(at - NARROW, _AROUND), at + 1):  # its first sample may be a low one
-                    most = min(end - start, WIDEST)
+                    most = min(end - start, prior.widest)
                     score, found = _best_run(
                         innovations[start - _BEHIND :], taps, basis, most, usual, prior, best, trial, excess
                     )
