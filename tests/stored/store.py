@@ -28,6 +28,7 @@ def store(folder):
         "model stream": model.stream(),
         "rbf-nlms": sw.denoising.RBFNLMS().stream(),
         "hos-rbf": sw.denoising.HOSRBF(taps=4, units=4, m1=3).stream(),
+        "speech": sw.Denoiser.fit(noisy[:1000], 8000, kind="speech"),
         "denoiser": sw.Denoiser.fit(noisy[:1000], 250),
     }
     for name, stream in denoisers.items():

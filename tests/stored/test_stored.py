@@ -31,9 +31,14 @@ def test_filters_go_on(name, folder, following):
     np.testing.assert_allclose(cleaned, following[name], atol=1e-4 if name == "echo" else 1e-8)
 
 
-@pytest.mark.parametrize("name", ["model stream", "rbf-nlms", "hos-rbf"])
+@pytest.mark.parametrize("name", ["model stream", "rbf-nlms", "hos-rbf", "speech"])
 def test_denoising_streams_go_on(name, folder, following):
-    np.testing.assert_allclose(sw.load(folder / f"{name}.npz").process(following["noisy"]), following[name], atol=1e-8)
+    if name not in following:
+        pytest.skip("this format had no such stream")
+    tolerance = 1e-4 if name == "speech" else 1e-8  # its window is in single precision
+    np.testing.assert_allclose(
+        sw.load(folder / f"{name}.npz").process(following["noisy"]), following[name], atol=tolerance
+    )
 
 
 def test_a_model_cleans_as_it_did(folder, following):
@@ -50,3 +55,9 @@ def test_the_live_denoiser_goes_on(folder, following):
     clean = following["clean"][:-1024]
     assert snr(clean, cleaned[1024:]) > snr(clean, released[1024:]) - 0.5
     assert snr(released, cleaned) > 18
+
+
+def test_only_a_denoiser_of_an_old_format_repairs_spikes_unasked(folder, following):
+    spiked = following["noisy"] + 20 * (np.arange(len(following["noisy"])) == 500)
+    height = sw.load(folder / "denoiser.npz").process(spiked).max()
+    assert height > 19 if "speech" in following else height < 2

@@ -16,7 +16,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.atomic import atomic_write
 from stillwave.core.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "stillwave"
 _MOST_BYTES = 2**31
 _RENAMED_IN_2 = {"doubts": "variances", "memory.lesson": "memory.training", "memory.taught": "memory.training_length"}
