@@ -34,6 +34,32 @@ def test_no_path_leaves_it_behind_least_squares(name, bursts):
     assert ours > best_least_squares(wanted + heard, reference, wanted) - 1
 
 
+WANTED = {
+    "red": 0.1 * signal.lfilter([1], [1, -0.97], HISS),
+    "tone": 0.3 * np.sin(0.3 * np.arange(N)) + 0.06 * HISS,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("red", signal.butter(4, 0.02, "high")),
+        ("red", PATHS["slow tail"]),
+        ("tone", PATHS["steep filter"]),
+    ],
+)
+def test_a_tail_is_found_in_the_band_where_the_signal_is_loudest(name, path):
+    wanted, heard = WANTED[name], signal.lfilter(*path, WHITE)
+    x = wanted + 3 * heard / heard.std()
+    assert snr(wanted, sw.cancel(x, WHITE).signal) > best_least_squares(x, WHITE, wanted) - 2
+
+
+def test_a_path_may_last_for_a_third_of_the_record():
+    wanted, echo = 0.05 * HISS[:3000], np.r_[np.zeros(800), WHITE[:2200]]
+    result = sw.cancel(wanted + WHITE[:3000] + 0.5 * echo, WHITE[:3000])
+    np.testing.assert_allclose(result.response[np.array([0, 800]) - result.delay], [1, 0.5], atol=0.02)
+
+
 def test_the_frequency_response_and_the_coherence_of_a_resonance():
     result = sw.cancel(0.02 * HISS + signal.lfilter(*PATHS["resonance"], np.roll(WHITE, 40)), WHITE, 1000)
     expected = signal.freqz(*PATHS["resonance"], result.frequencies, fs=1000)[1]

@@ -61,7 +61,7 @@ class Convolution:
 
     def __init__(self, references: References, samples: int, span: Span) -> None:
         self.samples, self.span = samples, span
-        self.blocks = int(np.clip(samples // max(2 * span.taps, 32), 1, _MOST_BLOCKS))
+        self.blocks = int(np.clip(samples // max(2 * span.taps, 32), 2, _MOST_BLOCKS))
         self.hop = -(-samples // self.blocks)
         self.blocks = -(-samples // self.hop)
         heard = references.between(1 - span.stop, self.blocks * self.hop - span.first)

@@ -35,6 +35,7 @@ class Fit:
     def __init__(self, x: Array, known: Array, references: References, weighing: type[Samples] = Plane) -> None:
         self.x, self.known, self.references, self.weighing = x, known, references, weighing
         self._caution = 10.0
+        self._ridge = False  # whether all taps have one prior
         self.span = Span(0, 0)
         self.coefficients = np.zeros((1, len(references.rows), 0), np.promote_types(x.dtype, float))
         self._envelope, self._sizes = np.zeros((len(references.rows), 0)), np.ones((1, 1, 1))
@@ -47,10 +48,12 @@ class Fit:
     def functions(self) -> int:
         return len(self.coefficients)
 
-    def weighted(self) -> "Fit":
-        """A copy that weighs its cells from the next `reshape` on."""
+    def reshaped(self, span: Span, functions: int = 1, weighted: bool = False, ridge: bool = False) -> "Fit":
+        """A copy that is fitted anew in this shape, and with `weighted` weighs its cells even if this fit does not."""
         fit = copy(self)
-        fit.weighing = Plane
+        fit.weighing, fit._ridge = Plane if weighted else self.weighing, ridge
+        fit.reshape(span, functions)
+        fit.improve(6)
         return fit
 
     def interference(self) -> Array:
@@ -62,7 +65,7 @@ class Fit:
     def weighted_residual(self) -> Array:
         return self.plane.adjoint(self.cells * self._weights)
 
-    def reshape(self, span: Span, functions: int | None = None, final: bool = False) -> None:
+    def reshape(self, span: Span, functions: int | None = None) -> None:
         """Go on with other lags or another number of functions of time, keeping what still applies."""
         start, stop = span.first - self.span.first, span.stop - self.span.first
         # A copy of this fit must stay as it was, so nothing that they share is changed in place.
@@ -83,7 +86,7 @@ class Fit:
         fresh = unexplained / max(added, 1) / self._envelope.sum()
         self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
         self.span, self.unexplained = span, unexplained
-        self.plane = self.weighing(residual, self.known & self._heard(), span.taps if final else 0, functions)
+        self.plane = self.weighing(residual, self.known & self._heard(), functions)
         self.cells = self.plane.cells(residual)
         self._last: list[tuple[Array, Array]] = []
         self._weights = self.plane.weights(self.cells, self._caution)
@@ -190,6 +193,8 @@ class Fit:
         self.freedom = float(fixed.sum())
         window = np.hanning(2 * max(3, self.span.taps // 48) + 3)
         found, expected = (convolve1d(v.sum(0), window, mode="constant") for v in (power(h) / self._sizes, fixed))
+        if self._ridge:
+            found, expected = (np.broadcast_to(v.sum(-1, keepdims=True), v.shape) for v in (found, expected))
         envelope = found / (expected + 1e-150)
         # A floor at the edge of notice lets a tap come back when the weights have sharpened.
         floor = 0.01 / (self.curvature.diagonal[0].mean(-1, keepdims=True) + 1e-3)

@@ -16,7 +16,7 @@ class Lags:
     def __init__(self, fit: Fit, problem: Problem) -> None:
         self._taps, self._delay = problem.taps, problem.delay
         samples, count = len(fit.x), len(fit.references.rows)
-        most = min(int(fit.known.sum()) // (6 * count), MOST_TAPS, MOST_CURVATURE // count**2)
+        most = min(int(fit.known.sum()) // (3 * count), MOST_TAPS, MOST_CURVATURE // count**2)
         self._most = max(most, self._taps or 1)
         self._fixed = self._taps is not None and self._delay is not None
         self._all = Span(-samples // 2, samples // 2)
@@ -38,7 +38,7 @@ class Lags:
             return None
         scores = self._correlation.scores(left)
         zero, peak = len(scores) // 2, int(scores.argmax())
-        lags = np.flatnonzero(above_chance(scores, self._most // 4)) - zero
+        lags = np.flatnonzero(above_chance(scores, self._most // 8)) - zero
         core = span if span.taps else Span(peak - zero, peak - zero + 1)
         if not span.taps and not self._taps and self._delay is None:
             self.single = core
@@ -89,6 +89,13 @@ class Lags:
         energy = np.cumsum(np.r_[0, power(fit.coefficients).sum((0, 1))])
         first = fit.span.first + int(np.argmax(energy[self._taps :] - energy[: -self._taps]))
         return Span(first, first + self._taps)
+
+    def lengths(self, span: Span) -> list[Span]:
+        """Ever longer spans that begin with `span`, from half its length on, unless the length is settled."""
+        if self._taps or self.periodic:
+            return [span]
+        lengths = np.ceil(span.taps * 2 ** np.arange(-1, 4, 0.5)).astype(int).tolist()
+        return list(dict.fromkeys(self.allowed(Span(span.first, span.first + taps)) for taps in lengths))
 
     def padded(self, span: Span, core: Span | None = None) -> Span:
         """With room for what was too weak to show, most of it for the tail."""

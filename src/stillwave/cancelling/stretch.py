@@ -1,19 +1,17 @@
 """Solves one stretch of a record: by plain least squares, or else with weights, motion and jumps."""
 
-from copy import copy
-
 import numpy as np
 
 from stillwave.cancelling.bulk import with_bulk
 from stillwave.cancelling.convolution import Span
-from stillwave.cancelling.fit import Fit
+from stillwave.cancelling.fit import PRICE, Fit
 from stillwave.cancelling.lags import Lags
 from stillwave.cancelling.motion import find_motion
 from stillwave.cancelling.pieces import Piece, cost, joined
-from stillwave.cancelling.plain import has_empty_cells, plain_fit, seems_to_move
+from stillwave.cancelling.plain import from_best_length, has_empty_cells, leaves_less, plain_fit, seems_to_move
 from stillwave.cancelling.problem import Problem
 from stillwave.cancelling.verdict import beyond_doubt, held_out, holds, improves
-from stillwave.cancelling.weighting import centred
+from stillwave.cancelling.weighting import centred, deviance
 from stillwave.dsp.stft import power
 
 _DEEPEST_SPLIT = 5
@@ -38,25 +36,33 @@ class Stretch:
         pieces = self._weighted()
         if self.depth:
             return pieces
-        return with_bulk(self.problem, self._or_plain(pieces), self.moving)
+        return with_bulk(self.problem, self._or_ridge(self.plain, pieces) if self.plain else pieces, self.moving)
 
-    def _or_plain(self, pieces: list[Piece]) -> list[Piece]:
-        """The plain fit in place of the `pieces`, if it leaves less even on blocks that it was not fitted to."""
-        plain, known = self.plain, self.blank.known
+    def _or_ridge(self, plain: Fit, pieces: list[Piece]) -> list[Piece]:
+        """Ridge least squares of the best length, with weights or without, where it leaves less than the `pieces`.
+
+        A prior that is learnt tap by tap follows the many quiet bands, and so silences a tail in one loud band.
+        """
+        known, linked = self.blank.known, any(piece.evidence for piece in pieces)
         left = centred(self.blank.x - np.concatenate([piece.interference for piece in pieces]), known)
-        if not plain or power(plain.residual()).sum() > (1 - 2 * plain.freedom / len(left)) * power(left).sum():
+        freedom, fits = sum(piece.freedom for piece in pieces), from_best_length(plain, self.lags)
+        best = fits[0]
+        if not leaves_less(best, left, freedom) or not (linked or holds(self._tightened(plain))):
             return pieces
-        plain = self._tightened(plain)
-        folds = held_out(plain, _FOLDS)
-        after = centred(plain.x - sum(estimate * unseen for unseen, estimate in folds), known)
-        linked, freedom = any(piece.evidence for piece in pieces), sum(piece.freedom for piece in pieces)
-        if improves(left, after, known, freedom) and (linked or holds(plain)):
-            return [Piece.of(plain, self.start, True)]
-        return pieces
+        # The quiet bands hear where a path is cut off, so weights may need more taps.
+        for fit in (fit.reshaped(fit.span, weighted=True, ridge=True) for fit in fits[:3]):
+            after, spared = fit.residual(), freedom - fit.freedom
+            allowed = max(PRICE * spared, spared)  # added freedom must take off at least what chance does
+            if leaves_less(fit, left, freedom) and deviance(after, known) < deviance(left, known) + allowed:
+                pieces, left, freedom = [Piece.of(fit, self.start, True)], after, fit.freedom
+            if not leaves_less(best, left, freedom):
+                return pieces
+        after = centred(best.x - sum(estimate * unseen for unseen, estimate in held_out(best, _FOLDS)), known)
+        return [Piece.of(best, self.start, True)] if improves(left, after, known, freedom) else pieces
 
     def _tightened(self, fit: Fit) -> Fit:
         """On no more lags than it needs. A slow reference blurs even a single tap, so that is tried on its own."""
-        fit.reshape(self.lags.tightened(fit), final=True)
+        fit.reshape(self.lags.tightened(fit))
         fit.improve()
         single, known = self.lags.single, self.blank.known
         if not single or fit.span.taps == 1 or fit.functions > 1:
@@ -65,7 +71,7 @@ class Stretch:
         explained = power(heard.conj() @ fit.x) @ (1 / (power(heard).sum(1) + 1e-30))
         if power(fit.x).sum() - explained > _NEARLY * power(fit.residual()).sum():
             return fit
-        trial = _reshaped(fit, single, 1)
+        trial = fit.reshaped(single)
         return fit if fit.beats(trial) else trial
 
     def _weighted(self) -> list[Piece]:
@@ -94,14 +100,14 @@ class Stretch:
         return rival if rival and cost(problem, rival) < cost(problem, whole) else whole
 
     def _first_fit(self) -> Fit:
-        fit = _reshaped(self.blank, self.lags.first(self.blank), 1)
+        fit = self.blank.reshaped(self.lags.first(self.blank))
         # Weights that start from nothing may take the tail of a resonance for signal, and never let go of it.
         if self.plain and not self.lags.periodic:
-            resumed = _reshaped(self.plain.weighted(), self.plain.span, 1)
+            resumed = self.plain.reshaped(self.plain.span, weighted=True)
             fit = resumed if resumed.beats(fit) else fit
         # Among many lags some match by chance, so a long delay must prove better than none.
         if self.lags.far(fit.span) and not beyond_doubt(fit):
-            near = _reshaped(self.blank, self.lags.nearest(), 1)
+            near = self.blank.reshaped(self.lags.nearest())
             return fit if fit.beats(near) else near
         return fit
 
@@ -112,16 +118,9 @@ class Stretch:
         return [*earlier[:-1], *joined(self.problem, earlier[-1], later[0]), *later[1:]]
 
 
-def _reshaped(fit: Fit, span: Span, functions: int) -> Fit:
-    trial = copy(fit)
-    trial.reshape(span, functions)
-    trial.improve(6)
-    return trial
-
-
 def _tried(fit: Fit, span: Span, functions: int) -> Fit:
     """The fit in another shape, if that is likelier."""
-    trial = _reshaped(fit, span, functions)
+    trial = fit.reshaped(span, functions)
     return trial if trial.beats(fit) else fit
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from stillwave.cancelling.fit import Fit
+from stillwave.cancelling.fit import PRICE, Fit
 from stillwave.cancelling.frames import single
 from stillwave.cancelling.weighting import centred, deviance
 from stillwave.core.arrays import Array
@@ -45,10 +45,8 @@ def held_out(fit: Fit, folds: int) -> Iterator[tuple[Array, Array]]:
     """For each fold, its blocks, and the interference that a fit of this shape to all the other blocks finds."""
     fold = np.arange(len(fit.x)) * max(_BLOCKS * folds // 2, 4 * fit.functions) // len(fit.x) % folds
     for unseen in fold == np.arange(folds)[:, None]:
-        trial = Fit(fit.x, fit.known & ~unseen, fit.references, fit.weighing)
-        trial.reshape(fit.span, fit.functions)
-        trial.improve(6)
-        yield unseen, trial.interference()
+        blank = Fit(fit.x, fit.known & ~unseen, fit.references, fit.weighing)
+        yield unseen, blank.reshaped(fit.span, fit.functions).interference()
 
 
 def improves(before: Array, after: Array, known: Array, freedom: float = 0.0) -> bool:
@@ -58,7 +56,7 @@ def improves(before: Array, after: Array, known: Array, freedom: float = 0.0) ->
     gain, but that fills the signal's quiet cells with the reference's own noise.
     """
     share = power(after).sum() / power(before).sum()
-    return bool(share < DECISIVE or (share < 1 and deviance(after, known) < deviance(before, known) + 2 * freedom))
+    return bool(share < DECISIVE or (share < 1 and deviance(after, known) < deviance(before, known) + PRICE * freedom))
 
 
 def agreement(blocks: Array, predicted: Array) -> float:

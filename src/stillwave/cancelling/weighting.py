@@ -17,7 +17,7 @@ class Samples:
 
     size = 1
 
-    def __init__(self, residual: Array, known: Array, taps: int = 0, functions: int = 1) -> None:
+    def __init__(self, residual: Array, known: Array, functions: int = 1) -> None:
         self._known = known
 
     def cells(self, values: Array) -> Array:
@@ -40,11 +40,10 @@ class Samples:
 class Plane(Samples):
     """Pre-emphasis, then frames of the size in which `residual` is likeliest. Gaps and ends are left out.
 
-    Without the pre-emphasis a wandering baseline would leak into every cell of a short frame. Given the `taps` of a
-    long path, the size is that in which the fit should leave the least error, which the loudest bands decide.
+    Without the pre-emphasis a wandering baseline would leak into every cell of a short frame.
     """
 
-    def __init__(self, residual: Array, known: Array, taps: int = 0, functions: int = 1) -> None:
+    def __init__(self, residual: Array, known: Array, functions: int = 1) -> None:
         samples = len(residual)
         self._mask = (known & np.r_[False, known[:-1]]).astype(np.float32)
         earlier = residual[:-1] * self._mask[1:]
@@ -56,8 +55,7 @@ class Plane(Samples):
             sample = np.concatenate([sample[start : start + _PIECE] for start in starts])
         # The modelled curvature takes the path as steady over a frame.
         sizes = [size for size in _SIZES if max(8, 4 * functions) * size <= samples]
-        judge = partial(self._error, taps=taps) if taps >= 64 else _deviance
-        self.size = min(sizes, key=partial(judge, sample), default=16)
+        self.size = min(sizes, key=partial(_deviance, sample), default=16)
         self.frames = framing(self.size, residual)
         # An abrupt end would spread over all frequencies, and count once in each.
         ramp = np.sin(np.linspace(0, np.pi / 2, min(self.size, 64, samples // 16) + 2)[1:-1]) ** 2
@@ -95,12 +93,6 @@ class Plane(Samples):
 
     def deviance(self, residual: Array) -> float:
         return _deviance(self._emphasised(residual), self.size)
-
-    def _error(self, sample: Array, size: int, taps: int) -> float:
-        weights = (1 / _inner_variances(sample, size)).mean(0)
-        turns = np.exp(-2j * np.pi * np.arange(len(weights)) / size)
-        precision = weights * (np.abs(1 - self._pole * turns) ** 2 + size**-2.0)
-        return float(np.mean(1 / uniform_filter1d(precision, 1 + size // taps)))
 
     def _emphasised(self, values: Array) -> Array:
         emphasised = values.copy()
