@@ -13,7 +13,7 @@ from stillwave.dsp.stft import power
 
 _MOST_WIDENINGS = 4
 _TRIED_BEYOND = 3  # lengths past the best
-_FALSE_ALARMS = 0.05
+_FALSE_ALARMS = 0.02
 _FRAME, _FEWEST_FRAMES, _LOOKED_AT = 128, 8, 2**15
 _UNEVEN = 0.2  # the log of the arithmetic over the geometric mean of the cells' variances; white noise has 0.12
 _CLEAR = 4.0  # standard errors
