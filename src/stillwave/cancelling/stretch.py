@@ -50,7 +50,8 @@ class Stretch:
         if not leaves_less(best, left, freedom) or not (linked or holds(self._tightened(plain))):
             return pieces
         # The quiet bands hear where a path is cut off, so weights may need more taps.
-        for fit in (fit.reshaped(fit.span, weighted=True, ridge=True) for fit in fits[:3]):
+        for rough in (fit.reshaped(fit.span, weighted=True, ridge=True) for fit in fits[:3]):
+            fit = rough.reshaped(rough.span, ridge=True)  # the first weights knew only what the plain fit left
             after, spared = fit.residual(), freedom - fit.freedom
             allowed = max(PRICE * spared, spared)  # added freedom must take off at least what chance does
             if leaves_less(fit, left, freedom) and deviance(after, known) < deviance(left, known) + allowed:
