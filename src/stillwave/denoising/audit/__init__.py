@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.audit.repeats import take_locked, take_periodic
-from stillwave.denoising.audit.transients import take_transients
+from stillwave.denoising.audit.repeats import find_trains, take_locked
+from stillwave.denoising.audit.transients import find_transients, take_strongest_first
 
 FALSE_ALARMS = 0.1
 """How often each search finds something in a record of noise alone."""
@@ -34,9 +34,7 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1, 
     if beats is not None:
         for row in rest:
             take_locked(row, beats, rate)
-    if trains:
-        take_periodic(rest, rate)
-    take_transients(rest, rate)
+    take_strongest_first([*find_transients(rest, rate), *(find_trains(rest, rate) if trains else ())])
     return (searched - rest).reshape(removed.shape)
 
 

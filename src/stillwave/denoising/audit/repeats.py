@@ -5,14 +5,13 @@ period is unknown, sums of the power at harmonics point to suspects, and their p
 """
 
 import math
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.denoising.audit.transients import by_chance, take_transients
+from stillwave.denoising.audit.transients import Finding, by_chance, find_transients, take_strongest_first
 
 _FEWEST_CYCLES = 3
 _LEVELS = 7  # sums of 1, 2, 4 and so on harmonics
@@ -22,16 +21,6 @@ _TRAINS = 3  # for each sample and harmonic, that are as good as independent, as
 _GROUPS, _BEST = 4, 3  # suspects for each harmonic, and those that are followed up
 _COARSE_SHARE = 0.7  # of a train's energy that shows before its period is refined
 _NUDGES = np.linspace(-1, 1, 5)  # of the highest harmonic, in bins
-
-
-class _Train(NamedTuple):
-    lead: float
-    """Its energy over `bar`."""
-    row: int
-    frequency: float
-    harmonics: int
-    bar: float
-    """The energy that chance reaches."""
 
 
 def take_locked(row: Array, beats: Array, rate: float) -> None:
@@ -49,19 +38,14 @@ def take_locked(row: Array, beats: Array, rate: float) -> None:
         row -= signs * (_transients_in(np.bincount(phase, row * signs) / roots, rate) / roots)[phase]
 
 
-def take_periodic(rows: Array, rate: float) -> None:
-    """Takes from each of the `rows` tones and trains of any period."""
-    for train in sorted(_suspects(rows, rate), reverse=True):
-        _take_train(rows[train.row], train, rate)
-
-
 def _transients_in(cycle: Array, rate: float) -> Array:
     rest = cycle.astype(np.float32)[None]
-    take_transients(rest, rate)
+    take_strongest_first(find_transients(rest, rate))
     return cycle.astype(np.float32) - rest[0]
 
 
-def _suspects(rows: Array, rate: float) -> list[_Train]:
+def find_trains(rows: Array, rate: float) -> list[Finding]:
+    """The tones and trains of any period in each of the `rows`."""
     n = rows.shape[1]
     size = 2 * fft.next_fast_len(n, real=True)
     centred = np.zeros((len(rows), size), np.float32)  # so that a small error in frequency is none in phase
@@ -75,11 +59,14 @@ def _suspects(rows: Array, rate: float) -> list[_Train]:
     power[tones] = spectra[tones] = 0
     for level, sums in enumerate(_harmonic_sums(power, levels)[1:], 1):
         suspects += _best_trains(spectra, sums, 2**level, bars[level])
-    return suspects
+    return [(lead, partial(_take_train, rows[row], *train, rate)) for lead, row, *train in suspects]
 
 
-def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[_Train]:
-    """The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely."""
+def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tuple[float, int, float, int, float]]:
+    """For each train whose energy passes `bar`: by how much, its row, its frequency, `count` and `bar`.
+
+    The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely.
+    """
     sums[:, : _FEWEST_CYCLES * count] = 0
     groups = min(_GROUPS * max(count, _BEST), max(sums.shape[1] // (2 * _GROUPS), 1))
     (width, first), harmonics = divmod(sums.shape[1], groups), np.arange(1, count + 1) / count
@@ -93,8 +80,8 @@ def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[_T
     tops = tops[rows, best, None] + _NUDGES
     energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
     frequencies = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count / (2 * spectra.shape[1] - 2)
-    found = zip(energy.max(axis=1) / bar, rows, frequencies, strict=True)
-    return [_Train(lead, int(row), frequency, count, bar) for lead, row, frequency in found if lead > 1]
+    found = zip(energy.max(axis=1) - bar, rows, frequencies, strict=True)
+    return [(lead, row, frequency, count, bar) for lead, row, frequency in found if lead > 0]
 
 
 def _harmonic_sums(power: Array, levels: int) -> list[Array]:
@@ -145,8 +132,7 @@ def _pulses(count: int) -> Array:
     return pulses / np.linalg.norm(pulses, axis=1, keepdims=True)
 
 
-def _take_train(row: Array, train: _Train, rate: float) -> None:
-    _, _, frequency, count, bar = train
+def _take_train(row: Array, frequency: float, count: int, bar: float, rate: float) -> None:
     phase = (np.arange(len(row)) * (frequency * _PHASES)).astype(np.intp) & (_PHASES - 1)
     most, gain = max(min(int(0.5 / frequency), _MOST_HARMONICS), 1), math.sqrt(2 / len(row))
     harmonics = gain * fft.rfft(np.bincount(phase, row, _PHASES))[: most + 1]

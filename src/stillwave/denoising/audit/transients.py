@@ -5,7 +5,8 @@ energy is more than the best of so many places would reach by chance.
 """
 
 import math
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 import numpy as np
 from scipy import fft
@@ -23,24 +24,32 @@ _SHAPES_NEARBY = 100  # likewise, for all that is matched with one suspect
 _LONGEST_PRODUCT = 48  # frames up to this length are transformed quicker by a matrix
 _AT_ONCE = 2**17  # samples of frames, which stay in the cache
 
+Finding = tuple[float, Callable[[], None]]
+"""By how much energy a feature passes chance, and the call that takes it from its row if it is still there."""
+
 
 def by_chance(places: float, rate: float) -> float:
     """The energy in one waveform of free phase that unit noise exceeds, at any of so many `places`, at this `rate`."""
     return 2 * math.log(places / rate)
 
 
-def take_transients(rows: Array, rate: float) -> None:
-    """Takes from each of the float32 `rows` what stands out. Noise alone loses something at this `rate`."""
+def take_strongest_first(findings: Iterable[Finding]) -> None:
+    """Several may explain one feature, as a slow train explains a third of a lone peak. The best leaves them none."""
+    for _, take in sorted(findings, key=lambda finding: -finding[0]):
+        take()
+
+
+def find_transients(rows: Array, rate: float) -> Iterator[Finding]:
+    """What stands out in each of the float32 `rows`. Noise alone yields something at this `rate`."""
     frames = [frame for frame in _FRAMES if frame <= max(rows.shape[1], _HOPS)]
-    found = []
+    nearby = by_chance(_SHAPES_NEARBY, rate)
     for frame in frames:
         block = max(frame // _FRAME_BLOCKS, 1)
         which, centres, turns, bars = _suspects(rows, frame, rate / len(frames))
         if len(which):
-            leads = _best_shapes(*_block_sums(rows, which, centres, turns, block), turns)[0] / bars
-            found += [(leads[i], which[i], centres[i], turns[i], block, bars[i]) for i in np.flatnonzero(leads > 1)]
-    for _, row, centre, turn, block, bar in sorted(found, reverse=True):
-        _take_near(rows[row], centre, turn, block, bar, by_chance(_SHAPES_NEARBY, rate))
+            leads = _best_shapes(*_block_sums(rows, which, centres, turns, block), turns)[0] - bars
+            for i in np.flatnonzero(leads > 0):
+                yield leads[i], partial(_take_near, rows[which[i]], centres[i], turns[i], block, bars[i], nearby)
 
 
 def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array, Array]:
