@@ -36,6 +36,7 @@ FEATURES = {
     "transits": lambda r, t: 1.0 * (t % r.uniform(60, 400) < r.uniform(4, 10)),
     "alternation": lambda r, t: bell(t % (period := r.uniform(60, 200)) - period / 2, 4) * (-1) ** (t // period),
     "saw teeth": lambda r, t: t / between(r, 10, 300) % 1,
+    "knocks": lambda r, t: ringing(t % r.uniform(200, 300), 10, r.uniform(1.8, 2.5)),
 }
 
 
@@ -64,6 +65,15 @@ def test_a_feature_planted_on_an_ecg_stays(name):
     left = np.array(list(map(share, removed, features)))
     assert left.mean() < 0.4
     assert 12 * left.max() < 8
+
+
+def test_a_lone_peak_is_not_taken_for_a_train():
+    rng = np.random.default_rng(0)
+    peaks = bell(AT - rng.integers(300, 2700, (30, 1)), 6)
+    peaks *= 11 / np.linalg.norm(peaks[0])
+    found = lost_signal(peaks + rng.standard_normal(peaks.shape))
+    assert min(map(share, found, peaks)) > 0.7
+    assert np.mean(np.abs(found[peaks < 1e-3]) > 0.01) < 0.2
 
 
 @pytest.mark.parametrize(("n", "count", "law"), [(200, 400, "normal"), (4000, 100, "normal"), (4000, 100, "laplace")])

@@ -101,7 +101,11 @@ class WhiteNoiseMethod(DenoiseMethod):
         signals, settings = zip(*self.filter_rows(rows), strict=True)
         live = ~np.array([section.dead for section in sections])
         removed = (rows - np.array(signals)) * live
-        lost = lost_signal(removed, windows=1 if self.audited else _SURE)
+        if self.audited:
+            lost = lost_signal(removed)
+        else:  # for a note it is enough to search the piece that lost most
+            pieces = np.array_split(removed, (rows.shape[1] - 1) // _LONG + 1, axis=1)
+            lost = lost_signal(max(pieces, key=np.var), windows=_SURE)
         for section, y, noise, back, own, at in zip(sections, rows, removed, lost, settings, live, strict=True):
             if self.audited:
                 noise = y - (with_fault_lines if trace.kind.fault_lines else with_sharp_onsets)(y, y - noise + back)

@@ -9,7 +9,7 @@ from stillwave.denoising.audit.repeats import find_trains, take_locked
 from stillwave.denoising.audit.transients import find_transients, take_strongest_first
 
 FALSE_ALARMS = 0.1
-"""How often each search finds something in a record of noise alone."""
+"""How often something is found in a record of noise alone. Transients and trains have half of that each."""
 _TALL, _LIMIT = 4.0, 2.5  # deviations: where tails are judged, and where heavy ones are clipped
 _APART = 64  # samples: tall ones that lie closer count as one, for they may be one feature
 
@@ -29,7 +29,7 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1, 
     trains : bool
         Whether to seek what is periodic, which gains little in a short window.
     """
-    searched, rate = _limited(np.atleast_2d(removed).astype(np.float32, order="C")), FALSE_ALARMS / windows
+    searched, rate = _limited(np.atleast_2d(removed).astype(np.float32, order="C")), FALSE_ALARMS / 2 / windows
     rest = searched.copy()
     if beats is not None:
         for row in rest:

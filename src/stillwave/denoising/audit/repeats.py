@@ -8,17 +8,19 @@ import math
 from functools import cache, partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.denoising.audit.transients import Finding, by_chance, find_transients, take_strongest_first
 
 _FEWEST_CYCLES = 3
-_LEVELS = 7  # sums of 1, 2, 4 and so on harmonics
+_LEVELS, _LONG = 8, 2**16  # sums of 1, 2, 4 and so on harmonics. Past this length the last takes too long.
 _MOST_HARMONICS = 2**_LEVELS  # that go back
 _PHASES = 16 * _MOST_HARMONICS  # into which a cycle is divided
 _TRAINS = 3  # for each sample and harmonic, that are as good as independent, as measured on noise
-_GROUPS, _BEST = 4, 3  # suspects for each harmonic, and those that are followed up
+_GROUPS, _MOST_GROUPS, _BEST = 6, 192, 3  # suspects for each harmonic, for all, and those that are followed up
+_RINGING = 8  # harmonics, at least, in a quarter of a sum, for that to be tried as a pulse that rings long
 _COARSE_SHARE = 0.7  # of a train's energy that shows before its period is refined
 _NUDGES = np.linspace(-1, 1, 5)  # of the highest harmonic, in bins
 
@@ -52,23 +54,22 @@ def find_trains(rows: Array, rate: float) -> list[Finding]:
     centred[:, : n - n // 2], centred[:, size - n // 2 :] = rows[:, n // 2 :], rows[:, : n // 2]
     centred *= math.sqrt(2 / n)
     spectra = fft.rfft(centred, overwrite_x=True)
-    levels = min(int(math.log2(max(n / (4 * _FEWEST_CYCLES), 1))) + 1, _LEVELS)
+    levels = min(int(math.log2(max(n / (4 * _FEWEST_CYCLES), 1))) + 1, _LEVELS - (n > _LONG))
     bars, power = [by_chance(_TRAINS * n * 2**level, rate / levels) for level in range(levels)], np.abs(spectra) ** 2
     suspects = _best_trains(spectra, power[:, ::2].copy(), 1, bars[0])
     tones = power > bars[0]  # which would pass for a part of many trains
     power[tones] = spectra[tones] = 0
+    if levels == _LEVELS:  # the highest harmonic may lie past half the rate, or high ringing would have no sum
+        spectra, power = (np.pad(x, ((0, 0), (0, size // 4))) for x in (spectra, power))
     for level, sums in enumerate(_harmonic_sums(power, levels)[1:], 1):
         suspects += _best_trains(spectra, sums, 2**level, bars[level])
-    return [(lead, partial(_take_train, rows[row], *train, rate)) for lead, row, *train in suspects]
+    return [(lead, partial(_take_train, rows[row], at / size, *sums, rate)) for lead, row, at, *sums in suspects]
 
 
 def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tuple[float, int, float, int, float]]:
-    """For each train whose energy passes `bar`: by how much, its row, its frequency, `count` and `bar`.
-
-    The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely.
-    """
+    """The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely."""
     sums[:, : _FEWEST_CYCLES * count] = 0
-    groups = min(_GROUPS * max(count, _BEST), max(sums.shape[1] // (2 * _GROUPS), 1))
+    groups = min(_GROUPS * max(count, _BEST), _MOST_GROUPS, max(sums.shape[1] // 8, 1))
     (width, first), harmonics = divmod(sums.shape[1], groups), np.arange(1, count + 1) / count
     tops = 2 * (sums[:, first:].reshape(len(sums), groups, width).argmax(axis=2) + first + width * np.arange(groups))
     energy = _train_energy(
@@ -79,9 +80,9 @@ def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tu
         return []
     tops = tops[rows, best, None] + _NUDGES
     energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
-    frequencies = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count / (2 * spectra.shape[1] - 2)
-    found = zip(energy.max(axis=1) - bar, rows, frequencies, strict=True)
-    return [(lead, row, frequency, count, bar) for lead, row, frequency in found if lead > 0]
+    bins = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count
+    found = zip(energy.max(axis=1) - bar, rows, bins, strict=True)
+    return [(lead, row, fundamental, count, bar) for lead, row, fundamental in found if lead > 0]
 
 
 def _harmonic_sums(power: Array, levels: int) -> list[Array]:
@@ -120,7 +121,12 @@ def _train_energy(harmonics: Array) -> Array:
     """That of the best train of pulses with these `harmonics`, at any phase."""
     count = harmonics.shape[-1]
     pulses = fft.ifft(harmonics[..., None, :] * _pulses(count), 3 * count, norm="forward")
-    return np.square(np.abs(pulses).max(axis=(-2, -1)))
+    energy, band = np.square(np.abs(pulses).max(axis=(-2, -1))), count // 4
+    if band < _RINGING:
+        return energy
+    bands = sliding_window_view(harmonics[..., (count - band) // 2 :], band, axis=-1)[..., :: band // 2, :]
+    ringing = np.square(np.abs(fft.ifft(bands, 3 * band, norm="forward")).max(axis=(-2, -1))) / band
+    return np.maximum(energy, ringing - by_chance(bands.shape[-2], 1))  # each band is one more place to search
 
 
 @cache
@@ -137,7 +143,7 @@ def _take_train(row: Array, frequency: float, count: int, bar: float, rate: floa
     most, gain = max(min(int(0.5 / frequency), _MOST_HARMONICS), 1), math.sqrt(2 / len(row))
     harmonics = gain * fft.rfft(np.bincount(phase, row, _PHASES))[: most + 1]
     harmonics[0] = 0
-    if _train_energy(np.resize(harmonics[1:], count)) < _COARSE_SHARE * bar:  # it went with a stronger one
+    if _train_energy(np.pad(harmonics[1:], (0, count))[:count]) < _COARSE_SHARE * bar:  # it went with a stronger one
         return
     found = np.zeros_like(harmonics)
     if count > 2:
@@ -145,5 +151,6 @@ def _take_train(row: Array, frequency: float, count: int, bar: float, rate: floa
         turn = most - np.abs(cycle).argmax()
         found = math.sqrt(2) * fft.rfft(np.roll(_transients_in(np.roll(cycle, turn), rate), -turn), norm="ortho")
         found[0] = 0
-    found = np.where(np.square(np.abs(harmonics - found)) > by_chance(most, rate), harmonics, found)
+    bars = by_chance(1, rate) + 2 * np.log(np.arange(most + 1).clip(1))  # low harmonics are the likely ones
+    found = np.where(np.square(np.abs(harmonics - found)) > bars, harmonics, found)
     row -= fft.irfft(found * (gain * _PHASES / 2), _PHASES).astype(np.float32)[phase]

@@ -23,9 +23,7 @@ _SHAPES_IN_CELL = 12  # that are as good as independent. This makes false alarms
 _SHAPES_NEARBY = 100  # likewise, for all that is matched with one suspect
 _LONGEST_PRODUCT = 48  # frames up to this length are transformed quicker by a matrix
 _AT_ONCE = 2**17  # samples of frames, which stay in the cache
-
-Finding = tuple[float, Callable[[], None]]
-"""By how much energy a feature passes chance, and the call that takes it from its row if it is still there."""
+Finding = tuple[float, Callable[[], None]]  # a feature's energy beyond chance, and the call that takes it from its row
 
 
 def by_chance(places: float, rate: float) -> float:
