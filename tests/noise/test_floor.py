@@ -86,3 +86,9 @@ def test_the_floor_is_lowered_where_the_noise_is_absent():
     found = Noise.measure(level * signals.noise(400)).deviations()
     assert found[:50].max() < 0.01
     assert found[200:] == pytest.approx(1, rel=0.2)
+
+
+def test_a_sample_of_pink_noise_keeps_its_slowest_octaves():
+    floors = [Floor.from_sample(signals.noise(5000, "pink", seed=seed)) for seed in range(5)]
+    slow, fast = np.median([np.interp([0.0005, 0.05], each.frequencies, each.power) for each in floors], axis=0)
+    assert 60 < slow / fast < 300  # truly 100, from a handful of cycles

@@ -146,7 +146,7 @@ class Floor:
             fits.append((taps @ lags[: order + 1], taps))
         innovation, taps = min(fits, key=lambda fit: n * np.log(fit[0]) + np.log(n) * len(fit[1]))
         frequencies, power = fft.rfftfreq(8192), innovation / np.abs(fft.rfft(taps, 8192)) ** 2
-        return cls(frequencies, power, np.zeros(1), np.ones(1))
+        return cls(frequencies, power * _slow_excess(noise, frequencies, power), np.zeros(1), np.ones(1))
 
     @cached_property
     def deviation(self) -> float:
@@ -225,6 +225,19 @@ def white_sample() -> Array:
     values = np.random.default_rng(0).standard_normal(1024)
     spectrum = fft.rfft(values)
     return fft.irfft(spectrum / np.abs(spectrum)) * len(values) ** 0.5
+
+
+def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:
+    """The factor by which the lowest octaves of `noise` clearly exceed `power`. Short models level off there."""
+    edges = 1 + 6 * (2 ** np.arange(12) - 1)
+    edges = edges[edges < 0.02 * len(noise)]
+    if len(edges) < 2:
+        return np.ones_like(power)
+    at = np.arange(edges[-1]) / (2 * len(noise))
+    ratios = fft.dct(noise, norm="ortho")[: edges[-1]] ** 2 / np.interp(at, frequencies, power)
+    excess = np.add.reduceat(ratios, edges[:-1]) / np.diff(edges)
+    excess[excess < 1 + 2.5 * np.sqrt(2 / np.diff(edges))] = 1
+    return np.interp(frequencies, np.r_[edges[:-1] + edges[1:], 3 * edges[-1]] / (4 * len(noise)), np.r_[excess, 1])
 
 
 def _middle(rows: Array) -> Array:
