@@ -7,6 +7,7 @@ from scipy import fft, signal
 import stillwave as sw
 from stillwave import signals
 from stillwave.denoising.audit import FALSE_ALARMS, lost_signal
+from stillwave.denoising.audit.bands import lost_in_bands
 from stillwave.metrics import snr
 
 AT = np.arange(3000)
@@ -74,6 +75,29 @@ def test_a_lone_peak_is_not_taken_for_a_train():
     found = lost_signal(peaks + rng.standard_normal(peaks.shape))
     assert min(map(share, found, peaks)) > 0.7
     assert np.mean(np.abs(found[peaks < 1e-3]) > 0.01) < 0.2
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        np.sin(2 * AT + 2 * np.sin(AT / 50)),
+        (1 + np.sin(AT / 40)) * np.sin(2.3 * AT),
+        bell(AT - 1500, 200) * np.sin(2 * AT + 3e-4 * (AT - 1500) ** 2),
+    ],
+    ids=["frequency modulated", "amplitude modulated", "sweep"],
+)
+def test_a_faint_feature_in_a_band_of_its_own_keeps_its_size(shape):
+    rng, feature = np.random.default_rng(0), 12 * shape / np.linalg.norm(shape)
+    removed = sw.denoise(5 * np.sin(AT / 30) + feature + rng.standard_normal((8, len(AT)))).removed
+    assert abs(share(removed.mean(axis=0), feature)) < 0.3
+
+
+def test_a_band_that_was_halved_is_made_whole_and_a_strong_one_is_left():
+    faint, strong = bell(AT - 900, 50) * np.sin(2 * AT), 20 * bell(AT - 2000, 80) * np.sin(AT / 2)
+    kept = np.array([faint + strong, strong])
+    np.testing.assert_allclose(
+        lost_in_bands(np.array([faint + strong / 200, strong / 200]), kept, 0.05), [faint, 0 * AT], atol=0.01
+    )
 
 
 @pytest.mark.parametrize(("n", "count", "law"), [(200, 400, "normal"), (4000, 100, "normal"), (4000, 100, "laplace")])

@@ -40,6 +40,7 @@ class ChannelJob:
     kind: DenoiseKind
     period: float | None = None
     """A full turn, where the channel is an angle."""
+    filled: bool = False
 
     def despiked(self, x: Array, law: Counts | None = None, lowest: float = 0.0) -> Despiked:
         """`x`, which is finite and real, with the spikes treated as was asked."""
@@ -143,6 +144,7 @@ def _prepared(job: ChannelJob, law: Counts | None) -> _Prepared:
         together=job.together,
         spikes=job.repairs.spikes_by_method,
         kind=job.kind,
+        filled=job.filled,
         has_events=bool(len(spikes.lifted)),
     )
     # Of a long record, one copy is enough to hold.

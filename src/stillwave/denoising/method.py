@@ -32,6 +32,8 @@ class Trace:
     spikes: bool = False
     """Whether spikes are to go, and were left for the method to judge."""
     kind: DenoiseKind = ANY
+    filled: bool = False
+    """Whether a model made up many of the samples."""
     has_events: bool = False
     """Whether spikes were lifted off, to be put back. They are a signal, though the rest be noise alone."""
 

@@ -11,7 +11,8 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
-from stillwave.denoising.audit import lost_signal
+from stillwave.denoising.audit import FALSE_ALARMS, lost_signal
+from stillwave.denoising.audit.bands import lost_in_bands
 from stillwave.denoising.fault_lines import with_fault_lines
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.onsets import with_sharp_onsets
@@ -100,9 +101,11 @@ class WhiteNoiseMethod(DenoiseMethod):
         rows = np.array([section.whitened() for section in sections])
         signals, settings = zip(*self.filter_rows(rows), strict=True)
         live = ~np.array([section.dead for section in sections])
-        removed = (rows - np.array(signals)) * live
+        removed = (rows - (kept := np.array(signals))) * live
         if self.audited:
             lost = lost_signal(removed)
+            if not trace.filled:  # a filler's errors have bands too, which would grow from round to round
+                lost += lost_in_bands(removed - lost, kept, FALSE_ALARMS / 2)
         else:  # for a note it is enough to search the piece that lost most
             pieces = np.array_split(removed, (rows.shape[1] - 1) // _LONG + 1, axis=1)
             lost = lost_signal(max(pieces, key=np.var), windows=_SURE)

@@ -112,7 +112,9 @@ def _both_ways(jobs: Sequence[ChannelJob], method: DenoiseMethod, channels: Sequ
     signs = (1, -1) if any(channel.draw.any() for channel in channels) else (1,)
     found = []
     for done, sign in enumerate(signs):
-        drawn = [replace(job, samples=c.samples + sign * c.draw) for job, c in zip(jobs, channels, strict=True)]
+        drawn = [
+            replace(job, samples=c.samples + sign * c.draw, filled=True) for job, c in zip(jobs, channels, strict=True)
+        ]
         with progress.part(done, len(signs)):
             found.append(clean_group(drawn, method))
     return [
