@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stillwave as sw
-from stillwave.denoising.uneven.placing import place
+from stillwave.denoising.stages.uneven.placing import place
 from stillwave.metrics import snr
 
 N = 1500

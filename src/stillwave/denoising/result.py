@@ -12,11 +12,11 @@ from stillwave.core.errors import InputError, check_count, check_number
 from stillwave.data.containers import Signals
 from stillwave.data.recording import Recording
 from stillwave.data.results import Cleaned, Removal, Result, verdict
-from stillwave.denoising.plan import Plan, with_angles_unwrapped
+from stillwave.denoising.stages.plan import Plan, with_angles_unwrapped
 from stillwave.denoising.summary import Outcome, summary_of
 
 if TYPE_CHECKING:
-    from stillwave.denoising.uncertainty import Fit
+    from stillwave.denoising.uncertainty.fit import Fit
 
 HIGHEST_ORDER = 4
 
@@ -100,7 +100,7 @@ class Denoised(Cleaned):
         like `signal`
             Per second, or per unit of an axis that is no time, or else per sample.
         """
-        from stillwave.denoising.derivative import derivatives  # slow to import
+        from stillwave.denoising.uncertainty.derivative import derivatives  # slow to import
 
         order = check_count("order", order, 1, HIGHEST_ORDER)
         rows, units = derivatives(self._signals, self._fit.records.rows, self._fit.noises, order)
@@ -117,7 +117,7 @@ class Denoised(Cleaned):
 
     @cached_property
     def _fit(self) -> "Fit":
-        from stillwave.denoising.uncertainty import Fit
+        from stillwave.denoising.uncertainty.fit import Fit
 
         signals, removed = self._signals, self._read(self.removed).rows
         records = replace(

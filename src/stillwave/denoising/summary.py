@@ -56,14 +56,14 @@ def outcomes_of(signals: Signals, removals: Sequence[Removal], least_squares: bo
     outcomes = {}
     for group in signals.groups():
         count, axis = len(signals.rows[group[0]]), signals.axes[group[0]]
-        told = least_squares and (not axis or is_even(axis.values))
+        known = least_squares and (not axis or is_even(axis.values))
         frame = min(_FRAME, 1 << (count.bit_length() - 1))
         bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
         starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
         places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
         for batch in (group[at : at + step] for at in range(0, len(group), step)):
             parts = np.array([_excerpts(signals.rows[i], removals[i], places) for i in batch]).swapaxes(0, 1)
-            noises = np.array([_white_noise(removals[i]) if told else np.nan for i in batch])
+            noises = np.array([_white_noise(removals[i]) if known else np.nan for i in batch])
             lefts, edges = _left(parts[1].real / noises[:, None, None]), np.r_[bands / frame, 0.5]
             for i, decibels, left in zip(batch, _lost(parts, bands), lefts, strict=True):
                 found, share = removals[i], _share(signals.rows[i], removals[i].removed)

@@ -17,10 +17,10 @@ from stillwave.data.results import Removal, merge
 from stillwave.data.units import angle_period
 from stillwave.denoising.kind import ANY, noise_named
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.plan import Plan, default_method, with_angles_unwrapped
-from stillwave.denoising.ranges import is_wrapped, rewrapped
-from stillwave.denoising.repairs import Repairs
 from stillwave.denoising.result import Denoised
+from stillwave.denoising.stages.plan import Plan, default_method, with_angles_unwrapped
+from stillwave.denoising.stages.ranges import is_wrapped, rewrapped
+from stillwave.denoising.stages.repairs import Repairs
 from stillwave.denoising.summary import outcomes_of, summary_of
 from stillwave.denoising.table import KINDS, METHODS
 from stillwave.denoising.together import share_a_signal
@@ -117,9 +117,9 @@ def denoise(
     if isinstance(method, str) and name == "auto" and preset.job:
         name, chosen = preset.name, default_method(preset)
     if (noise is not None or sigma is not None) and not chosen.takes_noise_sample:
-        told = Option("sigma" if noise is None else "noise")
+        stated = Option("sigma" if noise is None else "noise")
         raise InputError(
-            f"method {name} cannot use a noise sample, a word or a size; leave out ", told, ", or use auto"
+            f"method {name} cannot use a noise sample, a word or a size; leave out ", stated, ", or use auto"
         )
     named, sample = (noise_named(noise), None) if isinstance(noise, str) else (preset.noise, noise)
     if sigma is not None and (sample is not None or named in ("counts", "bursts")):
@@ -147,7 +147,7 @@ def denoise(
     if together and not chosen.pools_channels:
         alone = Note(f"Method {name} cleans each channel alone; ", Option("method", "auto"), " can pool them.")
         signals = replace(signals, notes=(*signals.notes, alone))
-    # Only the default methods leave an error that can be told, and only at full strength.
+    # Only the default methods leave an error that can be stated, and only at full strength.
     by_plan = strength == 1 and (name in ("auto", preset.name) or chosen.needs_its_signal)
     outcomes = outcomes_of(with_angles_unwrapped(signals), removals, by_plan and not plan.together)
     unasked = together is None and not plan.together and chosen.pools_channels

@@ -13,9 +13,9 @@ from stillwave.core.notes import Note, Option
 from stillwave.core.parallel import in_threads, thread_count
 from stillwave.denoising.audit import FALSE_ALARMS, lost_signal
 from stillwave.denoising.audit.bands import lost_in_bands
-from stillwave.denoising.fault_lines import with_fault_lines
+from stillwave.denoising.audit.fault_lines import with_fault_lines
+from stillwave.denoising.audit.onsets import with_sharp_onsets
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
-from stillwave.denoising.onsets import with_sharp_onsets
 from stillwave.dsp.filling import fill_gaps
 from stillwave.dsp.pieces import join
 from stillwave.noise.floor import Floor, equal_lengths

@@ -10,7 +10,7 @@ from stillwave.data.defects import dead_samples
 from stillwave.denoising.audit import lost_signal
 from stillwave.denoising.auto.candidates import blender_input
 from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
-from stillwave.denoising.despiking import Despiked, despike
+from stillwave.denoising.stages.despiking import Despiked, despike
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
 from stillwave.nets.blender import LOUDEST_CELL, blended_noise

@@ -9,9 +9,9 @@ from scipy import fft
 from stillwave.core.arrays import Array
 from stillwave.data.results import Removal
 from stillwave.denoising.auto.method import Auto
-from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.repairs import Repairs
+from stillwave.denoising.stages.channel import ChannelJob
+from stillwave.denoising.stages.repairs import Repairs
 from stillwave.dsp.stft import hann, periodograms
 from stillwave.noise.floor import SHORTEST, white_sample
 

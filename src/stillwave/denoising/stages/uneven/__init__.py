@@ -8,10 +8,10 @@ import numpy as np
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal, joined
 from stillwave.data.stamps import is_even
-from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.ranges import is_wrapped, rests_on_zero, unwrapped
-from stillwave.denoising.uneven.cleaning import clean_at_stamps
+from stillwave.denoising.stages.channel import ChannelJob, clean_group
+from stillwave.denoising.stages.ranges import is_wrapped, rests_on_zero, unwrapped
+from stillwave.denoising.stages.uneven.cleaning import clean_at_stamps
 
 
 def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.data.results import Removal
-from stillwave.denoising.known_noise import coloured, noise_sample
+from stillwave.denoising.stages.known_noise import coloured, noise_sample
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.bursts import burst_levels
 from stillwave.noise.measurement import Noise

@@ -10,9 +10,9 @@ import numpy as np
 from stillwave.data.annotations import has_types, keep_average_reference, marked_bad, run_starts
 from stillwave.data.containers import Signals
 from stillwave.data.results import Removal, joined
-from stillwave.denoising.channel import ChannelJob
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.uneven import clean_in_time
+from stillwave.denoising.stages.channel import ChannelJob
+from stillwave.denoising.stages.uneven import clean_in_time
 from stillwave.dsp.scaling import bridge
 
 _BAD = "What is annotated as bad was left out of the fit, and only moved to meet its neighbours."

@@ -14,14 +14,14 @@ from stillwave.data.containers import Signals
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal
 from stillwave.data.units import angle_period
-from stillwave.denoising.annotated import clean_as_annotated
-from stillwave.denoising.channel import ChannelJob
-from stillwave.denoising.damage import clean_damaged
 from stillwave.denoising.kind import DenoiseKind
-from stillwave.denoising.known_noise import clean_known
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.ranges import is_wrapped, unwrapped
-from stillwave.denoising.repairs import Repairs
+from stillwave.denoising.stages.annotated import clean_as_annotated
+from stillwave.denoising.stages.channel import ChannelJob
+from stillwave.denoising.stages.damage import clean_damaged
+from stillwave.denoising.stages.known_noise import clean_known
+from stillwave.denoising.stages.ranges import is_wrapped, unwrapped
+from stillwave.denoising.stages.repairs import Repairs
 from stillwave.denoising.table import METHODS
 from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST

@@ -8,8 +8,8 @@ from scipy.interpolate import make_interp_spline
 from stillwave.core.arrays import Array
 from stillwave.data.containers import Signals
 from stillwave.data.stamps import seconds_per_unit
-from stillwave.denoising.noise_model import NoiseModel
-from stillwave.denoising.uneven.placing import Grid, place
+from stillwave.denoising.stages.uneven.placing import Grid, place
+from stillwave.denoising.uncertainty.noise_model import NoiseModel
 from stillwave.dsp.ripple import without_ripple
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST

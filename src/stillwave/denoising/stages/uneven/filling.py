@@ -14,10 +14,10 @@ from scipy.fft import dct, idct
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.data.results import Removal
-from stillwave.denoising.channel import ChannelJob, clean_group
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.repairs import Repairs
-from stillwave.denoising.uneven.placing import Grid
+from stillwave.denoising.stages.channel import ChannelJob, clean_group
+from stillwave.denoising.stages.repairs import Repairs
+from stillwave.denoising.stages.uneven.placing import Grid
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.prediction import expected_at

@@ -9,12 +9,12 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.defects import flat_stretches
 from stillwave.data.results import Removal
-from stillwave.denoising.bursts import clean_bursts
-from stillwave.denoising.counts import clean_counts, counting_laws
-from stillwave.denoising.despiking import Despiked, despike, shared_flanks
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
-from stillwave.denoising.repairs import Repaired, Repairs, repair
+from stillwave.denoising.stages.bursts import clean_bursts
+from stillwave.denoising.stages.counts import clean_counts, counting_laws
+from stillwave.denoising.stages.despiking import Despiked, despike, shared_flanks
+from stillwave.denoising.stages.repairs import Repaired, Repairs, repair
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.median import running_median
 from stillwave.dsp.scaling import Scale, bridge

@@ -10,9 +10,9 @@ from stillwave.core.arrays import Array
 from stillwave.data.defects import clipped_samples
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal
-from stillwave.denoising.channel import ChannelJob
-from stillwave.denoising.ranges import is_wrapped, rests_on_zero, rewrapped, unwrapped
-from stillwave.denoising.uneven.placing import Grid, grids_of
+from stillwave.denoising.stages.channel import ChannelJob
+from stillwave.denoising.stages.ranges import is_wrapped, rests_on_zero, rewrapped, unwrapped
+from stillwave.denoising.stages.uneven.placing import Grid, grids_of
 from stillwave.dsp.filling import interpolate
 from stillwave.dsp.scaling import Scale, bridge, long_runs, runs
 from stillwave.noise.floor import SHORTEST

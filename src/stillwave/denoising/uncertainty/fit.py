@@ -18,8 +18,8 @@ from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
 from stillwave.data.containers import Signals, as_samples
 from stillwave.data.results import Removal
-from stillwave.denoising.noise_model import NoiseModel
-from stillwave.denoising.plan import Plan
+from stillwave.denoising.stages.plan import Plan
+from stillwave.denoising.uncertainty.noise_model import NoiseModel
 from stillwave.nets.error_finder import standard_errors
 
 _DRAWS = 32

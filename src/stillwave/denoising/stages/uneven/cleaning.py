@@ -9,11 +9,11 @@ from stillwave.core.arrays import Array
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal, joined
 from stillwave.data.stamps import seconds_per_unit
-from stillwave.denoising.channel import ChannelJob, clean_group
-from stillwave.denoising.despiking import Despiked
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.denoising.uneven.filling import clean_filled, short_gaps
-from stillwave.denoising.uneven.placing import Grid, grids_of
+from stillwave.denoising.stages.channel import ChannelJob, clean_group
+from stillwave.denoising.stages.despiking import Despiked
+from stillwave.denoising.stages.uneven.filling import clean_filled, short_gaps
+from stillwave.denoising.stages.uneven.placing import Grid, grids_of
 from stillwave.dsp.scaling import Scale
 from stillwave.noise.floor import SHORTEST
 
