@@ -39,9 +39,10 @@ def in_processes(jobs: Sequence[Job], count: int) -> Finished:
             yield from ((sent[future], outcome) for future in as_completed(sent) if (outcome := future.result()))
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
-            _end_idle()
             for process in multiprocessing.active_children():
                 process.terminate()
+            threads.shutdown()
+            _end_idle()
             raise
     for future, job in sent.items():
         if not future.result():  # with the memory to itself, it may succeed
@@ -57,13 +58,16 @@ def _isolated(job: Job, threads: int, speaks: bool = False) -> FileOutcome | Non
     try:
         outcome = pool.submit(_attempt, job, Path.cwd(), threads, speaks).result()
     except BrokenExecutor:
+        pool.shutdown()
         return None
     _idle.append(pool)
     return outcome
 
 
 def _end_idle() -> None:
-    _idle.clear()  # a pool that is dropped ends its process
+    """It waits, since Python prints a traceback for a pool that is still closing when it exits."""
+    while _idle:
+        _idle.pop().shutdown()
 
 
 def _set_up_process() -> None:
