@@ -25,7 +25,9 @@ def test_each_channel_is_cleaned_as_if_alone():
     x = np.c_[NOISY, 1e6 * NOISY[::-1], np.full(len(NOISY), np.nan)]
     together = sw.denoise(x, axis=0, method="wavelet")
     for i in range(2):
-        assert np.array_equal(together.signal[:, i], sw.denoise(x[:, i], method="wavelet").signal)
+        assert (
+            snr(sw.denoise(x[:, i], method="wavelet").signal, together.signal[:, i]) > 110
+        )  # a batch rounds otherwise
     assert together.ok
     assert said(together, "2: Only 0 samples")
     assert together.settings["channels"]["1"]["noise"] == pytest.approx(1e6 * np.std(NOISY - CLEAN), rel=0.06)

@@ -20,7 +20,8 @@ def firefox():
     options.binary_location = shutil.which("firefox-esr")
     options.set_preference("layout.css.prefers-color-scheme.content-override", 0)
     options.set_preference("media.autoplay.default", 0)
-    options.add_argument("--headless")
+    for argument in ("--headless", "--width=1200", "--height=1000"):
+        options.add_argument(argument)
     return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
 
 
@@ -41,7 +42,8 @@ def browser(driver, tmp_path):
     """Opens a page and gives the driver. No script on the page may fail, and none from a user's text may run."""
 
     def opened(page):
-        listen = "<script>errors = []; addEventListener('error', (event) => errors.push(event.message))</script>"
+        listen = "<script>errors = []; addEventListener('error', (event) => errors.push(event.message));"
+        listen += "own = () => ({view, whole, zoom, panels})</script>"  # Firefox hides the page's names from a driver
         (tmp_path / "page.html").write_text(page.replace("<title>", f"{listen}<title>", 1), encoding="utf-8")
         driver.get((tmp_path / "page.html").as_uri())
         return driver

@@ -30,8 +30,8 @@ def result_for(title, stamps, tmp_path):
 def view_after(page, words):
     page.find_element("name", "place").clear()
     page.find_element("name", "place").send_keys(words, Keys.ENTER)
-    assert page.execute_script("return go.place.validationMessage") == ""
-    return page.execute_script("return view")
+    assert page.execute_script("return document.getElementById('go').place.validationMessage") == ""
+    return page.execute_script("return window.own().view")
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -41,7 +41,7 @@ def test_places_and_ranges_can_be_typed(name, browser, tmp_path):
     for words, expected in typed.items():
         view = view_after(page, words)
         assert (view if isinstance(expected, list) else np.mean(view)) == pytest.approx(expected)
-    view = page.execute_script("return view")
+    view = page.execute_script("return window.own().view")
     area = page.find_element("css selector", ".course .nsewdrag")
     ActionChains(page, 20).move_to_element_with_offset(area, 5, 0).move_to_element(area).pause(0.5).perform()
     hover = page.find_element("css selector", ".hoverlayer .legendtitletext").text

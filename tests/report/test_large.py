@@ -74,13 +74,15 @@ def test_late_marks_are_drawn_and_each_kind_hides_alone(browser):
     spans = {"beat": instants(np.arange(0, 300_000, 10)), "doubtful": np.array([[299_000, 299_100]])}
     page = browser(report.render(with_events(300_000, spans)))
     shown = (
-        "return Object.fromEntries(panels[0].plot.data.slice(3).map((t) => [t.name, [t.x.length, t.visible ?? true]]))"
+        "const marks = window.own().panels[0].plot.data.slice(3);"
+        "return Object.fromEntries(marks.map((t) => [t.name, [t.x.length, t.visible ?? true]]))"
     )
-    page.execute_script("zoom([2989.95, 2999.95])")
+    page.execute_script("window.own().zoom([2989.95, 2999.95])")
     assert page.execute_script(shown) == {"beat": [100, True], "doubtful": [1, True]}
-    page.execute_script("Plotly.restyle(panels[0].plot, {visible: 'legendonly'}, [3]); zoom(whole)")
+    page.execute_script("Plotly.restyle(window.own().panels[0].plot, {visible: 'legendonly'}, [3])")
+    page.execute_script("window.own().zoom(window.own().whole)")
     assert page.execute_script(shown) == {"doubtful": [1, True]}
-    page.execute_script("zoom([2989.95, 2999.95])")
+    page.execute_script("window.own().zoom([2989.95, 2999.95])")
     assert page.execute_script(shown) == {"beat": [100, "legendonly"], "doubtful": [1, True]}
 
 

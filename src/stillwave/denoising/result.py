@@ -28,7 +28,7 @@ class Denoised(Cleaned):
     Examples
     --------
     >>> clean = 8 * np.exp(-(((np.arange(1000) - 500) / 20) ** 2))
-    >>> result = sw.denoise(clean + sw.signals.noise(1000))
+    >>> result = sw.denoise(clean + sw.signals.noise(1000, seed=1))
     >>> low, high = result.interval(np.max)
     >>> bool(low < 8 < high), bool(result.error.mean() < result.noise.mean() / 4)
     (True, True)

@@ -63,7 +63,9 @@ def find_trains(rows: Array, rate: float) -> list[Finding]:
         spectra, power = (np.pad(x, ((0, 0), (0, size // 4))) for x in (spectra, power))
     for level, sums in enumerate(_harmonic_sums(power, levels)[1:], 1):
         suspects += _best_trains(spectra, sums, 2**level, bars[level])
-    return [(lead, partial(_take_train, rows[row], at / size, *sums, rate)) for lead, row, at, *sums in suspects]
+    return [
+        (lead, partial(_take_train, rows[row], at / size, count, bar, rate)) for lead, row, at, count, bar in suspects
+    ]
 
 
 def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tuple[float, int, float, int, float]]:
@@ -82,7 +84,7 @@ def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tu
     energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
     bins = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count
     found = zip(energy.max(axis=1) - bar, rows, bins, strict=True)
-    return [(lead, row, fundamental, count, bar) for lead, row, fundamental in found if lead > 0]
+    return [(lead, int(row), fundamental, count, bar) for lead, row, fundamental in found if lead > 0]
 
 
 def _harmonic_sums(power: Array, levels: int) -> list[Array]:

@@ -53,7 +53,7 @@ class BlockStream(Stream):
         marks, cleaned, begun = (~missing).astype(np.float32), np.zeros(len(samples)), 0
         if np.count_nonzero(missing):
             held = held[np.maximum.accumulate(np.where(np.isnan(held), 0, np.arange(len(held))))]
-            marks[missing], begun = np.nan, np.count_nonzero(np.isnan(held[1:]))
+            marks[missing], begun = np.nan, int(np.isnan(held[1:]).sum())
         if begun < len(samples):
             cleaned[begun:] = self._advance(held[1 + begun :])
         memory["last"][:] = held[-1]
