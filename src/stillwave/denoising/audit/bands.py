@@ -17,6 +17,8 @@ _CLUSTER, _LINE_SHARE, _LINE_POWER = 65, 0.1, 6.0  # bins; the share of them tha
 def lost_in_bands(removed: Array, kept: Array, rate: float) -> Array:
     """What goes back from each row of `removed`, which has unit white noise, to that row of `kept`."""
     n, size = kept.shape[1], fft.next_fast_len(kept.shape[1], real=True)
+    if n < 2 * _WIDTHS[0]:  # so short a spectrum cannot tell a band from the fringe of a broad signal
+        return np.zeros_like(removed)
     kept = kept - kept[:, :1] - (kept[:, -1:] - kept[:, :1]) / n * np.arange(n, dtype=np.float32)  # ends would leak
     templates, whole = (fft.rfft(np.multiply(x, (2 / n) ** 0.5, dtype=np.float32), size) for x in (kept, removed))
     power, rest = np.square(np.abs(templates)), whole * ~_clustered_lines(np.square(np.abs(whole)), rate)
