@@ -45,9 +45,9 @@ def interpolate(x: Array, unknown: Array, sides: Array | None = None, error: flo
     weights, ratios, least = record[max(sections, key=lambda at: np.count_nonzero(unknown[at]))].trial()
 
     def estimate(at: slice) -> tuple[Array, Array]:
-        guesses = record[at].guesses(runs(unknown[at]), (weights > 0) & unknown[at].any())
+        estimates = record[at].estimates(runs(unknown[at]), (weights > 0) & unknown[at].any())
         progress.report("Interpolating", at.stop / len(x))
-        return weights @ guesses, _doubt(guesses, unknown[at])
+        return weights @ estimates, _doubt(estimates, unknown[at])
 
     blend, doubt = (join(sections, parts) for parts in zip(*in_threads(estimate, sections), strict=True))
     depths = _octaves_deep(unknown)
@@ -79,30 +79,32 @@ class _Record:
             scored[start:stop] = hidden[start:stop]
         if not scored.any() or worse.unknown.all():
             return np.eye(count)[0], np.ones(1), 1.0
-        guesses = worse.guesses(gaps, np.ones(count, bool))
-        errors = (guesses - self.x)[:, scored]
+        estimates = worse.estimates(gaps, np.ones(count, bool))
+        errors = (estimates - self.x)[:, scored]
         weights = _blend_for(errors, np.cumsum(np.diff(worse.unknown, prepend=False))[scored])
-        guesses[weights == 0] = guesses[0]
-        doubt, depths = _doubt(guesses, worse.unknown)[scored], _octaves_deep(worse.unknown)[scored]
+        estimates[weights == 0] = estimates[0]
+        doubt, depths = _doubt(estimates, worse.unknown)[scored], _octaves_deep(worse.unknown)[scored]
         least = float(np.mean(doubt)) + np.finfo(float).eps
         # Each depth is pooled with those beside it, as few gaps reach the deepest.
         squares = (weights @ errors) ** 2, doubt + least
         found, expected = (np.convolve(np.bincount(depths, each), [1, 2, 1])[1:-1] for each in squares)
         return weights, found / np.maximum(expected, least), least
 
-    def guesses(self, gaps: Array, wanted: Array) -> Array:
+    def estimates(self, gaps: Array, wanted: Array) -> Array:
         """A row for each model and context, good in the `gaps`. The first stands in for those not `wanted`."""
         start = replace(self, x=bridge(np.where(self.unknown & (self.sides == 0), np.nan, self.x)))
-        guesses, matched = np.empty((len(wanted), len(self.x))), gaps[np.diff(gaps)[:, 0] >= _SHORTEST_MATCHED]
+        estimates, matched = np.empty((len(wanted), len(self.x))), gaps[np.diff(gaps)[:, 0] >= _SHORTEST_MATCHED]
         # A long model would learn the flat tops as a part of the signal, so a short one rounds them first.
         first = start.predicted(*_ROUGH, _ROUGH[0] // 2, _REFITS) if self.sides.any() else None
         for i, (length, order) in enumerate(_MODELS):
-            guesses[i] = (
-                start.predicted(length, order, length // 2, _REFITS, first) if wanted[i] or not i else guesses[0]
+            estimates[i] = (
+                start.predicted(length, order, length // 2, _REFITS, first) if wanted[i] or not i else estimates[0]
             )
         for i, context in enumerate(_CONTEXTS, len(_MODELS)):
-            guesses[i] = from_like_patches(guesses[0], self.unknown, matched, context) if wanted[i] else guesses[0]
-        return np.where(self.sides * (guesses - self.x) < 0, self.x, guesses)
+            estimates[i] = (
+                from_like_patches(estimates[0], self.unknown, matched, context) if wanted[i] else estimates[0]
+            )
+        return np.where(self.sides * (estimates - self.x) < 0, self.x, estimates)
 
     def predicted(self, length: int, order: int, overlap: int, refits: int, first: Array | None = None) -> Array:
         """Janssen's method, piece by piece: from a `first` guess, fit the model and the unknown samples in turn."""
@@ -148,10 +150,10 @@ def _with_more_gaps(unknown: Array) -> Array:
     return more
 
 
-def _doubt(guesses: Array, unknown: Array) -> Array:
-    """How far the guesses differ, on average over each gap."""
+def _doubt(estimates: Array, unknown: Array) -> Array:
+    """How far the estimates differ, on average over each gap."""
     gap = np.cumsum(np.diff(unknown, prepend=False))
-    return (np.bincount(gap, guesses.var(axis=0)) / np.maximum(np.bincount(gap), 1))[gap]
+    return (np.bincount(gap, estimates.var(axis=0)) / np.maximum(np.bincount(gap), 1))[gap]
 
 
 def _octaves_deep(unknown: Array) -> Array:

@@ -7,6 +7,7 @@ how common spikes are, and how wide.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,9 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     flat pulse is taken for a level, and is found only up to a `stated_width`.
     """
     lowest = _PLAIN * np.abs(x[1:] - x[:-1]).mean() if plain else 0
-    sections = [at for at in cut(len(x), _SECTION, 0) if not plain or _has_plain_spike(x[at], lowest)]
+    sections = cut(len(x), _SECTION, 0)
+    if plain:
+        sections = [*compress(sections, on_cores(lambda at: _has_plain_spike(x[at], lowest), sections))]
     if not sections:
         return Spikes(x, np.zeros((0, 2), int), np.zeros(0), np.zeros(0, int))
     padded, mended = np.pad(x, (_AROUND, _AROUND + WIDEST), "reflect"), x.copy()
@@ -96,8 +99,8 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     spans, excess = runs(mended != x), np.abs(x - mended)
     heights = np.maximum.reduceat(excess, spans[:, 0])
     if plain:
-        strays = np.concatenate([mended[at] - running_median(mended[at], 2 * NARROW + 1) for at in sections])
-        lowest = max(lowest, _BEYOND_TAIL * np.quantile(np.abs(strays), _TAIL))
+        residuals = on_cores(lambda at: mended[at] - running_median(mended[at], 2 * NARROW + 1), sections)
+        lowest = max(lowest, _BEYOND_TAIL * np.quantile(np.abs(np.concatenate(residuals)), _TAIL))
     widths, dropped = np.diff(spans)[:, 0], heights <= lowest
     for i in np.flatnonzero(widths > 1):  # a run may hold a low tail, or two spikes and the calm between them
         cores = spans[i, 0] + runs(excess[slice(*spans[i])] > _CORE * heights[i])

@@ -54,18 +54,18 @@ def clean_known(
     """
     ends = np.array([np.nanquantile(sigma, [1, _QUIET_SHARE]) for sigma in sigmas])
     count = int(min(np.log(ends[:, 0] / ends[:, 1]).max() / np.log(_STEP), _MOST_STEPS))
-    levels, guesses = np.geomspace(ends[:, 1], ends[:, 0], count + 1), [job.samples for job in jobs]
+    levels, estimates = np.geomspace(ends[:, 1], ends[:, 0], count + 1), [job.samples for job in jobs]
 
     def at_level(i: int, level: float) -> ChannelJob:
         job, doubt = jobs[i], 1 - np.minimum(level / sigmas[i], 1) ** 2
-        mixed = (job.samples + doubt * (guesses[i] - job.samples)).astype(job.samples.dtype)
+        mixed = (job.samples + doubt * (estimates[i] - job.samples)).astype(job.samples.dtype)
         each_part = level / np.sqrt(1 + np.iscomplexobj(mixed))
         noise = noise_sample(mixed, each_part, "white" if sigmas[i].ndim else job.named_noise)
         return replace(job, samples=mixed, noise=noise)
 
     for level in levels[:0:-1]:
         given = [replace(at_level(i, each), repairs=Repairs()) for i, each in enumerate(level)]
-        guesses = [job.samples - found.removed for job, found in zip(given, clean(given, Auto()), strict=True)]
+        estimates = [job.samples - found.removed for job, found in zip(given, clean(given, Auto()), strict=True)]
     given = [at_level(i, level) for i, level in enumerate(levels[0])]
     return [_with_sigma(*each) for each in zip(jobs, given, clean(given, method), sigmas, strict=True)]
 
