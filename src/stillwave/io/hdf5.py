@@ -23,7 +23,7 @@ def read(path: Path, hints: Hints) -> Recording:
     if not h5py.is_hdf5(path):
         return netcdf3.read(path, hints)
     with h5py.File(path, "r") as file:
-        found = dict(_datasets(file, set()))
+        found = dict(_datasets(file["/"], set()))  # an older h5py lists the file itself by name, not as written
         if not is_description(description := found["."].text(variables.DESCRIPTION)):
             return datasets.remembering(path, datasets.to_recording(found, hints))
         check_memory(2 * sum(each.values.nbytes for each in found.values()), "reading it")
