@@ -115,6 +115,14 @@ def test_a_cluster_finishes_the_work_of_a_worker_that_is_killed(start):
     assert outputs() == NAMES
 
 
+def has_ended(process):
+    """A process reads as a zombie while its other threads still hold its locks."""
+    try:
+        return process.status() == "zombie" and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.parametrize(("whom", "before_the_kill"), [("the parent", "None"), ("all", "draft._move()")])
 def test_a_rerun_after_a_kill_finishes_the_job(whom, before_the_kill, start):
     Path("in/1.mishap").write_text(HANG.format(before_the_kill))
@@ -124,7 +132,7 @@ def test_a_rerun_after_a_kill_finishes_the_job(whom, before_the_kill, start):
         children = psutil.Process(process.pid).children()
         for each in [*children * (whom == "all"), process]:
             each.kill()
-    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
+    wait_for(lambda: all(map(has_ended, children)))
     assert any(name.startswith(".stillwave-") for name in outputs()) == (whom == "all")
     assert (start(), outputs()) == (0, NAMES)
 
