@@ -16,14 +16,13 @@ from stillwave.denoising.auto.method import Auto
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import long_runs, runs
-from stillwave.kinds.ecg import alternans
+from stillwave.kinds.ecg import DENOISE, alternans
 from stillwave.kinds.ecg.beats import Lead, beat_times
 from stillwave.kinds.ecg.pacing import Spikes, lift_spikes
 from stillwave.kinds.ecg.piece import Heart, hearts_in
 from stillwave.noise.drift import drift_wave
 
 _WANDER_HERTZ = 0.5
-_LEAST_RATE = 80
 _SCALES = (2.5, 6)  # times a human's pace: about a rabbit's, and a mouse's or a rat's
 _TRIED_SECONDS = 60
 _SURER = 2  # a slow, narrow heart can pass for a fast, broad one, so another pace must fit this much better
@@ -54,9 +53,9 @@ class ECG(DenoiseMethod):
     def run(self, traces: Sequence[Trace]) -> list[Estimate]:
         """Clean channels of one rate and length. Those that beat together share their beats."""
         fs = traces[0].fs
-        if fs is None or fs < _LEAST_RATE:
+        if fs is None or fs < DENOISE.least_rate:
             raise InputError(
-                f"fs is {fs}, but finding beats takes a rate of at least {_LEAST_RATE} Hz; give ", Option("fs")
+                f"fs is {fs}, but finding beats takes a rate of at least {DENOISE.least_rate} Hz; give ", Option("fs")
             )
         if len(traces) > 1 and not traces[0].together:
             return [self.estimate(trace) for trace in traces]
@@ -64,7 +63,7 @@ class ECG(DenoiseMethod):
         if any(_readable(estimate) > 0.5 for estimate in estimates):
             return estimates
         # A smaller heart is a human's played fast, so it is one at a lower rate.
-        rates = sorted({max(fs / scale, _LEAST_RATE) for scale in _SCALES} - {fs})
+        rates = sorted({max(fs / scale, DENOISE.least_rate) for scale in _SCALES} - {fs})
         sureness = {rate: max(_sureness(trace.samples, rate) for trace in traces) for rate in (fs, *rates)}
         best = max(sureness, key=sureness.__getitem__)
         return _at_scale(traces, fs, best) if sureness[best] > _SURER * sureness[fs] + 1 else estimates
