@@ -90,8 +90,8 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
         section = padded[at.start : at.stop + 2 * _AROUND + WIDEST]
         found = _mended(section, noise, plain, stated_width, WIDEST)
         # Where most are narrow they go first, or one beside a step or a heartbeat would pass for a wide one.
-        widths = np.diff(runs(found != section))
-        if not plain and widths.size and (usual := int(np.quantile(widths, _MOST)) + 1) < min(widths.max(), 2 * NARROW):
+        widths = np.zeros(0) if plain else np.diff(runs(found != section))
+        if widths.size and (usual := int(np.quantile(widths, _MOST)) + 1) < min(widths.max(), 2 * NARROW):
             found = _mended(_mended(section, noise, plain, stated_width, usual), noise, plain, stated_width, WIDEST)
         mended[at] = found[_AROUND : -_AROUND - WIDEST]
 
