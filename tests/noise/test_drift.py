@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import stillwave as sw
-from stillwave.noise.drift import drift_wave, find_drift
+from stillwave.noise.drift import drift_share, drift_wave
 
 
 @pytest.mark.parametrize(("fs", "cutoff"), [(360, 0.5), (20, 1)])
@@ -21,8 +21,8 @@ def test_wander_goes_and_the_st_level_stays():
     x, peaks = beats.samples + wander, beats.peaks[2:-2]
     error = x - drift_wave(x, 360, 0.5) - beats.samples
     assert abs(error[peaks + 36] - error[peaks - 25]).max() < 0.01
-    assert find_drift(x, 360, 0.5) == pytest.approx(wander.var() / x.var(), abs=0.01)
-    assert find_drift(beats.samples, 360, 0.5) < 0.02
+    assert drift_share(x, 360) == pytest.approx(wander.var() / x.var(), abs=0.01)
+    assert drift_share(beats.samples, 360) < 0.02
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -62,7 +62,7 @@ def test_a_regular_pulse_is_not_hum(period):
 def test_other_mains_and_hum_without_its_fundamental():
     noise = sw.signals.noise(20_000)
     assert find_hum(noise + drifting(20_000, 500, 16.7, [1]), 500, 16.7).frequency == pytest.approx(16.7, abs=0.1)
-    assert find_hum(noise + drifting(20_000, 1000, 60, [0, 1]), 1000).harmonics == (2,)
+    assert find_hum(noise + drifting(20_000, 1000, 60, [0, 1]), 1000).lead == 2
     assert find_hum(np.ones(5000), 360) is None
 
 

@@ -5,58 +5,55 @@ drift away does not tilt what follows a sharp event, such as the ST segment of a
 """
 
 import numpy as np
+from scipy import fft
 
 from stillwave.core.arrays import Array
 
+NOTABLE_DRIFT = 0.25  # of the variance
 _KNOTS_PER_CYCLE = 32
+_REACH = 4  # cycles, within which the filter's response dies away
 
 
-def find_drift(samples: Array, fs: float, cutoff: float) -> float:
-    """The share of the variance that lies below `cutoff` hertz."""
-    variance = samples.var()
-    return min(float(_knots(samples, fs / cutoff)[1].var() / variance), 1.0) if variance else 0.0
+def usual_drift_cutoff(fs: float) -> float:
+    """In hertz, where no kind names one: 0.5, or less in a slowly sampled record."""
+    return min(0.5, fs / 200)
+
+
+def drift_share(x: Array, fs: float) -> float | None:
+    """The share of the variance below the usual cut-off, or None where the record is too short to tell."""
+    period = fs / usual_drift_cutoff(fs)
+    if len(x) <= 2 * period:
+        return None
+    cosines = fft.dct(_blocks(x, period).mean(axis=1), norm="forward")[1 : round(2 * len(x) / period)]
+    return float(2 * cosines @ cosines / (x.var() or 1))
 
 
 def drift_wave(samples: Array, fs: float, cutoff: float) -> Array:
     """The part of `samples` below `cutoff` hertz, their mean included."""
-    hop, knots = _knots(samples, fs / cutoff)
-    wave = np.diff(knots)[:, None] * (np.arange(hop) / hop)
-    wave += knots[:-1, None]
-    return wave.ravel()[: len(samples)]
-
-
-def _knots(samples: Array, period: float) -> tuple[int, Array]:
-    """The drift at every `hop`-th sample, from the first to beyond the last. `period` is in samples."""
-    period = min(period, 8.0 * len(samples))
-    hop = max(int(period / _KNOTS_PER_CYCLE), 1)
-    coarse = _decimated(samples, hop)
-    period /= hop
-    # Each end is turned about its own trend: a plain mirror would put a corner in a slope.
-    reach, fitted = min(int(8 * period) + 1, len(coarse) - 1), max(int(period), 2)
-    before, after = (2 * _level_at_start(end[:fitted]) - end[reach:0:-1] for end in (coarse, coarse[::-1]))
-    extended = np.concatenate([before, coarse, after[::-1]])
-    size = 1 << int(len(extended) + 8 * period).bit_length()
-    line = np.linspace(extended[0], extended[-1], len(extended))
-    gain = 1 / (1 + (np.fft.rfftfreq(size) * period) ** 8)
-    smooth = np.fft.irfft(np.fft.rfft(extended - line, size) * gain, size)[: len(line)] + line
-    return hop, np.append(smooth, smooth[-1])[reach : reach + len(coarse) + 1]
-
-
-def _decimated(samples: Array, hop: int) -> Array:
-    """Means under overlapping triangles, which let far less fold down than plain blocks do."""
-    whole = len(samples) // hop
+    period = min(fs / cutoff, _KNOTS_PER_CYCLE * len(samples) / 4)
+    hop = (blocks := _blocks(samples, period)).shape[1]
+    # Means under overlapping triangles let far less fold down than those of plain blocks do.
     rising = np.arange(hop) / hop
-    blocks = samples[: whole * hop].reshape(whole, hop)
-    sums, weights = np.zeros((2, whole + 1))
-    for place, slope in ((slice(whole), 1 - rising), (slice(1, None), rising)):
-        sums[place] += blocks @ slope
-        weights[place] += slope.sum()
-    rest = samples[whole * hop :]
-    sums[-1] += rest @ (1 - rising[: len(rest)])
-    weights[-1] += (1 - rising[: len(rest)]).sum()
-    return sums[weights > 0] / weights[weights > 0]
+    means = (blocks[:-1] @ rising + blocks[1:] @ (1 - rising)) / hop if len(blocks) > 1 else samples
+    knots = _low_passed(means, period / hop)
+    return (knots[:-1, None] + np.diff(knots)[:, None] * rising).ravel()[: len(samples)]
 
 
-def _level_at_start(values: Array) -> float:
+def _blocks(x: Array, period: float) -> Array:
+    hop = max(int(period / _KNOTS_PER_CYCLE), 1)
+    return x[: len(x) // hop * hop].reshape(-1, hop)
+
+
+def _low_passed(values: Array, period: float) -> Array:
+    """From one step before the `values` to two steps after them."""
+    reach = round(_REACH * period)
+    taps = fft.fftshift(fft.irfft(1 / (1 + (fft.rfftfreq(2 * reach + 1) * period) ** 8), 2 * reach + 1))
+    # Each end is turned about its own trend: a plain mirror would put a corner in a slope.
+    first, last = (_level_before(end[: int(period) + 1]) for end in (values, values[::-1]))
+    extended = np.pad(np.concatenate([[first], values, [last]]), (reach, reach + 1), "reflect", reflect_type="odd")
+    return np.convolve(extended, taps, "valid")
+
+
+def _level_before(values: Array) -> float:
     time = np.arange(len(values)) - (len(values) - 1) / 2
-    return float(values.mean() + time[0] * (time @ values) / (time @ time or 1))
+    return float(values.mean() + (time[0] - 1) * (time @ values) / (time @ time or 1))

@@ -1,5 +1,6 @@
-"""Mains hum: found in the spectrum, then followed in phase and amplitude."""
+"""Finds mains hum: lines that stand well above everything near them in the spectrum."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,12 @@ from stillwave.core.arrays import Array
 from stillwave.dsp.stft import hann, periodograms
 
 _MAINS = (50.0, 60.0)
+_MARGINS = {1: 1, 2: 3, 3: 3}  # some supplies hum only at twice or three times their frequency, which takes more proof
 _TOLERANCE = 0.012  # of the nominal frequency: weak grids, tape speed and cheap clocks
-_COMB = 1.3  # the fundamental's surroundings reach further, to the next tooth of a mouse's heart
-_SEGMENT_CYCLES = 200
-_FEWEST_CYCLES = 20
-_MOST_SEARCHED = 2**18
-_MOST_HARMONICS = 40
-_MOST_ALIASED = 9
+_SURROUNDINGS = 0.22  # of it, on each side of a line: as far as the next tooth in the comb of a mouse's heart
+_SEGMENT_CYCLES, _FEWEST_CYCLES = 200, 20
+_MOST_SEARCHED, _MOST_SEGMENTS = 2**18, 96
+_MOST_HARMONICS, _MOST_ALIASED = 40, 7
 _FAINTEST = 1e-4  # of the record's deviation
 
 
@@ -26,101 +26,71 @@ class Hum:
     """The nominal frequency, in hertz."""
     frequency: float
     """The measured one."""
-    harmonics: tuple[int, ...]
-    """The multiples that stand out, strongest first."""
+    lead: int
+    """The multiple at which it was found."""
     rms: float
-    """Their size together, in the units of the samples. NaN where it was not measured."""
+    """The size of that line, in the units of the samples. NaN where it was not measured."""
 
 
 def find_hum(samples: Array, fs: float, mains: float | None = None) -> Hum | None:
-    """The hum at 50 or 60 Hz, or at `mains`, if a line there stands well above everything near it."""
-    candidates = [mains] if mains else [nominal for nominal in _MAINS if fs >= 1.5 * nominal]
-    if not candidates or len(samples) < max(_FEWEST_CYCLES * fs / min(candidates), 32):
+    """The hum at 50 or 60 Hz, or at `mains`."""
+    nominals = [mains] if mains else [nominal for nominal in _MAINS if fs >= 1.5 * nominal]
+    tried = [(f, k) for k in _MARGINS for f in nominals if _clear_of_zero(k, f, fs) and (k == 1 or 2 * k * f <= fs)]
+    if not tried or len(samples) < max(_FEWEST_CYCLES * fs / nominals[0], 32):
         return None
-    spectrum = _Spectrum(samples, fs, min(candidates))
-    found = [hum for nominal in candidates if (hum := spectrum.hum_at(nominal))]
-    return max(found, key=lambda hum: (1 in hum.harmonics, hum.rms), default=None)
+    places, margins = np.array([(k * f, _MARGINS[k]) for f, k in tried]).T
+    frequencies, powers = _lines(samples, fs, places, margins)
+    if not powers.any():
+        return None
+    best = max(np.flatnonzero(powers), key=lambda i: (tried[i][1] == 1, powers[i]))
+    mains, lead = tried[best]
+    return Hum(float(mains), float(frequencies[best] / lead), lead, float(powers[best] ** 0.5))
 
 
 def assumed_hum(samples: Array, fs: float, mains: float) -> Hum | None:
     """Hum that is said to be at `mains`, though the signal hides it. None where the record cannot hold it apart."""
     long_enough = len(samples) >= _FEWEST_CYCLES * fs / mains
-    return Hum(mains, mains, (1,), np.nan) if long_enough and _clear_of_zero(1, mains, fs) else None
+    return Hum(mains, mains, 1, np.nan) if long_enough and _clear_of_zero(1, mains, fs) else None
 
 
 def hum_wave(samples: Array, fs: float, hum: Hum) -> Array:
     """The hum in `samples`, with its harmonics, as its frequency and strength change."""
     from stillwave.noise.hum_tracking import track
 
-    # Once the phase is known, harmonics show that were too faint or too smeared for the spectrum.
-    faint = [k for k in range(1, 8) if k not in hum.harmonics and _folded(k * hum.frequency, fs) > hum.mains / 4]
-    return track(samples, hum.frequency / fs, hum.harmonics, faint)
-
-
-def _folded(frequency: float, fs: float) -> float:
-    return abs(frequency - fs * round(frequency / fs))
+    multiples = range(1, int(np.clip(fs / 2 / hum.mains, _MOST_ALIASED, _MOST_HARMONICS)) + 1)
+    others = [k for k in multiples if k != hum.lead and _clear_of_zero(k, hum.frequency, fs)]
+    return track(samples, hum.frequency / fs, [hum.lead, *others])
 
 
 def _clear_of_zero(multiple: int, frequency: float, fs: float) -> bool:
     """A harmonic that folds down to near 0 Hz cannot be told from the signal's own slow part."""
-    return _folded(multiple * frequency, fs) > min(frequency, fs) / 10
+    return abs(math.remainder(multiple * frequency, fs)) > min(frequency, fs) / 10
 
 
-class _Spectrum:
-    """The power spectra of segments from all over the record, in which a line's bins add up to its power."""
-
-    def __init__(self, samples: Array, fs: float, mains: float) -> None:
-        size = min(1 << max(round(np.log2(_SEGMENT_CYCLES * fs / mains)), 6), len(samples))
-        count = int(np.clip(2 * len(samples) // size - 1, 1, max(min(_MOST_SEARCHED // size, 96), 2)))
-        padded = 1 << (size - 1).bit_length()
-        self.power = periodograms(samples, hann(size).astype(float), count, padded) * (2 / padded)
-        self.least_power = _FAINTEST**2 * self.power.sum(axis=1).mean()
-        self.fs, self.bin, self.lobe = fs, fs / padded, 2 * fs / size
-
-    def hum_at(self, mains: float) -> Hum | None:
-        # Some supplies hum only at twice or three times their frequency.
-        for multiple, margin in ((1, 1), (2, 3), (3, 3)):
-            folds = multiple * mains > self.fs / 2
-            if (multiple > 1 and folds) or not _clear_of_zero(multiple, mains, self.fs):
-                continue
-            if line := self._line(multiple * mains, multiple * mains * _TOLERANCE, _COMB * mains, margin):
-                hum = self._with_harmonics(mains, line[0] / multiple, {multiple: line[1]})
-                return hum if multiple in (1, hum.harmonics[0]) else None
-        return None
-
-    def _with_harmonics(self, mains: float, frequency: float, powers: dict[int, float]) -> Hum:
-        taken = [_folded(k * frequency, self.fs) for k in powers]
-        for k in range(1, min(max(int(self.fs / 2 / mains), _MOST_ALIASED), _MOST_HARMONICS) + 1):
-            place, slack = _folded(k * frequency, self.fs), k * mains * _TOLERANCE / 6
-            apart = all(abs(place - other) > slack + 2 * self.lobe for other in taken)
-            if apart and _clear_of_zero(k, frequency, self.fs) and (line := self._line(k * frequency, slack, mains, 1)):
-                powers[k] = line[1]
-                taken.append(place)
-        strongest_first = tuple(sorted(powers, key=lambda k: -powers[k]))
-        return Hum(float(mains), frequency, strongest_first, sum(powers.values()) ** 0.5)
-
-    def _line(self, frequency: float, slack: float, mains: float, margin: float) -> tuple[float, float] | None:
-        """The frequency and power of a line within `slack` hertz of `frequency`."""
-        reach = max(mains / 6, slack + 5 * self.lobe)
-        bins = np.arange(round((frequency - reach) / self.bin), round((frequency + reach) / self.bin) + 1)
-        period = 2 * (self.power.shape[1] - 1)
-        near = self.power[:, np.abs((bins + period // 2) % period - period // 2)]
-        weighed = near[0]
-        if len(near) > 1:  # each segment is weighed by its own background, so that a loud passage hides nothing
-            levels = np.sort(near, axis=1)[:, len(bins) // 2]
-            weights = 1 / (levels + np.sort(levels)[len(levels) // 2] + 1e-300)
-            weighed = (weights / weights.max()) @ near
-        first, last = (round(edge / self.bin) - bins[0] for edge in (frequency - slack, frequency + slack))
-        peak, needed = first + weighed[first : last + 1].argmax(), margin * (1.6 + 4 / len(near) ** 0.7)
-        if weighed[peak] <= needed * np.sort(weighed)[len(bins) // 2]:  # the usual case, and soon seen
-            return None
-        distance = np.abs(bins - bins[peak]) * self.bin
-        on_line, around = distance <= self.lobe + slack / 2, distance > 1.5 * self.lobe + slack
-        # Against the highest of its surroundings: a regular pulse has a whole comb of lines, and one may fall here.
-        if weighed[peak] < weighed[on_line].max() or weighed[peak] <= needed * np.quantile(weighed[around], 0.97):
-            return None
-        mean = near.mean(axis=0)
-        excess = np.maximum(mean[on_line] - np.median(mean[around]), 0)
-        if excess.sum() <= self.least_power:
-            return None
-        return float(excess @ bins[on_line] / excess.sum() * self.bin), float(excess.sum())
+def _lines(samples: Array, fs: float, places: Array, margins: Array) -> Array:
+    """Two rows: the frequency and power of a line near each of the `places`, or 0. The first place is the lowest."""
+    length = min(1 << max(round(math.log2(_SEGMENT_CYCLES * fs / places[0])), 6), len(samples))
+    count = min(2 * len(samples) // length - 1, max(_MOST_SEARCHED // length, 2), _MOST_SEGMENTS)
+    spectra = periodograms(samples, hann(length), count, size := 1 << (length - 1).bit_length())
+    # From here on, frequencies are in bins.
+    centres, lobe = places[:, None] * (size / fs), 2 * size / length
+    slacks = centres * _TOLERANCE
+    reach = round(max(_SURROUNDINGS * centres[0, 0], slacks[-1, 0] + 5 * lobe))
+    bins = np.rint(centres).astype(int) + np.arange(-reach, reach + 1)
+    near = spectra.take(np.abs((bins + size // 2) % size - size // 2), axis=1)
+    # Each segment is weighed by its own background, so that a loud passage hides nothing.
+    levels = np.sort(near)[..., reach]
+    levels += np.sort(levels, axis=0)[count // 2] + 1e-300
+    weighed = np.einsum("slb,sl->lb", near, levels.min(axis=0) / levels)
+    inside = weighed * (np.abs(bins - centres) <= slacks + 0.5)
+    peaks, needed = inside.max(axis=1), margins * (1.6 + 4 / count**0.7)
+    if (peaks <= needed * np.sort(weighed)[:, reach]).all():  # the usual case, and soon seen
+        return np.zeros((2, len(places)))
+    distance, mean = np.abs(np.arange(2 * reach + 1) - inside.argmax(axis=1)[:, None]), near.mean(axis=0)
+    on_line, around = distance <= lobe + slacks / 2, distance > 1.5 * lobe + slacks
+    excess = np.maximum(mean - np.median(mean, axis=1, keepdims=True), 0) * on_line
+    powers = excess.sum(axis=1)
+    found = (peaks >= (weighed * on_line).max(axis=1)) & (powers > _FAINTEST**2 * spectra.sum() / count)
+    # Against nearly the highest of its surroundings: a regular pulse has a whole comb of lines, and one may fall here.
+    found &= peaks > needed * np.sort(weighed * around)[:, -2 - reach // 30]
+    return found * np.array([(excess * bins).sum(axis=1) / (powers + 1e-300) * fs, 2 * powers]) / size

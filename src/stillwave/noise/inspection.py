@@ -15,15 +15,23 @@ from stillwave.dsp.scaling import Scale, bridge, runs
 from stillwave.noise.artefacts import artefact_notes
 from stillwave.noise.bursts import burst_levels
 from stillwave.noise.counts import Counts, evened
+from stillwave.noise.drift import NOTABLE_DRIFT, drift_share
 from stillwave.noise.floor import NOTABLE_FLOOR, SHORTEST
 from stillwave.noise.hum import find_hum
 from stillwave.noise.measurement import Noise
 from stillwave.noise.pauses import noise_in_pauses
 from stillwave.noise.spikes import NARROW, find_spikes
-from stillwave.noise.trend import NOTABLE_DRIFT, drift_share
 
 _LOUD, _SHORTEST_BURST = 3, 24  # times the quiet level; samples
 _CLEARLY_MORE = 1.05  # times the power of the noise, which is itself known only to some per cent
+_COUNTED = {
+    "spikes": "spikes",
+    "wide_spikes": "wide spikes",
+    "bursts": "bursts (they may be events)",
+    "gaps": "missing",
+    "codes": 'of them coded "no reading"',
+    "clipped": "clipped",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,21 @@ class ChannelFindings:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The keywords of `denoise` that treat what was found. White noise and counts need none."""
 
+    def described(self) -> str:
+        """The findings in words."""
+        noise = f"{'counting' if self.gain else self.colour} noise of {self.noise:.3g}"
+        found = [noise + " (it may be the signal)" * self.coloured if self.noise else "no noise"]
+        found += [f"SNR {self.snr:.1f} dB"] if self.snr is not None else []
+        found += [f"{self.hum:g} Hz hum"] if self.hum else []
+        found += [f"{self.drift:.0%} drift"] if "drift" in self.options else []
+        found += [f"{count:,} {what}" for name, what in _COUNTED.items() if (count := getattr(self, name))]
+        return "; ".join(found)
+
+    def __str__(self) -> str:
+        in_hertz = ["fs"] * bool({"hum", "drift", "kind"} & set(self.options))
+        arguments = ["x", *in_hertz, *(str(Option(*option)) for option in self.options.items())]
+        return f"{self.name}: {self.described()} -> denoise({', '.join(arguments)})"
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -69,7 +92,7 @@ class Inspection:
 
     def __str__(self) -> str:
         columns = ", ".join(f"{title} ({role})" for title, role in self.schema.items())
-        return "\n".join([*[f"Columns: {columns}."] * bool(columns), *map(_line, self.channels), *self.notes])
+        return "\n".join([*[f"Columns: {columns}."] * bool(columns), *map(str, self.channels), *self.notes])
 
 
 def inspect(
@@ -159,23 +182,3 @@ def count_bursts(x: Array) -> int:
     ratios = np.array([np.diff(x[a:b]).var() / (2 * np.mean(levels[a:b] ** 2)) for a, b in loud])
     white = int(np.count_nonzero((ratios > 0.75) & (ratios < 1.5)))
     return white if 2 * white > len(loud) and np.mean(levels > quiet) < 0.4 else 0
-
-
-def _line(c: ChannelFindings) -> str:
-    sort = "counting" if c.gain else c.colour
-    found = [f"{sort} noise of {c.noise:.3g}" + " (it may be the signal)" * c.coloured if c.noise else "no noise"]
-    found += [f"SNR {c.snr:.1f} dB"] if c.snr is not None else []
-    found += [f"{c.hum:g} Hz hum"] if c.hum else []
-    found += [f"{c.drift:.0%} drift"] if "drift" in c.options else []
-    counted = {
-        "spikes": c.spikes,
-        "wide spikes": c.wide_spikes,
-        "bursts (they may be events)": c.bursts,
-        "missing": c.gaps,
-        'of them coded "no reading"': c.codes,
-        "clipped": c.clipped,
-    }
-    found += [f"{count:,} {what}" for what, count in counted.items() if count]
-    in_hertz = ["fs"] * bool({"hum", "drift", "kind"} & set(c.options))
-    arguments = ["x", *in_hertz, *(str(Option(*option)) for option in c.options.items())]
-    return f"{c.name}: {'; '.join(found)} -> denoise({', '.join(arguments)})"

@@ -3,12 +3,9 @@
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.noise.drift import find_drift
 
-NOTABLE_DRIFT = 0.25  # of the variance
 _STEP, _REACH = 256, 8
 _BELL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 2) ** 2)
-_MOST_LOOKED_AT = 2**17
 
 
 def slow_part(x: Array) -> Array:
@@ -21,15 +18,3 @@ def slow_part(x: Array) -> Array:
     means = np.concatenate([2 * means[0] - means[mirrored[::-1]], means, 2 * means[-1] - means[-1 - mirrored]])
     places = _STEP * (np.arange(-_REACH, count + _REACH) + 0.5)
     return np.interp(np.arange(len(x)), places, np.convolve(means, _BELL / _BELL.sum(), "valid"))
-
-
-def usual_drift_cutoff(fs: float) -> float:
-    """In hertz, where no kind names one: 0.5, or less in a slowly sampled record."""
-    return min(0.5, fs / 200)
-
-
-def drift_share(x: Array, fs: float) -> float | None:
-    """The share of the variance below the usual cut-off, or None where the record is too short to tell."""
-    cutoff = usual_drift_cutoff(fs)
-    stride = min(len(x) // _MOST_LOOKED_AT | 1, 5)  # more would fold too much of the rest down
-    return float(find_drift(x[::stride].copy(), fs / stride, cutoff)) if len(x) * cutoff > 2 * fs else None

@@ -10,10 +10,9 @@ from stillwave.core.errors import InputError, check_number
 from stillwave.core.notes import Note, Option
 from stillwave.denoising.kind import DenoiseKind
 from stillwave.denoising.method import DenoiseMethod
-from stillwave.noise.drift import drift_wave
+from stillwave.noise.drift import NOTABLE_DRIFT, drift_share, drift_wave, usual_drift_cutoff
 from stillwave.noise.hum import assumed_hum, find_hum, hum_wave
 from stillwave.noise.spikes import WIDEST
-from stillwave.noise.trend import NOTABLE_DRIFT, drift_share, usual_drift_cutoff
 
 
 @dataclass(frozen=True)
