@@ -1,6 +1,7 @@
 """Sound files, against libsndfile and against chunks made by hand."""
 
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -143,7 +144,8 @@ def test_a_cut_file_is_refused(name, variant, tmp_path):
 
 
 @pytest.mark.parametrize(("fs", "channels"), [(8000, 1), (16000, 2), (44100, 1), (48000, 2)])
-def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, tmp_path):
+def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, tmp_path, monkeypatch):
+    pytest.importorskip("av")
     loud_then_quiet = np.r_[np.tile(X, 8), 0.01 * np.sin(np.arange(32_000) / 9)]
     soundfile.write(path := tmp_path / "in.mp3", np.tile(loud_then_quiet[:, None], channels), fs)
     whole, tag = path.read_bytes(), b"ID3\3\0\0\0\0\1\0" + b"\xff\xfb\x90\0" * 32
@@ -154,6 +156,11 @@ def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, t
         samples = sw.read(path)[0].samples
         assert least <= len(samples) < least + 10_000
         assert np.abs(samples[-10_000:-5000]).max() == pytest.approx(0.01, rel=0.2)
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(sw.InputError, match="formats"):
+        sw.read(path)
+    path.write_bytes(tag + whole + b"TAG" + bytes(125))
+    assert len(sw.read(path)[0].samples) == 40_000
 
 
 def test_an_aiff_keeps_its_fractional_rate(tmp_path):
@@ -164,3 +171,9 @@ def test_an_aiff_keeps_its_fractional_rate(tmp_path):
     )
     sw.write(tmp_path / "out.aiff", found := sw.read(tmp_path / "in.aiff"))
     assert (found[0].fs, rate in (tmp_path / "out.aiff").read_bytes()) == (pytest.approx(22_254.54545), True)
+
+
+def test_a_long_file_is_written_in_sections(tmp_path, monkeypatch):
+    monkeypatch.setattr("stillwave.io.audio._SECTION", 601)
+    sw.write(tmp_path / "out.wav", sw.Recording([sw.Channel("a", X, 8000), sw.Channel("b", Y, 8000)]))
+    np.testing.assert_allclose(soundfile.read(tmp_path / "out.wav")[0], np.c_[X, Y], atol=1e-7)

@@ -14,14 +14,18 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording, deferred
-from stillwave.io import chunks, mp3, steps
-from stillwave.io.description import describe, is_description, known_rates, left_out, quoted, restore
+from stillwave.io import chunks, ffmpeg, steps
+from stillwave.io.description import describe, is_description, known_rates, left_out, restore
 from stillwave.io.limits import check_memory
 
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_VARIANTS = {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",), "FLAC": ()}
 _LONGEST_TAG = 2000  # libsndfile drops longer ones
 _SCALED = re.compile(r"(?s)(.*?) ?multiply by 2\^(-?\d+)")
+_COUNTED = re.compile(rb"\0(Xing|Info)\0\0\0")  # opens the frame of an MP3 file that counts the others
+_MP3_PADDING, _ID3V1 = 3000, 128  # bytes: the two longest frames, and the tag that may end the file
+_SECTION = 2**24  # values, in blocks so large that the system takes each back once it is freed
 
 
 @dataclass(frozen=True)
@@ -32,24 +36,26 @@ class _Source:
     subtype: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     """The user's own, without what Stillwave added."""
-    tags_are_stored: bool = False
-    """Whether the file's tags hold nothing else."""
+    stored_tags: Mapping[str, str] | None = None
     frames: int = 0
-    kept: chunks.Kept | None = None
+    kept: chunks.Kept = field(default_factory=chunks.Kept)
 
 
 def read(path: Path, hints: Hints) -> Recording:
     notes: list[str] = []
-    with path.open("rb") as handle:
-        kept, mended = chunks.survey(handle, path.stat().st_size, notes)
-        handle.seek(0)
-        is_mp3 = path.suffix.lower() == ".mp3" and not kept
-        content = io.BytesIO(mended or mp3.with_true_length(handle.read())) if mended or is_mp3 else handle
-        with soundfile.SoundFile(content) as file:
-            samples = _read_whole(file)
-            rate, container, subtype, stored = file.samplerate, file.format, file.subtype, file.copy_metadata()
-    tags = dict(stored)
-    scale = 1.0 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
+    kept, content = chunks.survey(path.read_bytes(), notes)
+    with soundfile.SoundFile(content) as file:
+        if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
+            raise InputError("it is cut short: the end of the stream is missing; copy it again")
+        check_memory(8 * file.frames * file.channels, "reading it")
+        counted = file.format != "MP3" or _COUNTED.search(content.getvalue(), 0, content.tell())
+        samples, stored = file.read(file.frames, _type_for(file.subtype), always_2d=True), file.copy_metadata()
+        if counted and len(samples) < file.frames:
+            raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
+    unread = content.read() if file.format == "MP3" else b""  # libsndfile stops at the length that it expects
+    if unread.startswith((b"\xff", b"ID3", b"TAG")) and len(unread) > (_MP3_PADDING if counted else _ID3V1):
+        return ffmpeg.read(path, hints, "mp3")
+    tags, scale = dict(stored), 1.0 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     if scaled := _SCALED.fullmatch(tags.get("album", "")):
         scale *= 2.0 ** int(scaled[2])
         tags["album"] = scaled[1]
@@ -57,17 +63,12 @@ def read(path: Path, hints: Hints) -> Recording:
     if is_description(description):
         tags["comment"] = comment
     source = _Source(
-        container, subtype, {key: text for key, text in tags.items() if text}, tags == stored, len(samples), kept
+        file.format, file.subtype, {k: text for k, text in tags.items() if text}, stored, len(samples), kept
     )
     rows = [deferred(len(row), np.multiply, row, np.float64(scale)) for row in samples.T]
-    channels = [Channel(f"ch{i}", row, (kept and kept.rate) or float(rate)) for i, row in enumerate(rows)]
-    details = {"sound": source, "extras": (".aiff" if container == "AIFF" else ".wav", _named(kept))}
-    recording = Recording(channels, notes=notes, details=details)
-    return restore(recording, description) if is_description(description) else recording
-
-
-def _named(kept: chunks.Kept | None) -> str:
-    return f"the chunks {quoted(kept.names)}" if kept and kept.names else ""
+    channels = [Channel(f"ch{i}", row, kept.rate or float(file.samplerate)) for i, row in enumerate(rows)]
+    details = {"sound": source, "extras": (".aiff" if file.format == "AIFF" else ".wav", kept.named)}
+    return restore(Recording(channels, notes=notes, details=details), description)
 
 
 def _type_for(subtype: str) -> str:
@@ -75,16 +76,6 @@ def _type_for(subtype: str) -> str:
     if subtype in _BITS:
         return "int16" if _BITS[subtype] <= 16 else "int32"
     return "float32" if subtype == "FLOAT" else "float64"
-
-
-def _read_whole(file: soundfile.SoundFile) -> Array:
-    if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
-        raise InputError("it is cut short: the end of the stream is missing; copy it again")
-    check_memory(8 * file.frames * file.channels, "reading it")
-    samples = file.read(file.frames, _type_for(file.subtype), always_2d=True)
-    if len(samples) < file.frames and file.format != "MP3":  # there the length may be a guess
-        raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
-    return samples
 
 
 def write(path: Path, recording: Recording) -> list[str]:
@@ -113,41 +104,46 @@ def write(path: Path, recording: Recording) -> list[str]:
         notes.append("The samples are rounded to 24 bits.")
     elif before in _BITS and subtype != before:
         notes.append(f"The samples are stored as {subtype}, since {before} would clip or coarsen them.")
-    notes += _store(path, _frames(rows, subtype, exponent), fs, subtype, tags, source)
+    notes += _store(path, _sections(rows, subtype, exponent), fs, subtype, tags, source)
     return notes + left_out(recording, path.suffix)
 
 
-def _frames(rows: Sequence[Array], subtype: str, exponent: int) -> Array:
-    """The samples in the type that libsndfile takes for `subtype`. Counts fill its high bits."""
-    frames = np.empty((len(rows[0]), len(rows)), _type_for(subtype))
-    for column, row in zip(frames.T, map(np.asarray, rows), strict=True):
+def _sections(rows: Sequence[Array], subtype: str, exponent: int) -> list[Array]:
+    """The frames in the type that libsndfile takes for `subtype`. Counts fill its high bits."""
+    starts = range(0, len(rows[0]), _SECTION // len(rows))
+    sections = [np.empty((min(starts.step, starts.stop - start), len(rows)), _type_for(subtype)) for start in starts]
+    for i, row in enumerate(map(np.asarray, rows)):
         if bits := _BITS.get(subtype):
-            row = steps.to_counts(row, 2.0 ** (1 - bits + exponent), 0, 0) << (8 * frames.itemsize - bits)
-        column[:] = row
-    return frames
+            row = steps.to_counts(row, 2.0 ** (1 - bits + exponent), 0, 0) << (8 * sections[0].itemsize - bits)
+        for section, start in zip(sections, starts, strict=True):
+            section[:, i] = row[start : start + len(section)]
+    return sections
 
 
-def _store(path: Path, samples: Array, fs: float, subtype: str, tags: dict[str, str], source: _Source) -> list[str]:
+def _store(
+    path: Path, sections: list[Array], fs: float, subtype: str, tags: dict[str, str], source: _Source
+) -> list[str]:
     """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
-    container = _CONTAINERS[path.suffix.lower()]
-    alike = source.container in {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",)}.get(container, ())
-    kept = source.kept if alike and source.frames == len(samples) else None
-    large = container == "WAV" and samples.nbytes >= 2**32 - 2**24
-    variant = "RF64" if large else source.container if alike else container
-    order = "BIG" if kept and kept.magic == b"RIFX" and variant == "WAV" else "FILE"
-    kept = None if kept and kept.magic == b"RIFX" and order != "BIG" else kept
-    copy_tags = bool(kept) and source.tags_are_stored and tags == source.tags  # libsndfile knows only some
+    container, big_endian = _CONTAINERS[path.suffix.lower()], source.kept.magic == b"RIFX"
+    large = container == "WAV" and sum(section.nbytes for section in sections) >= 2**32 - 2**24
+    alike = source.container in _VARIANTS[container] and not (large and big_endian)
+    kept = source.kept if alike and source.frames == sum(map(len, sections)) else chunks.Kept()
+    variant, order = (
+        "RF64" if large else source.container if alike else container,
+        "BIG" if alike and big_endian else "FILE",
+    )
+    copy_tags = kept is source.kept and tags == source.stored_tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    with soundfile.SoundFile(buffer, "w", round(fs), samples.shape[1], subtype, order, variant) as file:
+    with soundfile.SoundFile(buffer, "w", round(fs), sections[0].shape[1], subtype, order, variant) as file:
         for key, value in ({} if copy_tags else tags).items():
             setattr(file, key, value)
-        file.write(samples)
-    if container == "AIFF":
-        chunks.state_rate(buffer, fs)
+        while sections:
+            file.write(sections.pop(0))
+    content = buffer.getvalue()
     with path.open("wb") as output:
-        output.writelines(chunks.with_kept(buffer, kept, copy_tags) if kept else [buffer.getbuffer()])
-    lost = "" if kept else _named(source.kept)
-    return [f"This file has no place for {lost}, as its format or length differs."] * bool(lost)
+        output.writelines([content] if container == "FLAC" else chunks.completed(content, fs, kept, copy_tags))
+    lost = kept is not source.kept and source.kept.named
+    return [f"This file has no place for {lost}, as its format or length differs."] if lost else []
 
 
 def _subtype(rows: Sequence[Array], container: str, before: str | None) -> str | None:

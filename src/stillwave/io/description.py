@@ -38,8 +38,7 @@ def is_description(text: str) -> bool:
 
 def restore(recording: Recording, text: str) -> Recording:
     """`recording` as `text` describes it, unless another program has since cut or resampled the channels."""
-    described = json.loads(text)
-    if len(described["channels"]) != len(recording.channels):
+    if not is_description(text) or len((described := json.loads(text))["channels"]) != len(recording.channels):
         return recording
     channels: list[Channel] = []
     for channel, (name, unit, fs, length) in zip(recording.channels, described["channels"], strict=True):

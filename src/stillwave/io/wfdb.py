@@ -64,8 +64,7 @@ def read(path: Path, hints: Hints) -> Recording:
     }
     start = datetime.combine(about.base_date, about.base_time) if about.base_date and about.base_time else None
     recording = Recording(channels, start, labelled.annotations, notes, details)
-    description = next(filter(is_description, comments), None)
-    return restore(recording, description) if description else recording
+    return restore(recording, next(filter(is_description, comments), ""))
 
 
 def _as_stored(header: Any) -> dict[str, Any]:
