@@ -83,8 +83,9 @@ def test_classes_and_shapes_are_kept(tmp_path):
     sw.write(tmp_path / "out.mat", found.with_samples([Y.astype("f4")]))
     assert scipy.io.whosmat(tmp_path / "out.mat") == scipy.io.whosmat(source)
     run = scipy.io.loadmat(tmp_path / "out.mat")["run"][0, 0]
-    for name, wanted in {"x": Y[None].astype("f4"), "fs": [[250.0]], "z": [[1 + 2j]]}.items():
-        np.testing.assert_array_equal(run[name], np.array(wanted), strict=True)
+    np.testing.assert_array_equal(run["x"], Y[None].astype("f4"), strict=True)
+    assert (run["fs"], run["z"]) == (250, 1 + 2j)
+    assert fields[b"fs"] + fields[b"z"] in (tmp_path / "out.mat").read_bytes()
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="needs SciPy's sample files")
@@ -172,7 +173,8 @@ def test_an_isi_with_no_unit_gives_no_rate(tmp_path):
 
 def test_a_struct_goes_into_npz_as_plain_arrays(tmp_path):
     scipy.io.savemat(tmp_path / "in.mat", {"run": {"x": X, "fs": 250}, "place": "rig"})
-    assert "'place'" in sw.write(tmp_path / "out.npz", sw.read(tmp_path / "in.mat"))[0]
+    sw.write(tmp_path / "out.npz", sw.read(tmp_path / "in.mat"))
+    assert np.load(tmp_path / "out.npz")["place"] == "rig"
     [channel] = sw.read(tmp_path / "out.npz").channels
     assert (channel.name, channel.fs, channel.samples.tolist()) == ("run.x", 250, X.tolist())
 
@@ -196,3 +198,13 @@ def test_an_object_beside_the_signal_in_a_struct_survives(kind, tmp_path):
     sw.write(tmp_path / "out.mat", sw.read(source).with_samples([Y]))
     assert when in (tmp_path / "out.mat").read_bytes()
     np.testing.assert_array_equal(sw.read(tmp_path / "out.mat")["run.x"].samples, Y)
+
+
+def test_each_struct_has_its_own_rate_and_a_given_rate_is_stored(tmp_path):
+    scipy.io.savemat(tmp_path / "in.mat", {"ecg": {"x": X, "fs": 250}, "breath": {"x": Y[:100], "fs": 25}})
+    assert [(channel.name, channel.fs) for channel in sw.read(tmp_path / "in.mat").channels] == [("ecg.x", 250)]
+    scipy.io.savemat(tmp_path / "bare.mat", {"x": X}, do_compression=True)
+    for name in ("out.mat", "out.npz"):
+        sw.write(tmp_path / name, sw.read(tmp_path / "bare.mat", fs=40).with_samples([X + 1j * Y]))
+        [channel] = sw.read(tmp_path / name).channels
+        assert (channel.fs, channel.samples.tolist()) == (40, (X + 1j * Y).tolist())

@@ -77,6 +77,13 @@ def test_netcdf_is_cleaned_along_time_and_keeps_its_coordinates_and_fills(engine
     assert (after.u.units, after.u.encoding["_FillValue"], after.encoding["unlimited_dims"]) == ("m/s", -999, {"time"})
 
 
+def test_the_unit_of_a_single_number_is_not_lent_to_the_channels():
+    with h5py.File("in.h5", "w") as file:
+        file["x"], file["fs"] = X, 100
+        file["fs"].attrs["units"] = "Hz"
+    assert outline(sw.read("in.h5")) == [("x", "", 100, 1000)]
+
+
 def test_a_source_that_has_changed_is_not_copied():
     with h5py.File("in.h5", "w") as file:
         file["x"], file["gain"] = X, 2

@@ -124,15 +124,14 @@ def _store(
     path: Path, sections: list[Array], fs: float, subtype: str, tags: dict[str, str], source: _Source
 ) -> list[str]:
     """Write a file of the source's own variant, with its chunks if they still point at the right samples."""
-    container, big_endian = _CONTAINERS[path.suffix.lower()], source.kept.magic == b"RIFX"
+    container = _CONTAINERS[path.suffix.lower()]
+    alike = source.container in _VARIANTS[container]
     large = container == "WAV" and sum(section.nbytes for section in sections) >= 2**32 - 2**24
-    alike = source.container in _VARIANTS[container] and not (large and big_endian)
-    kept = source.kept if alike and source.frames == sum(map(len, sections)) else chunks.Kept()
-    variant, order = (
-        "RF64" if large else source.container if alike else container,
-        "BIG" if alike and big_endian else "FILE",
-    )
-    copy_tags = kept is source.kept and tags == source.stored_tags  # libsndfile knows only some
+    variant = "RF64" if large else source.container if alike else container
+    order = "BIG" if source.kept.magic == b"RIFX" and variant == "WAV" else "FILE"
+    fits = alike and source.frames == sum(map(len, sections)) and (source.kept.magic != b"RIFX" or order == "BIG")
+    kept = source.kept if fits else chunks.Kept()
+    copy_tags = fits and tags == source.stored_tags  # libsndfile knows only some
     buffer = io.BytesIO()  # libsndfile does not say why a write to disk failed
     with soundfile.SoundFile(buffer, "w", round(fs), sections[0].shape[1], subtype, order, variant) as file:
         for key, value in ({} if copy_tags else tags).items():
@@ -142,7 +141,7 @@ def _store(
     content = buffer.getvalue()
     with path.open("wb") as output:
         output.writelines([content] if container == "FLAC" else chunks.completed(content, fs, kept, copy_tags))
-    lost = kept is not source.kept and source.kept.named
+    lost = not fits and source.kept.named
     return [f"This file has no place for {lost}, as its format or length differs."] if lost else []
 
 

@@ -3,16 +3,17 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option
-from stillwave.data.recording import Annotation, Channel, Recording
+from stillwave.data.recording import Annotation, Axis, Channel, Recording
 
 _TIMED = re.compile(r"(?s)(.*) \[at (-?[\d.]+(?:e[-+]\d+)?) s(?: for ([\d.]+(?:e[-+]\d+)?) s)?\]")
 
@@ -118,6 +119,27 @@ def decoded(text: bytes) -> str:
         return text.decode()
     except UnicodeDecodeError:
         return text.decode("latin-1")
+
+
+def outline(recording: Recording, rates: bool = True) -> tuple[Any, ...]:
+    """All about a recording but its samples. While that stays the same, they can go back where they came from."""
+    channels = [(c.name, c.unit, c.fs if rates else None, len(c.samples)) for c in recording.channels]
+    return channels, recording.start, tuple(recording.annotations)
+
+
+def with_details(recording: Recording, **details: Any) -> Recording:
+    return replace(recording, details={**recording.details, **details})
+
+
+def with_axes(recording: Recording, axes: Sequence[Axis | None]) -> Recording:
+    """With the axis of each channel, which is the recording's own where all share it."""
+    first = axes[0]
+    if first and all(axis is first or (axis and np.array_equal(axis.values, first.values)) for axis in axes):
+        return replace(recording, axis=first)
+    channels = [
+        replace(c, details={"axis": own}) if own else c for c, own in zip(recording.channels, axes, strict=True)
+    ]
+    return replace(recording, channels=channels)
 
 
 def quoted(names: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """HDF5, and NetCDF-4, which is HDF5. The samples are written into a copy of the file, with all else unchanged."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
-from stillwave.io import datasets, netcdf3, variables
+from stillwave.io import arrays, datasets, netcdf3, variables
 from stillwave.io.datasets import Dataset
-from stillwave.io.description import is_description
+from stillwave.io.description import is_description, with_details
 from stillwave.io.limits import check_memory
 
 _BARE = "This is a netCDF dimension but not a netCDF variable."
@@ -20,21 +21,21 @@ _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
 def read(path: Path, hints: Hints) -> Recording:
+    original = path.resolve(), path.stat().st_mtime_ns
     if not h5py.is_hdf5(path):
-        return netcdf3.read(path, hints)
+        return with_details(datasets.to_recording(netcdf3.load(path), hints), original=original)
     with h5py.File(path, "r") as file:
         found = dict(_datasets(file["/"], set()))  # an older h5py lists the file itself by name, not as written
-        if not is_description(description := found["."].text(variables.DESCRIPTION)):
-            return datasets.remembering(path, datasets.to_recording(found, hints))
+        if not is_description(description := found[""].text(variables.DESCRIPTION)):
+            return with_details(datasets.to_recording(found, hints), original=original)
         check_memory(2 * sum(each.values.nbytes for each in found.values()), "reading it")
-        tree = {name: np.asarray(each.values) for name, each in found.items() if name != "."}
-    return variables.to_recording(tree | {variables.DESCRIPTION: description}, hints)
+        return variables.restored({name: np.asarray(each.values) for name, each in found.items() if name}, description)
 
 
 def _datasets(node: Any, seen: set[Any]) -> Iterator[tuple[str, Dataset]]:
     """What the file itself holds, each once. Other files that it points to are left alone."""
     seen.add(node)
-    path, attributes = node.name[1:] or ".", {key: node.attrs[key] for key in node.attrs if key not in _SCALE_LINKS}
+    path, attributes = node.name[1:], {key: node.attrs[key] for key in node.attrs if key not in _SCALE_LINKS}
     if isinstance(node, h5py.Group):
         yield path, Dataset(attributes=attributes)
         for name in node:
@@ -53,12 +54,16 @@ def _datasets(node: Any, seen: set[Any]) -> Iterator[tuple[str, Dataset]]:
 
 
 def write(path: Path, recording: Recording) -> list[str]:
-    if (changed := datasets.copied(path, recording)) is None:
-        return _write_afresh(path, recording)
+    source, modified = recording.details.get("original", (None, None))
+    intact = source and source.exists() and source.stat().st_mtime_ns == modified
+    if not intact or (changed := arrays.changed_arrays(recording, compact=True)) is None:
+        notes = _write_afresh(path, recording)
+        return notes + ["Only the channels are written, as they or their file have changed."] * bool(source)
+    shutil.copyfile(source, path)
     if not h5py.is_hdf5(path):
         return netcdf3.change(path, changed)
     with h5py.File(path, "r+") as file:
-        for name, array in changed.items():
+        for name, array in changed:
             holder, _, field = name.rpartition("/")
             if holder and isinstance(file[holder], h5py.Dataset):
                 name, array = holder, variables.mapped(file[holder][...], {field: array}.get)
@@ -97,6 +102,4 @@ def _write_afresh(path: Path, recording: Recording) -> list[str]:
         for name, channel in zip(tree, recording.channels, strict=False):
             about = {"long_name": channel.name, "units": channel.unit, "sampling_rate": channel.fs}
             file[name].attrs.update({key: value for key, value in about.items() if value})
-    if "copy of" in recording.details:
-        notes.append("Only the channels are written, as they or their file have changed.")
     return notes

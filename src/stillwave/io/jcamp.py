@@ -16,7 +16,7 @@ from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Channel, Recording
 from stillwave.data.units import seconds_in
-from stillwave.io.description import decoded
+from stillwave.io.description import decoded, with_axes
 from stillwave.io.limits import check_memory
 
 # In the compressed forms, a letter stands for the sign and the first digit of a value, a difference or a repeat count.
@@ -30,16 +30,13 @@ _OF_PAGES = {"VARNAME": "{}NAME", "UNITS": "{}UNITS", "FACTOR": "{}FACTOR", "FIR
 def read(path: Path, hints: Hints) -> Recording:
     tables = list(_tables(re.sub(r"\$\$.*", "", re.sub(r"\r\n?", "\n", decoded(path.read_bytes())))))
     spectra = [table for table in tables if "PEAK" not in table[0]]
-    if not (channels := [_channel(*table[1:]) for table in spectra or tables]):
+    if not tables:
         raise InputError("it holds no table of a spectrum; export the spectrum itself")
-    axis, names = channels[0].details["axis"], Counter(channel.name for channel in channels)
-    if not all(np.array_equal(channel.details["axis"].values, axis.values) for channel in channels):
-        axis = None
-    for i, channel in enumerate(channels):
-        name = channel.name + f" {i}" * (names[channel.name] > 1)
-        channels[i] = replace(channel, name=name, details={} if axis else channel.details)
+    found, axes = zip(*(_spectrum(*table[1:]) for table in spectra or tables), strict=True)
+    names = Counter(channel.name for channel in found)
+    channels = [replace(each, name=each.name + f" {i}" * (names[each.name] > 1)) for i, each in enumerate(found)]
     notes = ["It lists peaks, and holds no continuous spectrum."] * (not spectra)
-    return Recording(channels, notes=notes, details={"extras": (".jdx", "the labels in its header")}, axis=axis)
+    return with_axes(Recording(channels, notes=notes, details={"extras": (".jdx", "the labels in its header")}), axes)
 
 
 def _tables(text: str) -> Iterator[tuple[str, dict[str, str], str, str]]:
@@ -66,7 +63,7 @@ def _page(labels: dict[str, str], form: str) -> dict[str, str]:
     return {"NPOINTS": page["XPOINTS"]} | page | {"TITLE": page["YNAME"] or labels["TITLE"]}
 
 
-def _channel(labels: dict[str, str], form: str, lines: str) -> Channel:
+def _spectrum(labels: dict[str, str], form: str, lines: str) -> tuple[Channel, Axis]:
     def number(label: str, default: str = "") -> float:
         return float((labels.get(label) or default or labels[label]).replace(",", "."))
 
@@ -82,8 +79,7 @@ def _channel(labels: dict[str, str], form: str, lines: str) -> Channel:
         axis, fs = Axis("time", x * tick, "s"), 1 / abs(float(np.median(np.diff(x))) * tick)
     else:
         axis, fs = Axis("x", x, unit), None
-    samples = y * number("YFACTOR", "1")
-    return Channel(labels.get("TITLE") or "y", samples, fs, labels.get("YUNITS", ""), {"axis": axis})
+    return Channel(labels.get("TITLE") or "y", y * number("YFACTOR", "1"), fs, labels.get("YUNITS", "")), axis
 
 
 def _expanded(lines: str, count: int) -> Array:

@@ -1,30 +1,27 @@
 """NetCDF in its classic forms, through SciPy."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from scipy.io import netcdf_file
 
 from stillwave.core.arrays import Array
-from stillwave.data.declared import Hints
-from stillwave.data.recording import Recording
-from stillwave.io import datasets
-from stillwave.io.datasets import Dataset
+from stillwave.io.datasets import Dataset, in_type
 
 
-def read(path: Path, hints: Hints) -> Recording:
+def load(path: Path) -> dict[str, Dataset]:
     with path.open("rb") as handle, netcdf_file(handle, mmap=False) as file:
         found = {name: Dataset(each.data, each._attributes, each.dimensions) for name, each in file.variables.items()}
-        found["."] = Dataset(attributes=file._attributes)
-    return datasets.remembering(path, datasets.to_recording(found, hints))
+        return found | {"": Dataset(attributes=file._attributes)}
 
 
-def change(path: Path, changed: dict[str, Array]) -> list[str]:
+def change(path: Path, changed: Iterable[tuple[str, Array]]) -> list[str]:
     with netcdf_file(path, "a", mmap=False) as file:
-        for name, array in changed.items():
+        for name, array in changed:
             old = file.variables[name]
             new = file.createVariable(name, array.dtype, old.dimensions)
             new[:] = array
-            for key, value in (old._attributes | datasets.in_type(old._attributes, array.dtype)).items():
+            for key, value in (old._attributes | in_type(old._attributes, array.dtype)).items():
                 setattr(new, key, value)
         for variable in file.variables.values():
             if not variable.shape:  # SciPy sorts by shape, and would write single numbers in among the records

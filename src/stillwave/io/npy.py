@@ -31,8 +31,8 @@ def write(path: Path, recording: Recording) -> list[str]:
             tree, notes = variables.from_recording(recording, path.suffix)
             np.savez(file, allow_pickle=False, **tree)
             return notes
-        if "" in (tree := variables.in_place(recording)):
-            np.save(file, tree[""], allow_pickle=False)
+        if "" in (tree := recording.details.get("variables", ())) and (new := variables.changes(recording)) is not None:
+            np.save(file, variables.mapped(tree[""], new.get), allow_pickle=False)
             return []
         rows = [channel.samples for channel in recording.channels]
         if len({(len(c.samples), c.fs) for c in recording.channels}) > 1:

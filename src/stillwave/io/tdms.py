@@ -35,7 +35,7 @@ def read(path: Path, hints: Hints) -> Recording:
             values = values.astype("B") if values.dtype.kind == "b" else values
             found[f"{within}/{channel.name.replace('/', '_')}"] = Dataset(values, attributes, (f"{within}/time ",))
         found[within] = Dataset(attributes=group.properties)
-    recording = datasets.to_recording(found | {".": Dataset(attributes=file.properties)}, hints)
+    recording = datasets.to_recording(found | {"": Dataset(attributes=file.properties)}, hints)
     notes = [f"Only numbers are read, not {quoted(others)}."] * bool(others)
     notes += ["Its last segment is incomplete; what is there is read."] * file.file_status.incomplete_final_segment
     start = recording.start or next((each.item().replace(tzinfo=UTC) for each in starts if each > _NO_TIME), None)

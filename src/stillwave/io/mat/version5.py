@@ -1,148 +1,124 @@
-"""The variables of a MAT 5 file, one by one.
+"""The arrays of a MAT 5 file, which is a tree of elements. New arrays are put in place, and all else stays as it is.
 
-SciPy decodes each, once its structure is checked: SciPy would crash on a wrong type code. Those that hold no channel
-are written back byte for byte, and so are MATLAB's objects inside the others, which SciPy cannot write.
+SciPy crashes on a damaged file, changes the classes of arrays, and cannot write MATLAB's objects.
 """
 
-import io
-import math
 import struct
-import sys
-import warnings
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-import scipy.io
 
 from stillwave.core.arrays import Array
 from stillwave.io.limits import check_memory
-from stillwave.io.variables import mapped
 
 _HEADER, _SUBSYSTEM = 128, slice(116, 124)
-_MATRIX, _COMPRESSED = 14, 15
-_PLAIN = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # the types of numbers and of text
-_SPARSE, _OBJECTS, _COMPLEX = 5, (16, 17), 0x800
-_HOLDERS = (1, 2, 3, *_OBJECTS)  # the classes whose parts are matrices: cells and structs too
+_UNPADDED = _MATRIX, _COMPRESSED = 14, 15
+_NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_LETTERS = {1: "latin-1", 2: "latin-1", 4: "utf-16-{}", 16: "utf-8", 17: "utf-16-{}", 18: "utf-32-{}"}
+_CLASSES = dict(enumerate(("f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 6))
+_CELL, _STRUCT, _OBJECT, _TEXT, _OPAQUE = 1, 2, 3, 4, 17
+_LOGICAL, _COMPLEX = 0x200, 0x800
 
-Parts = dict[tuple[int, ...], bytes]
-"""The content of matrices inside a variable, by their places at each level."""
+Place = tuple[int, ...]
+"""Of an element: its number among its fellows at each level."""
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """A file's header, and each variable's name and bytes. Objects, and the block that describes them, have no name."""
+class File:
+    """`arrays` has each by its path, such as run.x. Those that hold neither numbers nor text are empty objects."""
 
-    header: bytes
-    elements: Sequence[tuple[str | None, bytes | memoryview | None]]
-    subsystem: int | None
-    objects: dict[str, Parts]
+    def __init__(self, content: bytes) -> None:
+        self._content, self._order = memoryview(content), "<" if content[126:128] == b"IM" else ">"
+        self.arrays: dict[str, Array] = {}
+        self._places: dict[str, Place] = {}
+        for i, (code, part) in enumerate(self._parts(self._content[_HEADER:])):
+            self._collect(self._matrix(code, part), "", (i,))
 
-    def without(self, names: Collection[str]) -> "Stored":
-        """With these variables to be written anew. It lets go of the rest of the file."""
-        return replace(self, elements=[(n, None if n in names else bytes(raw or b"")) for n, raw in self.elements])
+    def _parts(self, content: memoryview) -> Iterator[tuple[int, memoryview]]:
+        """The type and the content of each element in turn."""
+        place = 0
+        while place + 8 <= len(content):
+            tag, size = struct.unpack_from(f"{self._order}II", content, place)
+            small, code = divmod(tag, 2**16)  # up to four bytes share a word with their type
+            start, size = (place + 4, small) if small else (place + 8, size)
+            if start + size > len(content):
+                raise ValueError("a variable is incomplete")
+            yield code, content[start : start + size]
+            place = start + size + (0 if code in _UNPADDED else (place - start - size) % 8)
 
-    def with_variables(self, tree: dict[str, Any], save: Callable[[dict[str, Any]], memoryview]) -> list[Any]:
-        added = [(name, None) for name in tree if name not in dict(self.elements)]
-        pieces = [
-            raw or _with_parts(save({str(name): tree[str(name)]})[_HEADER:], self.objects.get(str(name), {}), "=")
-            for name, raw in (*added, *self.elements)
-        ]
-        header = bytearray(self.header)
-        if self.subsystem is not None:
-            header[_SUBSYSTEM] = struct.pack("=Q", _HEADER + sum(map(len, pieces[: len(added) + self.subsystem])))
+    def _matrix(self, code: int, content: memoryview) -> list[tuple[int, memoryview]]:
+        """The parts of a matrix: its flags, its shape, its name, and what it holds."""
+        if code == _COMPRESSED:
+            code, size = struct.unpack(f"{self._order}II", zlib.decompressobj().decompress(content[:1024], 8))
+            check_memory(4 * size, "unpacking it")
+            content = memoryview(zlib.decompressobj().decompress(content, size + 16))[8:]
+        if code != _MATRIX:
+            raise ValueError(f"a variable has the unknown type {code}")
+        return list(self._parts(content))
+
+    def _collect(self, parts: list[tuple[int, memoryview]], path: str, place: Place) -> None:
+        flags = int(self._numbers(*parts[0])[0]) if parts else 0
+        if not parts or not (path := path or str(parts[1 if flags & 0xFF == _OPAQUE else 2][1], "latin-1")):
+            return  # an empty cell, or the block that describes objects
+        if (kind := flags & 0xFF) not in (_CELL, _STRUCT, _OBJECT):
+            path += f"_{place[-1]}" * (path in self.arrays)  # some programs repeat a field's name
+            self.arrays[path], self._places[path] = self._array(flags, parts), place
+            return
+        first, fields = 3, [""]
+        if kind != _CELL:
+            first = 5 + (kind == _OBJECT)  # after the name of its class, if any, and those of its fields
+            names = np.frombuffer(parts[first - 1][1], f"S{self._numbers(*parts[first - 2])[0] or 1}")
+            fields = ["." + name.partition(b"\0")[0].decode("latin-1") for name in names.tolist()]
+        for k, field in enumerate(fields):
+            members = np.arange(first + k, len(parts), len(fields)).reshape(self._numbers(*parts[1]), order="F")
+            for number, i in enumerate(members.ravel().tolist()):
+                self._collect(self._matrix(*parts[i]), path + field + f".{number}" * (members.size > 1), (*place, i))
+
+    def _numbers(self, code: int, content: memoryview) -> Array:
+        return np.frombuffer(content, self._order + _NUMBERS[code])
+
+    def _array(self, flags: int, parts: list[tuple[int, memoryview]]) -> Array:
+        """In its class, not in the smaller type that MATLAB packed it into. Text has a string for each row."""
+        if (kind := flags & 0xFF) == _TEXT:
+            encoding = _LETTERS[parts[3][0]].format("le" if self._order == "<" else "be")
+            text, rows = str(parts[3][1], encoding, "replace"), self._numbers(*parts[1])[0]
+            return np.array([text[row::rows] for row in range(min(rows, len(text)))], str)
+        if kind not in _CLASSES:
+            return np.empty(0, object)
+        values = self._numbers(*parts[3]).astype(bool if flags & _LOGICAL else _CLASSES[kind], copy=False)
+        values = values + 1j * self._numbers(*parts[4]).astype(values.dtype) if flags & _COMPLEX else values
+        return values.reshape(self._numbers(*parts[1]), order="F")
+
+    def with_arrays(self, new: Mapping[str, Array]) -> list[bytes | bytearray]:
+        """The pieces of the file with these arrays of floats. Those that it lacks come first."""
+        pieces = [self._encoded(array, name.encode()) for name, array in new.items() if name not in self._places]
+        placed = {self._places[path]: array for path, array in new.items() if path in self._places}
+        pieces += self._replaced(list(self._parts(self._content[_HEADER:])), placed)
+        header = bytearray(self._content[:_HEADER])
+        [offset] = struct.unpack(f"{self._order}Q", header[_SUBSYSTEM])
+        for i, piece in enumerate(pieces):  # the header points at the block that describes objects
+            if offset and self._content[offset : offset + len(piece)] == piece:
+                header[_SUBSYSTEM] = struct.pack(f"{self._order}Q", _HEADER + sum(map(len, pieces[:i])))
         return [header, *pieces]
 
+    def _replaced(self, parts: list[tuple[int, memoryview]], new: Mapping[Place, Array]) -> Iterator[bytes]:
+        for i, (code, part) in enumerate(parts):
+            if not (own := {place[1:]: array for place, array in new.items() if place[0] == i}):
+                yield self._element(code, part)
+            elif () in own:
+                yield self._encoded(own[()], self._matrix(code, part)[2][1])
+            else:
+                yield self._element(_MATRIX, b"".join(self._replaced(self._matrix(code, part), own)))
 
-def load(content: bytes) -> tuple[dict[str, Any], Stored | None]:
-    """The variables, and their bytes if new ones can be written among them."""
-    header, order = content[:_HEADER], "<" if content[126:128] == b"IM" else ">"
-    [offset] = struct.unpack(f"{order}Q", header[_SUBSYSTEM])
-    tree: dict[str, Any] = {}
-    elements: list[tuple[str | None, bytes | memoryview | None]] = []
-    place, subsystem, objects = _HEADER, None, dict[str, Parts]()
-    while place < len(content):
-        kind, size = struct.unpack_from(f"{order}II", content, place)
-        raw = memoryview(content)[place : place + 8 + size]
-        matrix = _inflated(raw[8:], order) if kind == _COMPRESSED else raw
-        if len(raw) < 8 + size or struct.unpack_from(f"{order}I", matrix)[0] != _MATRIX:
-            raise ValueError(f"the variable at byte {place:,} is incomplete")
-        subsystem = len(elements) if place == offset else subsystem
-        inner = _checked_objects(matrix[8:], order, (0,))
-        opaque = (0,) in inner or place == offset
-        found = {} if opaque else _decoded(header + _with_parts(matrix, dict.fromkeys(inner, b""), order))
-        objects |= dict.fromkeys(found, inner)
-        tree |= found
-        elements.append((next(iter(found), None), raw))
-        place += 8 + size
-    return tree, Stored(header, elements, subsystem, objects) if (order == "<") == (sys.byteorder == "little") else None
+    def _encoded(self, array: Array, name: bytes | memoryview) -> bytes:
+        halves = [array.real, array.imag] if np.iscomplexobj(array) else [array]
+        flags = (7 if array.real.dtype == np.float32 else 6) | _COMPLEX * (len(halves) - 1)
+        rows = [np.uint32([flags, 0]), np.int32(array.shape or (1, 1)), np.frombuffer(name, "i1"), *halves]
+        codes = {kind: code for code, kind in _NUMBERS.items()}
+        stored = ((row.dtype.str[1:], row.astype(row.dtype.newbyteorder(self._order), copy=False)) for row in rows)
+        return self._element(_MATRIX, b"".join(self._element(codes[kind], row.tobytes("F")) for kind, row in stored))
 
-
-def _inflated(packed: memoryview, order: str) -> memoryview:
-    _, size = struct.unpack(f"{order}II", zlib.decompressobj().decompress(packed[:1024], 8))
-    check_memory(4 * size, "unpacking it")
-    return memoryview(zlib.decompressobj().decompress(packed, size + 16))
-
-
-def _parts(matrix: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
-    place = 0
-    while place + 8 <= len(matrix):
-        kind, size = struct.unpack_from(f"{order}II", matrix, place)
-        if kind >> 16:  # up to four bytes share a word with their type
-            yield kind & 0xFFFF, matrix[place + 4 : place + 4 + (kind >> 16)]
-            size = 0
-        elif place + 8 + size > len(matrix):
-            raise ValueError("a part of a variable is longer than the whole")
-        else:
-            yield kind, matrix[place + 8 : place + 8 + size]
-        place += 8 + -(-size // 8) * 8
-
-
-def _with_parts(matrix: memoryview, new: Parts, order: str) -> bytes | memoryview:
-    if not new or () in new:
-        return new.get((), matrix)
-    pieces = []
-    for i, (code, old) in enumerate(_parts(matrix, order)):
-        part = _with_parts(old, {path[1:]: each for path, each in new.items() if path[0] == i}, order)
-        small = 0 < len(part) <= 4
-        tag = struct.pack(f"{order}I", len(part) << 16 | code) if small else struct.pack(f"{order}II", code, len(part))
-        pieces.append(tag + part + bytes(-(len(tag) + len(part)) % 8))
-    return b"".join(pieces)
-
-
-def _checked_objects(matrix: memoryview, order: str, path: tuple[int, ...]) -> Parts:
-    """Check a matrix, and give the objects in it."""
-    if not (parts := list(_parts(matrix, order))):
-        return {}
-    flags, _ = struct.unpack(f"{order}II", parts[0][1])
-    kind, objects = flags & 0xFF, Parts()
-    if kind not in _OBJECTS:
-        shape = np.frombuffer(parts[1][1], f"{order}i4").tolist()
-        if len(shape) < 2 or (kind != _SPARSE and math.prod(shape) > len(matrix)):
-            raise ValueError(f"a variable cannot have the shape {shape}")
-    for i, (code, part) in enumerate(parts):
-        if code == _MATRIX and kind in _HOLDERS:
-            objects |= _checked_objects(part, order, (*path, i))
-        elif code not in _PLAIN:
-            raise ValueError(f"a variable has a part of the unknown type {code}")
-    # flags, shape and name; a sparse matrix's rows and columns; the real and the imaginary part
-    if kind not in _HOLDERS and len(parts) < 3 + 2 * (kind == _SPARSE) + 1 + bool(flags & _COMPLEX):
-        raise ValueError("a variable lacks its values")
-    if kind == _SPARSE and (np.diff(np.frombuffer(parts[4][1], f"{order}i4")) < 0).any():
-        raise ValueError("the columns of a sparse matrix are out of order")
-    return {path: bytes(matrix)} if kind in _OBJECTS else objects
-
-
-def _decoded(file: bytes) -> dict[str, Any]:
-    """A variable in its class, not in the smaller type that MATLAB packed it into."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        found = scipy.io.loadmat(io.BytesIO(file), mat_dtype=True)
-    if any(warning.category is np.exceptions.ComplexWarning for warning in caught or ()):  # it drops imaginary parts
-        packed: dict[str, Array] = {}
-        mapped(scipy.io.loadmat(io.BytesIO(file)), packed.setdefault, "c")
-        found = mapped(
-            found, lambda path, real: packed[path].astype(np.result_type(real, 1j)) if path in packed else real
-        )
-    return {name: value for name, value in found.items() if not name.startswith("__")}
+    def _element(self, code: int, content: bytes | memoryview) -> bytes:
+        words = [len(content) << 16 | code] if 0 < len(content) <= 4 else [code, len(content)]
+        tag = struct.pack(f"{self._order}{len(words)}I", *words)
+        return tag + content + bytes(0 if code in _UNPADDED else -(len(tag) + len(content)) % 8)
