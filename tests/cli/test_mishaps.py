@@ -33,7 +33,7 @@ class Copy(Verb):
         mishap = recording.details["sources"][0].with_suffix(".mishap")
         if mishap.exists():
             exec(mishap.read_text(), globals() | {"mishap": mishap})
-        return Treated(recording, Result(ok=True, notes=(), method="copy", settings={}), [{}], [])
+        return Treated(recording, Result(ok=True, notes=(), method="copy", settings={}), [{}])
 
 
 def start(**options):

@@ -220,7 +220,7 @@ def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_
     source = SimpleNamespace(read1=lambda size: next(lines, b""))
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=source))
     monkeypatch.setattr(sys, "stdout", SimpleNamespace(buffer=Gone()))
-    with pytest.raises(BrokenPipeError):
+    with pytest.raises(KeyboardInterrupt):
         Stream(reference="1", taps=4, save=tmp_path / "f.npz").run([])
     assert sw.load(tmp_path / "f.npz").taps == 4
 
@@ -228,5 +228,5 @@ def test_the_state_is_saved_when_windows_says_that_the_reader_has_gone(mic, tmp_
 def test_the_command_that_inspect_suggests_runs_for_a_name_with_a_dash(stillwave, noisy):
     noisy("-in.csv")
     shown = stillwave(["inspect", "--na-values=-9", "--time", "time (s)", "--", "-in.csv"]).out
-    assert "time (time), a (signal), b (signal), marker (left as it is), tag (text)" in shown
+    assert "time (time), a (signal), b (signal), marker (flags or categories), tag (text)" in shown
     assert stillwave(shlex.split(shown.partition("to treat it: stillwave")[2])).status == 0

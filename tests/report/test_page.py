@@ -2,7 +2,6 @@
 
 import base64
 import io
-import shlex
 from dataclasses import replace
 from functools import cache
 
@@ -172,7 +171,7 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
         sw.Recording([sw.Channel(n, row, 100) for n, row in zip("AB", x, strict=True)]),
     )
     result = replace(sw.separate(sw.read(path), method="linear"), labels=(None, "eyes"))
-    page = browser(report.render(result, command="stillwave separate ward --json --method linear", without=[1]))
+    page = browser(report.render(result, removal="stillwave separate in.npz --remove", without=[1]))
     found = page.execute_script(TRACES)
     np.testing.assert_allclose([panel[0]["y"] for panel in found[:2]], result.sources, atol=1e-3)
     np.testing.assert_allclose(
@@ -182,13 +181,4 @@ def test_ticking_sources_builds_the_command(browser, tmp_path):
     weights = dict(each.text.split("\n") for each in page.find_elements("css selector", ".weights div")[:2])
     assert float(weights["A"]) == pytest.approx(sw.metrics.correlation(x[0], result.sources[0]), abs=0.03)
     page.find_element("css selector", "h2 input").click()
-    assert shlex.split(text(page, "#removal")) == [
-        "stillwave",
-        "separate",
-        str(path),
-        "--method",
-        "linear",
-        "--force",
-        "--remove",
-        "0,1",
-    ]
+    assert text(page, "#removal") == "stillwave separate in.npz --remove 0,1"

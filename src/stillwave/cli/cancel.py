@@ -1,6 +1,6 @@
 """`stillwave cancel`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +45,7 @@ class Cancel(Verb):
             heard += holder.select(*positions).channels
             sources += tuple(holder.details["sources"])
             inside += positions if holder.details["sources"] == recording.details["sources"] else []
-        positions, notes = choices.chosen(recording, self.channels, besides=inside)
+        recording, positions = choices.chosen(recording, self.channels, besides=inside)
         if not positions or set(positions) & set(inside):
             raise InputError("a channel cannot be its own reference; name different ones in --reference and --channels")
         noisy = recording.select(*positions)
@@ -58,8 +58,7 @@ class Cancel(Verb):
             delay=self.delay,
             channels=None if self.kind and not self.channels else range(len(positions)),
         )
-        cleaned = choices.merged(recording, positions, result.signal.channels)
-        return Treated(cleaned, result, choices.cleaning_figures(noisy, result.removed), notes, sources)
+        return replace(choices.treated(recording, positions, noisy, result), sources=sources)
 
     def _method(self, fs: float | None) -> Any:
         if self.model:

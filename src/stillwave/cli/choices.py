@@ -1,11 +1,11 @@
 """The channels that a command treats, and its further recordings. What is slow to import is imported on use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import stillwave as sw
+from stillwave.cli.verb import Treated
 from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 
@@ -19,17 +19,20 @@ def named(recording: "sw.Recording", listed: str) -> list[int]:
     return sorted({recording.position(name.strip()) for name in listed.split(",")})
 
 
-def chosen(recording: "sw.Recording", listed: str | None, besides: Sequence[int] = ()) -> tuple[list[int], list[str]]:
-    """The channels to treat, and a note. Unless it is named, a channel that measures nothing is left alone."""
+def chosen(
+    recording: "sw.Recording", listed: str | None, besides: Collection[int] = ()
+) -> tuple["sw.Recording", list[int]]:
+    """The channels to treat. Unless it is named, one that measures nothing is left alone, and the recording says so."""
     from stillwave.data.schema.flags import note_on, set_aside
 
     if listed:
-        return named(recording, listed), []
+        return recording, named(recording, listed)
     free = [i for i in range(len(recording.channels)) if i not in besides]
     channels = [recording[i] for i in free]
     known = {i: channel.details["aside"] for i, channel in enumerate(channels) if "aside" in channel.details}
     aside = set_aside((channel.samples for channel in channels), known)
-    return [i for k, i in enumerate(free) if k not in aside], note_on([channel.name for channel in channels], aside)
+    noted = recording.noting(*note_on([channel.name for channel in channels], aside))
+    return noted, [i for k, i in enumerate(free) if k not in aside]
 
 
 def in_memory(recording: "sw.Recording") -> "sw.Recording":
@@ -39,11 +42,6 @@ def in_memory(recording: "sw.Recording") -> "sw.Recording":
 
     check_memory(_BYTES_PER_SAMPLE * sum(len(channel.samples) for channel in recording.channels), "treating it")
     return loaded(recording)
-
-
-def merged(recording: "sw.Recording", positions: Sequence[int], treated: Sequence["sw.Channel"]) -> "sw.Recording":
-    new = dict(zip(positions, treated, strict=True))
-    return recording.with_samples([new.get(i, channel).samples for i, channel in enumerate(recording.channels)])
 
 
 def at_rate(recording: "sw.Recording", fs: float | None) -> "sw.Recording":
@@ -57,14 +55,17 @@ def read_second(path: str, hints: Hints) -> "sw.Recording":
     return at_rate(recording, hints.fs) if hints.fs and unstated else recording
 
 
-def cleaning_figures(before: "sw.Recording", removed: "sw.Recording") -> list[dict[str, Any]]:
-    """For each channel, the deviation of what was removed, in its unit and as a share of its own."""
-    from stillwave.data.containers import unpack
+def treated(
+    recording: "sw.Recording", positions: Sequence[int], noisy: "sw.Recording", result: "sw.Cleaned"
+) -> Treated:
+    """With the `noisy` channels, which are at these `positions`, cleaned."""
+    from stillwave.data.codes import without_codes
     from stillwave.dsp.scaling import deviation
 
-    figures, readings = [], unpack(before).readings("").rows  # codes for "no reading" are no part of the deviation
-    for channel, row, taken in zip(before.channels, readings, removed.channels, strict=True):
-        size, whole = deviation(taken.samples), deviation(row)
+    rows, figures = [channel.samples for channel in recording.channels], []
+    for k, (i, channel) in enumerate(zip(positions, noisy.channels, strict=True)):
+        rows[i] = result.signal[k].samples
+        size, whole = deviation(result.removed[k].samples), deviation(without_codes(channel.samples))
         about = {"name": channel.name, "unit": channel.unit, "fs": channel.fs, "samples": len(channel.samples)}
         figures.append({**about, "removed": size, "share": size / whole if whole else 0.0})
-    return figures
+    return Treated(recording.with_samples(rows), result, figures)

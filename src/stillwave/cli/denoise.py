@@ -90,12 +90,12 @@ class Denoise(Verb):
 
     def apply(self, recording: "sw.Recording", target: Path) -> Treated:
         stated = [recording.position(name.strip()) for name in self.sigma.split(",")] if self.sigma else []
-        positions, notes = choices.chosen(recording, self.channels, stated)
+        recording, positions = choices.chosen(recording, self.channels, stated)
         if len(parts := self._parts(recording, positions)) > 1:
             from stillwave.cli.parts import in_parts
 
-            return in_parts(self._clean, recording, parts, notes, target.parent)
-        return replace(self._clean(recording, positions, stated), notes=notes)
+            return in_parts(self._clean, recording, parts, target.parent)
+        return self._clean(recording, positions, stated)
 
     def _parts(self, recording: "sw.Recording", positions: list[int]) -> list[list[int]]:
         """A few channels at a time, unless their outputs depend on one another, or something needs them all at once."""
@@ -124,10 +124,10 @@ class Denoise(Verb):
             sigma = choices.in_memory(recording.select(*stated))
             keywords["sigma"] = sigma if len(stated) > 1 else sigma[0].samples
         result = sw.denoise(noisy, method=self._method(), channels=range(len(positions)), **keywords)
-        cleaned = choices.merged(recording, positions, result.signal.channels)
+        treated = choices.treated(recording, positions, noisy, result)
         added = [replace(new, fs=recording[i].fs) for new, i in zip(self._added(result), cycle(positions))]
-        cleaned = replace(cleaned, channels=[*cleaned.channels, *added])
-        return Treated(cleaned, result, choices.cleaning_figures(noisy, result.removed), [], sources)
+        output = replace(treated.recording, channels=[*treated.recording.channels, *added])
+        return replace(treated, recording=output, sources=sources)
 
     def _added(self, result: "sw.Denoised") -> list["sw.Channel"]:
         added = {"error": result.error} if self.errors else {}

@@ -6,10 +6,8 @@ each of our files in a folder is in its ledger.
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,108 +15,59 @@ from stillwave.core.atomic import Draft, lock
 
 NAME = ".stillwave.jsonl"
 
-Stamp = list[int] | None
+Entry = dict[str, Any]
+"""One line: a "verb" made an "output", and the files "beside" it, from an "input" and whatever else it "read"."""
 
 
-def stamp(path: str | Path) -> Stamp:
-    try:
+def stamp(path: str | Path) -> list[int]:
+    """The size and time of a file. Empty if there is none."""
+    with suppress(OSError):
         status = Path(path).stat()
-    except OSError:
-        return None
-    return [status.st_size, status.st_mtime_ns]
+        return [status.st_size, status.st_mtime_ns]
+    return []
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One line of a ledger: a verb made `files`, of which `output` is the chief, from `input`."""
-
-    output: str
-    verb: str
-    input: str
-    files: dict[str, Stamp]
-    read: dict[str, Stamp]
-    facts: dict[str, Any]
-
-    @classmethod
-    def parse(cls, line: bytes, folder: Path) -> "Entry":
-        facts = json.loads(line)
-
-        def present(path: str) -> str:
-            """Where a file is, if it has moved along with the ledger."""
-            if facts.get("folder", str(folder)) == str(folder):
-                return path
-            moved = (folder / os.path.relpath(path, facts["folder"])).resolve()
-            return str(moved) if moved.exists() else path
-
-        files = {facts["output"]: facts["stamp"], **facts.get("beside", {})}
-        read = {present(path): was for path, was in facts.get("read", {}).items()}
-        return cls(facts["output"], facts["verb"], present(str(facts["input"])), files, read, facts)
-
-
-@dataclass(frozen=True)
-class Claim:
-    """The right of a verb to replace what it made from `input`, as long as nobody else has changed that."""
-
-    output: Path
-    verb: str
-    input: str
-    known: tuple[tuple[str, Stamp], ...] = ()
-    """Such files as were known when the run began. They spare each job a reading of the ledger."""
-
-    def foreign(self, paths: Iterable[Path]) -> list[Path]:
-        """Those of `paths` that exist and are not covered."""
-        found = [(path, stamp(path)) for path in paths]
-        unknown = [(path, now) for path, now in found if now and (path.name, now) not in self.known]
-        known = Ledger().claim(self.output, self.verb, self.input).known if unknown else ()
-        return [path for path, now in unknown if (path.name, now) not in known]
-
-    def publish(self, draft: Draft, facts: dict[str, Any]) -> None:
-        stamps = {path.name: stamp(file) for path, file in draft.written().items()}
-        entry = {"output": self.output.name, "stamp": stamps.pop(self.output.name), "beside": stamps}
-        origin = {"verb": self.verb, "input": self.input, "folder": str(self.output.parent.resolve())}
-        line = json.dumps(entry | origin | facts)
-        with (self.output.parent / NAME).open("a") as file:
-            lock(file)
-            print(f"\n{line}", end="", file=file, flush=True)  # on a line of its own even if the last was cut short
-            draft.publish()
+def publish(draft: Draft, output: Path, **facts: Any) -> None:
+    """Put the files of `draft` in place, with an entry for them."""
+    stamps = {path.name: stamp(file) for path, file in draft.written().items()}
+    entry = {"output": output.name, "stamp": stamps.pop(output.name), "beside": stamps}
+    line = json.dumps(entry | {"folder": str(output.parent.resolve())} | facts)
+    with (output.parent / NAME).open("a") as file:
+        lock(file)
+        print(f"\n{line}", end="", file=file, flush=True)  # on a line of its own even if the last was cut short
+        draft.publish()
 
 
 class Ledger:
-    """The ledgers of any folders, each as it was when first asked about."""
+    """The ledgers of any folders, each as it was when first asked about. A job needs only lines `about` its output."""
 
-    def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, list[Entry]]] = {}
+    def __init__(self, about: str = "") -> None:
+        self._about, self._in_folder = json.dumps(about)[1:-1].encode(), cache(self._read)
 
-    def _entries(self, path: Path) -> list[Entry]:
-        """Those that list `path`, the latest last."""
-        if path.parent not in self._folders:
-            by_name = self._folders[path.parent] = defaultdict(list)
-            with suppress(OSError):
-                folder = path.parent.resolve()
-                for line in (folder / NAME).read_bytes().splitlines():
-                    with suppress(ValueError, KeyError, TypeError, AttributeError):  # a damaged line says nothing
-                        entry = Entry.parse(line, folder)
-                        for name in entry.files:
-                            by_name[name].append(entry)
-        return self._folders[path.parent].get(path.name, [])
+    def entry(self, path: Path) -> Entry:
+        """How `path` was made. Empty if it is not ours, or has been changed since."""
+        return self._in_folder(path.parent).get((path.name, *now), {}) if (now := stamp(path)) else {}
 
-    def is_product(self, path: Path, verbs: Collection[str], sources: Collection[str]) -> bool:
-        """Whether `path` is still as one of `verbs` wrote it, or as any made it from `sources` or beside an output."""
-        return any(
-            entry.output != path.name or entry.verb in verbs or entry.input in sources
-            for entry in self._entries(path)
-            if entry.files[path.name] == stamp(path)
-        )
+    def has_made(self, path: Path, verb: str, source: str) -> bool:
+        return [self.entry(path).get(key) for key in ("verb", "input")] == [verb, source]
 
-    def claim(self, output: Path, verb: str, source: str) -> Claim:
-        own = [entry for entry in self._entries(output) if (entry.verb, entry.input) == (verb, source)]
-        return Claim(output, verb, source, tuple(file for entry in own for file in entry.files.items()))
+    def _read(self, folder: Path) -> dict[tuple[Any, ...], Entry]:
+        """The entries by the name and the stamp of each of their files."""
+        entries, folder = {}, folder.resolve()
+        with suppress(OSError), (folder / NAME).open("rb") as file:
+            for line in (line for line in file if self._about in line):
+                with suppress(ValueError, KeyError, TypeError, AttributeError):  # a damaged line says nothing
+                    entry = {"beside": {}, "read": {}, "folder": str(folder)} | json.loads(line)
+                    entry["input"] = _moved(entry["input"], entry["folder"], folder)
+                    entry["read"] = {_moved(path, entry["folder"], folder): was for path, was in entry["read"].items()}
+                    for name, was in {entry["output"]: entry["stamp"], **entry["beside"]}.items():
+                        entries[name, *was] = entry
+        return entries
 
-    def current(self, claim: Claim, settings: str, needed: Iterable[Path]) -> dict[str, Any] | None:
-        """The facts about an output, if doing its job again would change nothing."""
-        entry = next(reversed(self._entries(claim.output)), None)
-        if not entry or (entry.input, entry.facts.get("settings")) != (claim.input, settings):
-            return None
-        stamps = {str(claim.output.parent / name): was for name, was in entry.files.items()} | entry.read
-        complete = claim.input in entry.read and all(path.name in entry.files for path in needed)
-        return entry.facts if complete and all(stamp(path) == was for path, was in stamps.items()) else None
+
+def _moved(path: str, old: str, new: Path) -> str:
+    """Where a file is, if it has moved along with its ledger from the `old` folder."""
+    if not path or old == str(new):
+        return path
+    moved = (new / os.path.relpath(path, old)).resolve()
+    return str(moved) if moved.exists() else path

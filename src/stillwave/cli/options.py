@@ -2,7 +2,7 @@
 
 import ast
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -55,6 +55,13 @@ class ReadingFiles(Reading):
     inputs: Annotated[list[str], Argument(metavar="IN", help="Files, folders or patterns such as '*.csv'.")]
     encoding: Annotated[str | None, option("NAME", "The encoding of a text file, such as cp1251 or shift_jis.")] = None
     json: Json = False
+
+    def command(self, verb: str, source: Path, **more: object) -> list[str]:
+        """The words that run `verb` on one file, read as these options say, with `more` options that are not None."""
+        options = {each.name: getattr(self, each.name) for each in fields(Reading)} | {"encoding": self.encoding} | more
+        # With "=", and a path that starts with a dot, nothing that starts with a dash is taken for an option.
+        words = [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None]
+        return ["stillwave", verb, "./" * str(source).startswith("-") + str(source), *words]
 
 
 @dataclass(kw_only=True)

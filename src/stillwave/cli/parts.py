@@ -19,9 +19,7 @@ from stillwave.kinds.eeg.method import BAD_CHANNEL
 from stillwave.noise.artefacts import Artefacts
 
 
-def in_parts(
-    clean: Callable[..., Any], recording: Recording, parts: list[list[int]], notes: list[str], folder: Path
-) -> Treated:
+def in_parts(clean: Callable[..., Any], recording: Recording, parts: list[list[int]], folder: Path) -> Treated:
     """`clean` takes the recording and the positions of one part."""
     folder.mkdir(parents=True, exist_ok=True)
     file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  (it lives as long as the channels in it)
@@ -36,8 +34,8 @@ def in_parts(
         del treated
     if results[0].settings["kind"] == "eeg":
         results = _compared(results, [recording[i] for part in parts for i in part])
-    notes = [*notes, "It is long, so its channels were cleaned a few at a time."]
-    return Treated(recording, combine(results), figures, notes)
+    noted = recording.noting("It is long, so its channels were cleaned a few at a time.")
+    return Treated(noted, combine(results), figures)
 
 
 def _compared(parts: list[Denoised], channels: list[Channel]) -> list[Denoised]:

@@ -3,13 +3,11 @@
 import errno
 import logging
 import os
-import signal
-import threading
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
@@ -21,32 +19,34 @@ _SECONDS_TO_FINISH = 1  # signals that come sooner are the same request, passed 
 _PCM = {"s16le": ("<i2", 2), "s24le": ("<i4", 3), "s32le": ("<i4", 4), "f32le": ("<f4", 4), "f64le": ("<f8", 8)}
 
 
-class Source:
-    """The bytes of a file as they come. Ctrl-C or SIGTERM ends them as the end of the file would, so none are lost."""
+class Ends:
+    """Standard input and output. Ctrl-C, SIGTERM or a reader that has gone ends the input, so no row is lost."""
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    def __init__(self) -> None:
         self.stopped: float | None = None
+        self.exhausted = False
 
     def __iter__(self) -> Iterator[bytes]:
-        while not self.stopped and (chunk := self._file.read1(_READ_BYTES)):
+        while not self.stopped and (chunk := sys.stdin.buffer.read1(_READ_BYTES)):  # type: ignore[union-attr]
             yield chunk
+        self.exhausted = not self.stopped
 
-    @contextmanager
-    def ended_by_signals(self) -> Iterator[None]:
-        with ExitStack() as undo:
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    undo.callback(signal.signal, number, signal.signal(number, self._stop))
-            yield
+    def send(self, content: bytes) -> None:
+        try:
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+                raise
+            self.stopped = self.stopped or time.monotonic()
 
-    def _stop(self, *_: object) -> None:
+    def stop(self, *_: object) -> None:
         if self.stopped and time.monotonic() > self.stopped + _SECONDS_TO_FINISH:
             raise KeyboardInterrupt
         self.stopped = self.stopped or time.monotonic()
         # Python takes up an interrupted read again, and that now meets the end of a file.
         with suppress(OSError), open(os.devnull, "rb") as empty:  # noqa: PTH123
-            os.dup2(empty.fileno(), self._file.fileno())
+            os.dup2(empty.fileno(), sys.stdin.fileno())
 
 
 class Pipe(ABC):
@@ -74,16 +74,6 @@ class Pipe(ABC):
         """Write all that is held, as it came."""
 
 
-def send(sink: Any, content: bytes) -> None:
-    try:
-        sink.write(content)
-        sink.flush()
-    except OSError as error:
-        if error.errno == errno.EINVAL:  # what Windows says of a pipe whose reader has gone
-            raise BrokenPipeError from error
-        raise
-
-
 def warn(message: str) -> None:
     logging.getLogger("stillwave").warning(message)
 
@@ -91,19 +81,18 @@ def warn(message: str) -> None:
 class PCMPipe(Pipe):
     """Interleaved samples. Whole numbers are scaled to ±1, as in a sound file."""
 
-    def __init__(self, source: Source, sink: Any, form: str, width: int) -> None:
+    def __init__(self, ends: Ends, form: str, width: int) -> None:
         if form not in _PCM:
             raise InputError(f"--pcm is {form!r}; give one of {', '.join(_PCM)}")
-        self._source, self._sink = source, sink
-        self._dtype, self._bytes = np.dtype(_PCM[form][0]), _PCM[form][1]
+        self._ends, self._dtype, self._bytes = ends, np.dtype(_PCM[form][0]), _PCM[form][1]
         self._full = 2.0 ** (8 * self._bytes - 1) if self._dtype.kind == "i" else 1.0
         self.titles = [("", "")] * check_count("--width", width, 1, 1024)
         self._held = np.empty((0, width))
-        self._rest, self._clipped, self._ended = b"", 0, False
+        self._rest, self._clipped = b"", 0
 
     def blocks(self) -> Iterator[Array]:
         size = self._bytes * len(self.titles)
-        for chunk in self._source:
+        for chunk in self._ends:
             data = self._rest + chunk
             whole = len(data) // size * size
             self._rest, raw = data[whole:], np.frombuffer(data, np.uint8, whole)
@@ -115,7 +104,6 @@ class PCMPipe(Pipe):
             self._held = np.concatenate([self._held, frames])
             if whole:
                 yield np.where(np.isinf(frames), np.nan, frames).T[list(self.needed) or slice(None)]
-        self._ended = True
 
     def emit(self, columns: Sequence[int], cleaned: Array) -> None:
         frames, self._held = np.split(self._held, [cleaned.shape[1]])
@@ -125,11 +113,11 @@ class PCMPipe(Pipe):
             frames = counts.clip(-self._full, self._full - 1)
             self._clipped += int(np.count_nonzero(frames != counts))
         stored = frames.astype(self._dtype).reshape(-1, 1).view(np.uint8)
-        send(self._sink, stored[:, : self._bytes].tobytes())
+        self._ends.send(stored[:, : self._bytes].tobytes())
 
     def release(self) -> None:
         self.emit([], np.empty((0, len(self._held))))
         if self._clipped:
             warn(f"{self._clipped:,} samples passed full scale and were clipped; --pcm f32le cannot clip.")
-        if self._rest and self._ended and not self._source.stopped:
+        if self._rest and self._ends.exhausted:
             raise InputError(f"the input ends {len(self._rest)} bytes into a frame; check --pcm and --width")

@@ -1,4 +1,4 @@
-"""Which files the arguments name, and where each one's output goes."""
+"""Which files the arguments name, and what their outputs are called."""
 
 import glob
 import os
@@ -8,13 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from stillwave.cli.job import FileOutcome, failure
-from stillwave.cli.ledger import Ledger
-from stillwave.cli.verb import Verb
 from stillwave.core.errors import InputError
 from stillwave.io.formats import FORMATS, format_suffix, header_for, output_suffix, plain_name
-
-_SUFFIXES = ("clean", "sources")
 
 
 def default_name(source: Path, suffix: str) -> str:
@@ -33,8 +28,8 @@ def is_many(words: Sequence[str]) -> bool:
     return len(words) > 1 or Path(words[0]).is_dir() or _is_pattern(words[0])
 
 
-def find_inputs(words: Sequence[str], output: Path | None) -> tuple[list[Path], Path]:
-    """The files, each once, and the folder whose layout the output repeats."""
+def find_inputs(words: Sequence[str], output: str | None = None) -> tuple[list[Path], Path]:
+    """The files, each once, and the folder whose layout the `output` folder repeats."""
     found: dict[Path, Path] = {}
     anchors = []
     parts = cache(_wfdb_parts)
@@ -52,9 +47,9 @@ def find_inputs(words: Sequence[str], output: Path | None) -> tuple[list[Path], 
     return list(found.values()), Path(os.path.commonpath([os.path.normpath(anchor) for anchor in anchors]))
 
 
-def _files_in(folder: Path, output: Path | None) -> Iterator[Path]:
+def _files_in(folder: Path, output: str | None) -> Iterator[Path]:
+    own = output and Path(output).resolve()
     for parent, folders, names in os.walk(folder):
-        own = output and output.resolve()
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() != own)
         visible = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
         yield from (file for file in visible if format_suffix(file).lower() in FORMATS)
@@ -68,43 +63,3 @@ def _wfdb_parts(folder: Path) -> set[str]:
             names = re.findall(r"(?m)^ *([^#\s]\S*)", header.read_text("latin-1"))[1:]
             parts |= {name if "." in name else f"{name}.hea" for name in names}
     return parts
-
-
-def place_outputs(
-    task: Verb, sources: Sequence[Path], root: Path, folder: Path | None, ledger: Ledger
-) -> tuple[dict[Path, Path], dict[Path, FileOutcome]]:
-    """The output of each input that can have one, and the outcome of those that cannot.
-
-    Outputs of earlier runs, and the files that options name (a reference, a noise sample), are not inputs. A file that
-    is named outright always has an outcome, and is treated again unless its source is in the batch too.
-    """
-    options, named = {path.resolve() for path in task.files()}, set(map(Path, task.inputs))
-    at_hand = {str(source.resolve()) for source in sources}
-    inputs, outcomes = [], {}
-    for source in sources:
-        verbs = ["events"] if source in named else ["events", task.verb]
-        if source.resolve() not in options and not ledger.is_product(source, verbs, at_hand):
-            inputs.append(source)
-        elif source in named:
-            reason = "an option names it" if source.resolve() in options else "an earlier run made it"
-            outcomes[source] = FileOutcome(str(source), "skipped", reason=reason)
-    if not inputs:
-        raise InputError("all these files are outputs of an earlier run, or named in options; give the recordings")
-    protected = options | {source.resolve() for source in inputs}
-    originals = {source.with_name(default_name(source, suffix)): source for source in inputs for suffix in _SUFFIXES}
-    placed: dict[Path, Path] = {}
-    taken: dict[Path, Path] = {}
-    for source in inputs:
-        within = Path(os.path.relpath(source.absolute().parent, root))
-        target = (folder / within if folder else source.parent) / default_name(source, task.suffix)
-        key = target.resolve()
-        if source in originals:
-            reason = f"it is named as the output of {originals[source]}"
-            outcomes[source] = FileOutcome(str(source), "skipped", reason=reason)
-        elif key in protected:
-            outcomes[source] = failure(source, f"its output {target} is among the inputs; give -o another folder")
-        elif key in taken:
-            outcomes[source] = failure(source, f"{taken[key]} also gives {target}; rename one, or run it on its own")
-        else:
-            placed[source], taken[key] = target, source
-    return placed, outcomes

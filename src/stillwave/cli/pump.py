@@ -1,8 +1,7 @@
 """Moves a pipe's columns through denoisers or cancellers, in constant memory."""
 
-import sys
+import signal
 from collections.abc import Iterator
-from contextlib import suppress
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 import stillwave as sw
 from stillwave.adaptive.table import FILTERS, default_filter
 from stillwave.cli import choices, stream, terminal
-from stillwave.cli.pipes import PCMPipe, Pipe, Source, warn
+from stillwave.cli.pipes import Ends, PCMPipe, Pipe, warn
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.core.stream import Stream
@@ -23,26 +22,23 @@ _ROWS_TO_KNOW_AN_AXIS = 32
 
 def pump(plan: stream.Stream) -> None:
     """However it ends, each row that was read is written: cleaned if it could be, and else as it came."""
-    prototype, source = None if plan.learns else _prototype(plan), Source(sys.stdin.buffer)
+    prototype, ends = None if plan.learns else _prototype(plan), Ends()
     if plan.pcm:
-        pipe: Pipe = PCMPipe(
-            source, sys.stdout.buffer, plan.pcm, plan.least_width if plan.width is None else plan.width
-        )
+        pipe: Pipe = PCMPipe(ends, plan.pcm, plan.least_width if plan.width is None else plan.width)
     else:
         from stillwave.cli.lines import TextPipe
 
-        pipe = TextPipe(source, sys.stdout.buffer, plan)
-    with source.ended_by_signals():
+        pipe = TextPipe(ends, plan)
+    with terminal.handling(ends.stop, signal.SIGINT, signal.SIGTERM):
         try:
             _clean(pipe, plan, prototype)
         except InputError as error:
-            if not source.stopped:
+            if not ends.stopped:
                 raise
             warn(terminal.explain(error))
         finally:
-            with suppress(BrokenPipeError):
-                pipe.release()
-    if source.stopped:
+            pipe.release()
+    if ends.stopped:
         raise KeyboardInterrupt
 
 
@@ -97,14 +93,9 @@ def _run(pipe: Pipe, blocks: Iterator[Array], streams: dict[int, Any], heard: li
         pipe.emit(columns, np.array(rows)[:, early:])
         early = max(early - len(rows[0]), 0)
 
-    try:
-        for block in blocks:
-            references = [block[-1] if len(heard) == 1 else block[len(columns) :]] if heard else []
-            emit([each.process(block[i], *references) for i, each in enumerate(streams.values())])
-    except BrokenPipeError:  # Ctrl-C also ends the program that reads our output
-        if save:
-            leader.save(save)
-        raise
+    for block in blocks:
+        references = [block[-1] if len(heard) == 1 else block[len(columns) :]] if heard else []
+        emit([each.process(block[i], *references) for i, each in enumerate(streams.values())])
     try:
         if save:
             leader.save(save)
@@ -141,7 +132,7 @@ def _columns(pipe: Pipe, first: Array, plan: stream.Stream) -> tuple[list[int], 
     table = sw.Recording([sw.Channel(name or str(i), row, unit=unit) for i, ((name, unit), row) in enumerate(titled)])
     heard = choices.named(table, plan.reference) if plan.reference else []
     signals = {i for i in pipe.signals() if not np.isnan(first[i]).all()}
-    columns, _ = choices.chosen(table, plan.channels, besides=[*heard, *(set(range(len(first))) - signals)])
+    _, columns = choices.chosen(table, plan.channels, besides=[*heard, *(set(range(len(first))) - signals)])
     if not columns or set(columns) & set(heard):
         raise InputError("no column is left to clean; name one in --channels that is not in --reference")
     return columns, heard

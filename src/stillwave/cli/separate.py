@@ -1,8 +1,9 @@
 """`stillwave separate`."""
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import stillwave as sw
 from stillwave.cli import choices
@@ -57,7 +58,19 @@ class Separate(Verb):
             | ({"label": result.labels[i]} if self.kind else {})
             for i, score in enumerate(result.reliability)
         ]
-        return Treated(output, result, figures, notes, without=removed)
+        return Treated(output.noting(*notes), result, figures)
+
+    def row(self, figures: dict[str, Any]) -> dict[str, object]:
+        shown = {"source": figures["source"], "reliability": f"{figures['reliability']:.2f}"}
+        shown |= {"label": figures["label"] or "-"} if self.kind else {}
+        return {**shown, "strongest in": figures["strongest_in"], "": "removed" * figures["removed"]}
+
+    def on_page(self, result: Any, source: Path, target: Path, page: Path) -> dict[str, Any]:
+        """The page's command writes beside this output. A run that only listed the sources keeps its own files."""
+        output, page = (target, page) if self.remove else (f"{target.parent}/", page.with_stem(f"{page.stem}_clean"))
+        own = {"kind": self.kind, "method": self.method, "sources": self.sources, "output": output, "report": page}
+        words = [*self.command("separate", source, **own), *(f"--set={pair}" for pair in self.pairs or ())]
+        return {"without": result.numbers(self.unwanted), "removal": shlex.join([*words, "--force", "--remove"])}
 
 
 def _with_sources(recording: "sw.Recording", result: "sw.Separated", target: Path, notes: list[str]) -> "sw.Recording":

@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from typing import Any
 from stillwave.core import progress
 from stillwave.core.errors import InputError
 from stillwave.core.notes import Option, spelled
+from stillwave.data.units import in_hertz
 
 _FLAGS = {"overwrite": "--force", "first_stretch": "the stretch to --learn from"}
 _FLAGS_WITH_VALUES = {"hum": "--hum-hz", "drift": "--drift-hz", "spikes": "--spike-width"}
@@ -86,11 +87,30 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+def say(*lines: object) -> None:
     for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        print(printable(line))
+
+
+def about(channel: Mapping[str, Any]) -> dict[str, object]:
+    """The cells with which a channel's row begins."""
+    rate = in_hertz(channel["fs"]) if channel["fs"] else "-"
+    return {"channel": channel["name"], "samples": f"{channel['samples']:,}", "rate": rate}
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    lines = [[*rows[0]], *([printable(cell) for cell in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    say(*("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+@contextmanager
+def handling(handler: Callable[..., Any], *signals: int) -> Iterator[None]:
+    """Only the main thread gets signals."""
+    with ExitStack() as undo:
+        for number in signals if threading.current_thread() is threading.main_thread() else ():
+            undo.callback(signal.signal, number, signal.signal(number, handler))
+        yield
 
 
 class _Messages(logging.Handler):
@@ -105,8 +125,7 @@ def attached(level: int = logging.INFO) -> Iterator[None]:
     with ExitStack() as undo:
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(errors="backslashreplace")
-        if threading.current_thread() is threading.main_thread():
-            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        undo.enter_context(handling(signal.default_int_handler, signal.SIGTERM))
         undo.callback(logger.setLevel, logger.level)
         undo.callback(logger.removeHandler, messages := _Messages())
         logger.setLevel(level)

@@ -35,9 +35,9 @@ class Train(ReadingFiles):
         from stillwave.io.files import check_target, open_recording
 
         target, file = Path(self.output), Path(self.noise)
-        files = [each for each in find_inputs(self.inputs, None)[0] if each.resolve() != file.resolve()]
+        files = [each for each in find_inputs(self.inputs)[0] if each.resolve() != file.resolve()]
         recordings = [choices.in_memory(open_recording(each, self.hints)) for each in files]
-        examples = [recording.select(*choices.chosen(recording, self.channels)[0]) for recording in recordings]
+        examples = [recording.select(*choices.chosen(recording, self.channels)[1]) for recording in recordings]
         noise: Any = self.noise
         if file.exists():
             recordings.append(noise := choices.read_second(noise, self.hints))
@@ -55,7 +55,5 @@ class Train(ReadingFiles):
         if self.json:
             terminal.print_json({"output": target, "samples": samples, "fs": model.fs, "lookahead": model.lookahead})
         else:
-            print(
-                f"Trained on {samples:,} samples. To use it: stillwave denoise IN --model {terminal.printable(target)}"
-            )
+            terminal.say(f"Trained on {samples:,} samples. To use it: stillwave denoise IN --model {target}")
         return 0

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import stillwave as sw
+from stillwave.cli import terminal
 from stillwave.cli.options import Force, ReadingFiles, WithMethod, option
 
 _NO_SETTINGS = ("inputs", "output", "report", "events", "json", "force", "jobs", "scheduler")
@@ -17,11 +18,8 @@ class Treated:
     recording: "sw.Recording"
     result: "sw.Result"
     figures: list[dict[str, Any]]
-    notes: list[str]
     sources: tuple[Path, ...] = ()
     """The further files that were read."""
-    without: tuple[int, ...] = ()
-    """The sources that were taken out."""
 
 
 @dataclass(kw_only=True)
@@ -67,3 +65,12 @@ class Verb(ReadingFiles, WithMethod):
     def apply(self, recording: "sw.Recording", target: Path) -> Treated:
         """Work on a recording, whose samples may be `Deferred`, for the output `target`."""
         raise NotImplementedError
+
+    def row(self, figures: dict[str, Any]) -> dict[str, object]:
+        """One channel's `figures` as they are printed."""
+        removed = f"{figures['removed']:.3g} {figures['unit']}".strip()
+        return {**terminal.about(figures), "removed (RMS)": removed, "of the power": f"{figures['share'] ** 2:.1%}"}
+
+    def on_page(self, result: Any, source: Path, target: Path, page: Path) -> dict[str, Any]:
+        """Further keywords for the report."""
+        return {}

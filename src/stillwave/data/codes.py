@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.data.declared import Declared
+from stillwave.data.declared import NOTHING, Declared
 from stillwave.data.defects import has_memory
 from stillwave.dsp.scaling import runs
 
@@ -53,9 +53,9 @@ def find_codes(row: Array, declared: Declared, heard_in: Sequence[Array] = (), l
     return np.logical_or.reduce(masks) if masks else None
 
 
-def without_codes(row: Array, declared: Declared) -> Array:
-    """A real row as floats, with NaN for its codes."""
-    row = row.astype(float)
+def without_codes(row: Array, declared: Declared = NOTHING) -> Array:
+    """With NaN for its codes."""
+    row = row.astype(np.result_type(row, np.float32), copy=False)
     mask = find_codes(row, declared)
     return row if mask is None else np.where(mask, np.nan, row)
 

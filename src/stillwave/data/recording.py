@@ -154,6 +154,10 @@ class Recording:
         """The same recording with these channels only."""
         return replace(self, channels=[self[key] for key in keys])
 
+    def noting(self, *notes: str) -> "Recording":
+        """The same recording with further notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
     def with_samples(self, rows: Sequence[Array]) -> "Recording":
         """The same recording with new samples in each channel."""
         return replace(self, channels=[replace(c, samples=row) for c, row in zip(self.channels, rows, strict=True)])

@@ -1,21 +1,16 @@
 """What the page says in words: the headline, each panel's figures, the settings, and how to remove sources."""
 
-import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stillwave.data.recording import Recording
 from stillwave.data.units import hertz_unit, in_hertz
 from stillwave.report.numbers import spectrum
 from stillwave.report.panels import Panel
 
 _BANDS = 6
 _MOST_ITEMS = 40
-_SWITCHES = ("--json", "--force")
-_RUN_OPTIONS = ("--remove", "-o", "--output", "--report", "--events", "--jobs", "--scheduler")  # change no source
 
 
 def headline(result: Any, summary: str, without: Sequence[int]) -> str:
@@ -60,34 +55,6 @@ def _band_name(low: float, high: float, rated: bool) -> str:
 
 def percent(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 or share > 0.99 else f"{share:.0%}"
-
-
-def removal(
-    result: Any, command: str, without: Sequence[int], output: Path | None, page: Path | None
-) -> tuple[str, str, str] | None:
-    """What goes before, between and after the numbers of the sources, in the command or call that removes them."""
-    if not hasattr(result, "_held"):
-        return None
-    held = result._held.x
-    if not command or not isinstance(held, Recording) or not held.details.get("sources"):
-        return "result.without([", ", ", "])"
-    words, kept = iter(shlex.split(command)[2:]), []
-    while (word := next(words, "--")) != "--":
-        if word.startswith("-") and word not in _SWITCHES:
-            name = word.partition("=")[0] if word.startswith("--") else word[:2]
-            option = [word, next(words)] if name == word else [word]
-            kept += option * (name not in _RUN_OPTIONS)
-    if output:  # a run that only listed the sources keeps its own files
-        kept += ["-o", _word(output) if without else _word(output.parent) + "/"]
-    if page:
-        kept += ["--report", _word(page if without else page.with_stem(f"{page.stem}_clean"))]
-    # The page of one file among many must name that file, not the folder.
-    source = _word(Path(held.details["sources"][0]))
-    return shlex.join(["stillwave", "separate", source, *kept, "--force", "--remove"]) + " ", ",", ""
-
-
-def _word(path: Path) -> str:
-    return "./" * str(path).startswith("-") + str(path)
 
 
 def setting_tables(settings: Mapping[str, Any]) -> list[list[list[str]]]:

@@ -45,8 +45,7 @@ def render(
     notes: Sequence[str] | None = None,
     without: Sequence[int] = (),
     index: Path | None = None,
-    output: Path | None = None,
-    page: Path | None = None,
+    removal: str = "",
 ) -> str:
     """The page for a result.
 
@@ -62,8 +61,8 @@ def render(
         The sources that were taken out of a separated recording.
     index : Path, optional
         The page to link back to, relative to this one.
-    output, page : Path, optional
-        Where the command wrote the result and this page. The command that removes sources writes beside them.
+    removal : str
+        The command that removes sources, up to their numbers. By default the page spells the call in Python.
 
     Returns
     -------
@@ -97,7 +96,8 @@ def render(
         data={
             "panels": data,
             "path": figures.path(result),
-            "removal": facts.removal(result, command, without, output, page),
+            "removal": bool(shown[0].source)
+            and ([f"{removal} ", ",", ""] if removal else ["result.without([", ", ", "])"]),
         },
         paths=figures.paths_remark(result),
         plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
