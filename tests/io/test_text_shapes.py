@@ -338,7 +338,7 @@ def test_a_column_that_starts_late_costs_no_row_and_no_title(late, titles, separ
 def test_numbers_that_are_left_out_of_the_table_are_named(tmp_path):
     (tmp_path / "in.csv").write_text("150,2\n" + rows("{t},{a},{b}").replace("\n0.5,", ",7\n0.5,"))
     header, overfull, *_ = sw.read(tmp_path / "in.csv").notes
-    assert (header[:7], overfull[:8]) == ("Line 1 ", "Line 51 ")
+    assert (header[:7], overfull[:8]) == ("'150,2'", "Line 51 ")
 
 
 def test_utf_16_with_no_mark_can_be_named(tmp_path):

@@ -3,10 +3,11 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -140,6 +141,11 @@ def with_axes(recording: Recording, axes: Sequence[Axis | None]) -> Recording:
         replace(c, details={"axis": own}) if own else c for c, own in zip(recording.channels, axes, strict=True)
     ]
     return replace(recording, channels=channels)
+
+
+def unlike(name: str, taken: Container[str]) -> str:
+    """`name`, with a number if that is taken."""
+    return next(each for each in chain([name], (f"{name} {i}" for i in count(2))) if each not in taken)
 
 
 def quoted(names: Iterable[str]) -> str:

@@ -16,8 +16,8 @@ from stillwave.data.blanking import blank_codes, restore_codes
 from stillwave.data.containers import as_samples
 from stillwave.data.declared import Declared, Hints, Names, NaValues
 from stillwave.data.recording import Channel, Deferred, Recording, loaded
-from stillwave.io.description import at_rate
-from stillwave.io.foreign import check_textual, format_of
+from stillwave.io.description import at_rate, with_details
+from stillwave.io.foreign import format_of
 from stillwave.io.formats import FORMATS, Format, header_for, plain_name, writable
 from stillwave.io.limits import check_memory
 
@@ -83,16 +83,15 @@ def open_recording(path: Path, hints: Hints) -> Recording:
         raise InputError(
             f"{source} is damaged, cut short or not a {source.suffix} file ({cause}); export or copy it again"
         ) from error
-    sources = [source.resolve(), *recording.details.get("sources", ())]
-    return replace(recording, details={**recording.details, "sources": sources})
+    return with_details(recording, sources=[source.resolve(), *recording.details.get("sources", ())])
 
 
 def _unpacked(archive: Path, hints: Hints) -> Recording:
     from stillwave.io.packed import Unpacked
 
     unpacked = Unpacked(archive)
-    recording = _parsed(unpacked.path, unpacked.hints(hints))
-    return replace(recording, details={**recording.details, "unpacked": unpacked, "sources": unpacked.sidecars})
+    recording = _parsed(unpacked.path, replace(hints, fs=hints.fs or unpacked.fs))
+    return with_details(recording, unpacked=unpacked, sources=unpacked.sidecars)
 
 
 def _parsed(source: Path, hints: Hints) -> Recording:
@@ -100,12 +99,7 @@ def _parsed(source: Path, hints: Hints) -> Recording:
         raise InputError("it is empty; export the recording again")
     form, declared = format_of(source), hints.declared
     check_memory((2 if form.by_channel else 4) * source.stat().st_size, "reading it")
-    try:
-        recording = form.load().read(source, hints)
-    except InputError:
-        if source.suffix.lower() not in FORMATS:
-            check_textual(source)
-        raise
+    recording = form.load().read(source, hints)
     if not any(len(channel.samples) for channel in recording.channels):
         raise InputError("it holds no samples; export the recording again")
     if (declared.time or declared.by) and "schema" not in recording.details:

@@ -1,6 +1,7 @@
 """Names a file for what it is, where its first bytes show that no reader, or another one, is right for it."""
 
 import re
+from codecs import BOM_BE, BOM_LE, BOM_UTF32_BE
 from pathlib import Path
 
 from stillwave.core.errors import InputError
@@ -41,26 +42,20 @@ _SIGNATURES: list[tuple[bytes, str, tuple[str, ...] | str]] = [
     (rb"\x00...ftyp", "an MP4 or M4A file", (".m4a",)),
     (rb"\x89PNG|\xff\xd8\xff|%PDF-", "a picture or a PDF", "give the recording itself"),
     (rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype html|html))", "XML or HTML", _EXPORT),
+    (rb"PK\x03\x04", "a ZIP archive", (".zip", ".xlsx", ".npz")),
     (rb"\x1f\x8b\x08", "a gzip file", (".gz",)),
     (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "a compressed file", "unpack it first"),
 ]
 _BY_SUFFIX = {".json": "JSON", ".spc": "a GRAMS (SPC) file", ".cnt": "a Neuroscan or ANT (CNT) file"}
 _BY_SUFFIX |= {".sac": "a SAC file", ".mseed": "a miniSEED file"}
 _JCAMP = rb"(?is)(\xef\xbb\xbf)?\s*##(TITLE *=.*##)?JCAMP"
-_ZIPPED = (".npz", ".npy", ".xlsx")
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(512)
 
 
 def format_of(path: Path) -> Format:
     """The format that the suffix names. The content settles it for text, and refuses a file that is plainly another."""
-    head, suffix = _head(path), path.suffix.lower()
+    with path.open("rb") as file:
+        head, suffix = file.read(512), path.suffix.lower()
     form = FORMATS.get(suffix, TEXT)
-    if head.startswith(b"PK\x03\x04") and suffix not in _ZIPPED:
-        raise InputError("it is a ZIP archive; end its name in .zip, or in .xlsx or .npz if it is one of those")
     if form is TEXT and re.match(_JCAMP, head):
         return FORMATS[".jdx"]
     for signature, name, way in _SIGNATURES:
@@ -69,13 +64,9 @@ def format_of(path: Path) -> Format:
         if isinstance(way, str):
             raise InputError(f"it is {name}; Stillwave does not read that, so {way}")
         if form.module not in (FORMATS[ending].module for ending in way if ending in FORMATS):
-            raise InputError(f"it is {name}; end its name in {way[0]}")
+            raise InputError(f"it is {name}; end its name in {' or '.join(way)}")
     if suffix in _BY_SUFFIX and (suffix == ".json" or b"\0" in head):
         raise InputError(f"it is {_BY_SUFFIX[suffix]}; Stillwave does not read that, so {_EXPORT}")
+    if suffix not in FORMATS and b"\0\0" in head and not head.startswith((BOM_LE, BOM_BE, BOM_UTF32_BE)):
+        raise InputError(f"it is a binary file of a format that Stillwave does not read; {_EXPORT}")
     return form
-
-
-def check_textual(path: Path) -> None:
-    """For a file with an unknown suffix that could not be read as a table."""
-    if b"\0\0" in _head(path):
-        raise InputError(f"it is a binary file of a format that Stillwave does not read; {_EXPORT}") from None

@@ -6,14 +6,10 @@ import shutil
 import tempfile
 import weakref
 import zipfile
-from dataclasses import replace
-from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from stillwave.core.errors import InputError
-from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io.formats import recording_in
 from stillwave.io.tables.cells import join_title
@@ -32,7 +28,9 @@ class Unpacked:
         self.about: dict[str, Any] = {}
         for sidecar in self.sidecars:
             self.about |= json.loads(sidecar.read_bytes())
-        self.titles = _titles(self.about)
+        titles = [join_title(name, self.about.get(name, {}).get("Units", "")) for name in self.about.get("Columns", ())]
+        self.titles, rate = ("\t".join(titles) + "\n").encode() if titles else b"", self.about.get("SamplingFrequency")
+        self.fs = float(rate) if titles and isinstance(rate, int | float) and rate > 0 else None
         if archive.suffix.lower() == ".zip":
             with zipfile.ZipFile(archive) as file:
                 if sum(member.file_size for member in file.infolist()) > _MOST_BYTES:
@@ -42,18 +40,12 @@ class Unpacked:
                 file.extractall(folder, [name for name in file.namelist() if name != chief])
             return
         self.path = folder / archive.stem
-        with gzip.open(archive) as file:
-            sizes = accumulate(map(len, iter(partial(file.read, 2**20), b"")))  # gzip does not state its size
-            if any(size > _MOST_BYTES for size in sizes):
+        with gzip.open(archive) as file, self.path.open("wb") as plain:
+            if file.seek(_MOST_BYTES + 1) > _MOST_BYTES:  # gzip does not state its size
                 raise InputError(_TOO_LARGE)
             file.rewind()
-            with self.path.open("wb") as plain:
-                plain.write(self.titles)
-                shutil.copyfileobj(file, plain)
-
-    def hints(self, given: Hints) -> Hints:
-        rate = self.about.get("SamplingFrequency") if self.titles else None
-        return replace(given, fs=given.fs or (float(rate) if isinstance(rate, int | float) and rate > 0 else None))
+            plain.write(self.titles)
+            shutil.copyfileobj(file, plain)
 
 
 def _sidecars(table: Path) -> list[Path]:
@@ -64,11 +56,6 @@ def _sidecars(table: Path) -> list[Path]:
     depth = next((i for i, folder in enumerate(folders) if (folder / "dataset_description.json").exists()), 0)
     found = [file for folder in folders[depth::-1] for file in sorted(folder.glob("*.json"), key=lambda f: len(f.name))]
     return [file for file in found if set(own := file.stem.split("_")) <= set(words) and own[-1] == words[-1]]
-
-
-def _titles(about: dict[str, Any]) -> bytes:
-    titles = (join_title(name, about.get(name, {}).get("Units", "")) for name in about.get("Columns", ()))
-    return ("\t".join(titles) + "\n").lstrip("\n").encode()
 
 
 def pack(plain: Path, path: Path, recording: Recording) -> None:

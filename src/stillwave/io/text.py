@@ -22,15 +22,16 @@ from stillwave.core.notes import Option
 from stillwave.data.arrow import each, from_numpy, from_strings, scalar
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Axis, Recording
+from stillwave.io.description import with_details
 from stillwave.io.tables import writing
 from stillwave.io.tables.cells import COMMENT, NUMBER, TEXT, as_text, join_title, kind_of
 from stillwave.io.tables.columns import QUOTED, Column, survey
-from stillwave.io.tables.cutting import SPACES, Text, split_row, unjointed, unshielded
+from stillwave.io.tables.cutting import SPACES, Text, as_written, split_row, unjointed
 from stillwave.io.tables.finder import Frame, find_frame
 from stillwave.io.tables.header import read_titles
 from stillwave.io.tables.reading import to_recording
 from stillwave.io.tables.separators import find_separator
-from stillwave.io.tables.settings import first_time, rate_and_start
+from stillwave.io.tables.settings import stated_times
 from stillwave.io.tables.splitting import as_bytes, joined, split_body
 
 # A few letters among numbers cannot tell code pages apart. Shown one letter, the library does not try: it takes the
@@ -61,7 +62,7 @@ def read(path: Path, hints: Hints) -> Recording:
     recording, layout = parse(content, hints)
     end = re.search(rb"\r\n?|\n", content)
     layout = replace(layout, encoding=encoding, newline=end[0].decode() if end else "\n")
-    return replace(recording, details={**recording.details, "text": layout})
+    return with_details(recording, text=layout)
 
 
 def load(path: Path, encoding: str | None) -> tuple[Text, str]:
@@ -102,19 +103,17 @@ def parse(content: Text, hints: Hints, separator: str | None = None) -> tuple[Re
     columns, counts = columns_of(frame)
     lines = cache(lambda: bytes(frame.body).splitlines())
 
-    def line(row: int) -> str:
-        return unjointed(unshielded(lines()[row], frame.separator), frame.separator).decode()
-
     def is_aside(row: int) -> bool:
-        text = line(row)
+        text = as_written(lines()[row], frame.separator)
         return not text.strip(" ") or text in frame.above or bool(COMMENT.match(text) and kind_of(text) == TEXT)
 
-    fs, start = rate_and_start(frame, decimal_of(columns))
+    fs, start, first = stated_times(frame, decimal_of(columns))
     recording = to_recording(columns, hints, fs, start, len(frame.above) + 1, is_aside)
-    if fs and not recording.axis and (first := first_time(frame)):
+    if fs and not recording.axis and first:
         recording = replace(recording, axis=Axis("time", first + np.arange(len(recording[0].samples)) / fs, "s"))
     rows, count = recording.details["table"].rows, len(columns[0])
-    asides = {int(row): line(row) for row in np.setdiff1d(np.arange(count), rows, True)} if len(rows) < count else {}
+    others = np.setdiff1d(np.arange(count), rows, True).tolist() if len(rows) < count else []
+    asides = {row: as_written(lines()[row], frame.separator) for row in others}
     layout = Layout(turned[1] if turned else frame.separator, frame.above, frame.below, bool(turned), asides, counts)
     return replace(recording, notes=[*frame.notes, *_overfull(columns, counts, frame), *recording.notes]), layout
 
@@ -205,10 +204,10 @@ def _lines(columns: Sequence[Column], layout: Layout, first: int, fresh: bool) -
         if (fresh and column.cells is not None) or (column.values is not None and column.decimal == separator):
             cells = quoted_where_needed(cells, separator)
         texts.append(pa.chunked_array([*getattr(cells, "chunks", [cells]), pa.repeat(scalar(""), count - len(cells))]))
-    lines = joined(texts, separator, None if layout.counts is None else layout.counts[rows])
+    lines = joined(texts, separator, None if layout.counts is None else layout.counts[rows]).combine_chunks()
     if asides := sorted(layout.asides.keys() & range(first, first + count) if layout.asides else ()):
         mask = from_numpy(np.isin(np.arange(first, first + count), asides))
-        lines = pc.replace_with_mask(lines.combine_chunks(), mask, from_strings([layout.asides[row] for row in asides]))
+        lines = pc.replace_with_mask(lines, mask, from_strings([layout.asides[row] for row in asides]))
     content = as_bytes(lines, layout.newline)
     return (content if fresh else unjointed(content, separator)).decode()
 

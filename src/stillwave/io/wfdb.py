@@ -117,8 +117,9 @@ def write(path: Path, recording: Recording) -> list[str]:
     comments = [*recording.details.get("comments", ()), *([] if exact else [describe(recording, annotations=False)])]
     with path.with_suffix(".dat").open("wb") as file:
         steps.write_side_by_side(file, blocks)
+    notes += wfdb_annotations.write(path, recording, fs)
     path.write_text("\n".join(lines + [f"# {line}" for line in comments]) + "\n", encoding="utf-8", errors="replace")
-    return notes + wfdb_annotations.write(path, recording, fs)
+    return notes
 
 
 def _frame(rates: list[float]) -> tuple[float, list[int]]:

@@ -2,7 +2,6 @@
 
 import glob
 import re
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +14,7 @@ from stillwave.io.formats import FORMATS
 
 USUAL = tuple(".atr .qrs .fqrs .qrsc .ann .ari .ecg .apn .st .pu .pu0 .pu1 .q1c .man".split())  # noqa: SIM905
 _COMMENT = '"'  # the symbol of an annotation that is only text
-_NOTE, _LAST_TYPE, _SKIP, _TEXT = 22, 49, 59, 63  # codes in the top six bits of a word
-_RESOLUTION = b"## time resolution: "
+_LAST_TYPE, _SKIP, _TEXT = 49, 59, 63  # codes in the top six bits of a word
 _MOST_BYTES = 190
 
 
@@ -67,13 +65,15 @@ def read(files: Sequence[Path], fs: float) -> Labelled:
 
 
 def write(header: Path, recording: Recording, fs: float) -> list[str]:
-    """`fs` is the rate of the new record's frames."""
+    """`fs` is the rate of the new record's frames. Its header must not be there yet, or wfdb would go by that."""
     before, first = recording.details.get("annotation files", Labelled()), recording.channels[0]
     now = first.fs or fs
     for was in (recording.details.get("rate as read") or now, now):  # the rate was overridden, or it was not
         if tuple(recording.annotations) == at_rate(before.annotations, was, now):
             for suffix, content in before.files.items():
-                header.with_suffix(suffix).write_bytes(_retimed(content, before.fs, now / was, fs))
+                header.with_suffix(suffix).write_bytes(content)
+                if (now, fs) != (was, before.fs):
+                    _retime(header.with_suffix(suffix), before.fs, now / was)
             return []
     notes = _write_anew(header.with_suffix(".atr"), recording.annotations, fs) if recording.annotations else []
     if before.files:
@@ -81,19 +81,13 @@ def write(header: Path, recording: Recording, fs: float) -> list[str]:
     return notes
 
 
-def _retimed(content: bytes, old_fs: float, speed: float, new_fs: float) -> bytes:
-    """A file counts frames, unless an opening note states another resolution. Only that note is changed."""
-    resolution = old_fs
-    if content[4:].startswith(_RESOLUTION):
-        length = content[2]
-        resolution, content = (
-            float(content[4 + len(_RESOLUTION) : 4 + length].strip(b"\0")),
-            content[4 + length + length % 2 :],
-        )
-    elif np.isclose(resolution * speed, new_fs, 1e-12, 0):
-        return content
-    text = _RESOLUTION + f"{resolution * speed:.12g}".encode()
-    return struct.pack("<2H", _NOTE << 10, _TEXT << 10 | len(text)) + text + bytes(len(text) % 2) + content
+def _retime(path: Path, fs: float, speed: float) -> None:
+    """Make a file state its resolution, which was that of the old frames unless it says otherwise."""
+    import wfdb
+
+    labels = wfdb.read_annotations(path)
+    labels.fs = (labels.fs or fs) * speed
+    wfdb.write_annotations(path, labels)
 
 
 def _write_anew(path: Path, annotations: Iterable[Annotation], fs: float) -> list[str]:

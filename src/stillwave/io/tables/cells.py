@@ -27,60 +27,53 @@ _DIGITS = {
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?"),
 }
 _STAMP, _PLAIN = re.compile(STAMP), re.compile(PLAIN)
+_PLAINER, _LONGEST = str.maketrans("−’", "-'"), 100  # a longer cell is text
 _FORMULA = r"'*[=+@-]"
 
 
-def _written(cell: str) -> re.Match[str] | None:
-    if len(cell) > 100:
-        return None
-    found = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).strip(WRAPPING).replace("−", "-").replace("’", "'"))
-    return found if found and (not found["unit"] or is_unit(found["unit"].strip())) else None
+def _written(cell: str) -> tuple[dict[str, float], str]:
+    """A cell's value under each decimal mark that fits it, and the unit after it, with the space before that."""
+    found = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell[:_LONGEST]).strip(WRAPPING).translate(_PLAINER))
+    if not found or len(cell) > _LONGEST or (found["unit"] and not is_unit(found["unit"].strip())):
+        return {}, ""
+    sign, values = "-" * bool(found["sign"] == "-" or found["minus"] or found["open"]), {}
+    for mark in "," if found["power"] and "," in found["digits"] else ".,":
+        if _DIGITS[mark].fullmatch(found["digits"]):
+            digits = re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(",", ".")
+            values[mark] = float(f"{sign}{digits}e{found['power'] or 0}")
+    return values, found["unit"] or ""
 
 
 def number(cell: str, decimal: str, suffix: str = "") -> float | None:
     """The value of a cell as people write it: 1 234,5, (0.25), 3- or, where `suffix` is " mV", 5 mV."""
-    found = _written(cell)
-    if not found or not _DIGITS[decimal].fullmatch(found["digits"]):
-        return None
-    if found["unit"] and found["unit"].strip() != suffix.strip():
-        return None
-    digits = re.sub(rf"[^\d{decimal}]", "", found["digits"]).replace(",", ".")
-    value = float(f"{digits}e{found['power'] or 0}")
-    return -value if found["sign"] == "-" or found["minus"] or found["open"] else value
+    values, unit = _written(cell)
+    return values.get(decimal) if unit.strip() in ("", suffix.strip()) else None
 
 
 def suffix_of(cell: str) -> str:
-    """The unit after a number, with the space before it."""
-    found = not _PLAIN.fullmatch(cell[:101]) and _written(cell)
-    return (found and found["unit"]) or ""
+    return "" if _PLAIN.fullmatch(cell, 0, _LONGEST) else _written(cell)[1]
 
 
 def kind_of(cell: str) -> str:
-    bare = cell.strip(WRAPPING)
-    if _PLAIN.fullmatch(bare[:101]) and len(bare) <= 100:
-        return NUMBER
-    if len(bare) > 100:
+    if len(bare := cell.strip(WRAPPING)) > _LONGEST:
         return TEXT
+    if _PLAIN.fullmatch(bare):
+        return NUMBER
     if _MISSING.fullmatch(bare):
         return MISSING
-    found = _written(bare)
-    if found and any(pattern.fullmatch(found["digits"]) for pattern in _DIGITS.values()):
-        return MEASURE if found["unit"] else NUMBER
-    return TIME if _STAMP.fullmatch(bare) else TEXT
+    values, unit = _written(bare)
+    return (MEASURE if unit else NUMBER) if values else TIME if _STAMP.fullmatch(bare) else TEXT
 
 
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
     """The decimal marks that some cell proves, and a cell such as 1,234 that could be read either way."""
-    proven, unclear = set(), None
+    proven, unclear = set[str](), None
     for cell in cells:
-        if ("," in cell or ("." in cell and "." not in proven)) and (found := _written(cell)):
-            marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(found["digits"])]
-            if len(marks) == 1:
-                proven.add(marks[0])
-            elif marks and "," in cell:
-                if found["power"]:
-                    proven.add(",")
-                unclear = unclear or cell
+        marks = _written(cell)[0] if "," in cell or ("." in cell and "." not in proven) else {}
+        if len(marks) == 1:
+            proven.update(marks)
+        elif marks and "," in cell:
+            unclear = unclear or cell
     return proven, unclear
 
 

@@ -107,6 +107,12 @@ class Column:
         values[rest] = np.array(parsed, float)[which]
         return values, rest[odd[which]]
 
+    def filled(self, rows: Array, samples: Array) -> "Column":
+        values = self.numbers()[0] if self.values is None else self.values
+        values = values.astype(np.result_type(values, samples), copy=False)
+        values[rows] = samples
+        return replace(self, values=values)
+
     def changed(self) -> Array:
         """The rows in which `values` differs from the cells."""
         before = self.numbers()[0]

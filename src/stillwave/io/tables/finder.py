@@ -12,10 +12,10 @@ from stillwave.io.tables.cells import COMMENT, MEASURE, MISSING, NUMBER, TEXT, T
 from stillwave.io.tables.cutting import (
     SPACES,
     Text,
+    as_written,
     jointed,
     shielded,
     split_row,
-    unjointed,
     unshielded,
     without_labels,
 )
@@ -64,12 +64,9 @@ def find_frame(content: Text, decimal: str | None, separator: str | None = None,
     stop = shape.stop()
     start = shape.start(stop)
 
-    def written(lines: Sequence[bytes]) -> list[str]:
-        return [unjointed(unshielded(line.rstrip(b"\r\n"), separator), separator).decode() for line in lines]
-
-    above, ended = written(stored[:start]), content[-1:] in (b"\r", b"\n")
+    above, ended = [as_written(line, separator) for line in stored[:start]], content[-1:] in (b"\r", b"\n")
     may_be_decimal = separator == "," and shape.width <= 2 and one_column and not (decimal or given)
-    if may_be_decimal and is_decimal_comma(above, written(stored[start:stop][:_END_LINES])):
+    if may_be_decimal and is_decimal_comma(above, shape.lines[start:stop]):
         return find_frame(content, ",", "\t")
     if stop == len(stored) and not ended and stop - start > 2:
         *others, last = (len(shape.cells(i)) for i in range(max(start, stop - _RUN), stop))
@@ -82,7 +79,7 @@ def find_frame(content: Text, decimal: str | None, separator: str | None = None,
     return Frame(
         above,
         memoryview(marked)[first:last],
-        written(stored[stop:]) + [""] * ended,
+        [as_written(line, separator) for line in stored[stop:]] + [""] * ended,
         separator,
         decimal,
         shape.width,
@@ -211,12 +208,7 @@ class _RowPattern:
         raise InputError("its rows of numbers differ in shape; give a table with the same columns in each row")
 
     def note_on_left_out(self, start: int, stop: int) -> list[str]:
-        """A note on lines of bare numbers that are left out of the table."""
-
-        def holds_numbers(i: int) -> bool:
-            return self.fits(i) and self.kinds(i)[0] != TEXT
-
-        above = list(filter(holds_numbers, range(self.top, start)[-_RUN:]))
-        notes = [f"Line {above[0] + 1:,} holds numbers, but is taken as part of the header."] if above else []
-        below = list(filter(holds_numbers, range(stop, len(self.lines))[:_RUN]))
-        return notes + [f"{self.lines[i][:40]!r} holds numbers, but is taken as part of the footer." for i in below[:1]]
+        """A note on the first line of bare numbers that is left out of the table."""
+        near = [*range(self.top, start)[-_RUN:], *range(stop, len(self.lines))[:_RUN]]
+        lines = [self.lines[i][:40] for i in near if self.fits(i) and self.kinds(i)[0] != TEXT]
+        return [f"{line!r} holds numbers, but is taken as part of the header or the footer." for line in lines[:1]]

@@ -22,9 +22,7 @@ def read_titles(frame: Frame) -> list[tuple[str, str]]:
     labels = [label_in(cell) if frame.labelled else None for cell in frame.opening[-1]]
     if any(labels):
         return [split_title(label or "") for label in (None, *labels)]
-    rows = _title_rows(frame)
-    if not rows:
-        return [_paired(*pair) for pair in zip_longest(_listed(frame), _keyed_units(frame), fillvalue="")]
+    rows = _title_rows(frame) or [_listed(frame) or [""]]
     running = _runs_one_way([row[0] for row in frame.opening])
     best = max(range(len(rows)), key=lambda i: (_merit(rows[i][: frame.width], running), i))
     units = next((row for row in rows[best + 1 :] if any(map(_is_unit, row))), None)

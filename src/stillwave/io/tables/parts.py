@@ -15,13 +15,13 @@ _SHARED = 1.5  # sensors share a clock if all their stamps together are at most 
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """A channel: some rows of one column. `slots` places them among the rows of its part, where those are others."""
+class Home:
+    """Where a channel lies: `rows` of one column hold its samples, at `places` among the rows of its part."""
 
     label: str
     column: int
     rows: Array
-    slots: Array | None = None
+    places: Array | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Part:
 
     rows: Array
     axis: int | None
-    members: list[Member]
+    homes: list[Home]
 
 
 def at(values: Array, rows: Array) -> Array:
@@ -46,8 +46,9 @@ def find_parts(fields: Sequence[Field], schema: Schema, rows: Array) -> list[Par
         columns = list(run)
         for label, own in series.items():
             own = own if axis is None else _stamped(own, at(fields[axis].values, own))
-            members = [Member(label, i, own) for i in columns if not (label and np.isnan(fields[i].values[own]).all())]
-            parts += _by_filled_rows(fields, Part(own, axis, members)) if members else []
+            filled = [i for i in columns if not (label and np.isnan(fields[i].values[own]).all())]
+            for some, signals in _by_filled_rows(fields, own, axis, filled) if filled else ():
+                parts.append(Part(some, axis, [Home(label, i, some, slice(None)) for i in signals]))
     return (_on_one_clock(fields, parts) if schema.series and parts else None) or parts
 
 
@@ -61,33 +62,32 @@ def _stamped(rows: Array, stamps: Array) -> Array:
     return rows[0 if stamps[known[0]] else known[0] : known[-1] + 1]
 
 
-def _by_filled_rows(fields: Sequence[Field], part: Part) -> Iterator[Part]:
-    """Without the rows that hold only an event. Columns that are filled in other rows than the rest are parts too."""
-    values = {member: at(fields[member.column].values, part.rows) for member in part.members}
+def _by_filled_rows(
+    fields: Sequence[Field], rows: Array, axis: int | None, columns: list[int]
+) -> Iterator[tuple[Array, list[int]]]:
+    """The rows and the columns of each part. A row that holds only an event, or only another part, is left out."""
+    values = {i: at(fields[i].values, rows) for i in columns}
     if not any(np.isnan(column.min()) for column in values.values()):
-        yield part
+        yield rows, columns
         return
-    filled = {member: ~np.isnan(column) for member, column in values.items()}
+    filled = {i: ~np.isnan(column) for i, column in values.items()}
     lead = max(filled.values(), key=np.count_nonzero)
-    apart = [member for member in part.members if filled[member].any() and not (filled[member] & lead).any()]
-    others = [member for member in part.members if member not in apart]
-    sampled = np.any([filled[member] for member in others], axis=0)
-    rows = part.rows[sampled | ~np.any([*_events(fields, part, sampled), *(filled[m] for m in apart)], axis=0)]
-    yield Part(rows, part.axis, [replace(member, rows=rows) for member in others])
-    if rest := [member for member in apart if filled[member].sum() >= SHORTEST and not if_no_signal(values[member])]:
-        rows = part.rows[np.any([filled[member] for member in rest], axis=0)]
-        yield from _by_filled_rows(fields, Part(rows, part.axis, [replace(m, rows=rows) for m in rest]))
+    apart = [i for i in columns if filled[i].any() and not (filled[i] & lead).any()]
+    others = [i for i in columns if i not in apart]
+    sampled = np.any([filled[i] for i in others], axis=0)
+    yield rows[sampled | ~np.any([*_events(fields, rows, axis, sampled), *(filled[i] for i in apart)], axis=0)], others
+    if rest := [i for i in apart if filled[i].sum() >= SHORTEST and not if_no_signal(values[i])]:
+        yield from _by_filled_rows(fields, rows[np.any([filled[i] for i in rest], axis=0)], axis, rest)
 
 
-def _events(fields: Sequence[Field], part: Part, sampled: Array) -> Iterator[Array]:
+def _events(fields: Sequence[Field], rows: Array, axis: int | None, sampled: Array) -> Iterator[Array]:
     """The rows with text in a column that most leave empty, and those between two samples a single step apart."""
     for field in fields:
         if field.texts and "" in field.texts:
-            written = field.values[part.rows] != field.texts.index("")
+            written = field.values[rows] != field.texts.index("")
             yield written & (written.mean() < 0.5)
-    if part.axis is not None and (steps := np.abs(np.diff(fields[part.axis].values[part.rows[sampled]]))).size:
-        usual = np.median(steps)
-        yield np.r_[np.inf, steps, np.inf][np.cumsum(sampled)] < _ONE_STEP * usual
+    if axis is not None and (steps := np.abs(np.diff(fields[axis].values[rows[sampled]]))).size:
+        yield np.r_[np.inf, steps, np.inf][np.cumsum(sampled)] < _ONE_STEP * np.median(steps)
 
 
 def _on_one_clock(fields: Sequence[Field], parts: Sequence[Part]) -> list[Part] | None:
@@ -102,4 +102,4 @@ def _on_one_clock(fields: Sequence[Field], parts: Sequence[Part]) -> list[Part] 
     repeated = any(len(np.unique(own)) < len(own) for own in slots.values())
     if repeated or np.isnan(stamps[-1]) or len(stamps) > _SHARED * min(map(len, slots.values())):
         return None
-    return [Part(rows[first], axis, [replace(member, slots=slots[part]) for part in parts for member in part.members])]
+    return [Part(rows[first], axis, [replace(home, places=slots[part]) for part in parts for home in part.homes])]

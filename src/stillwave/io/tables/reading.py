@@ -1,7 +1,6 @@
 """Turns the columns of a table into a recording that remembers them."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,28 +15,19 @@ from stillwave.core.errors import InputError
 from stillwave.core.notes import listing
 from stillwave.data.arrow import distinct, each, scalar, to_numpy
 from stillwave.data.declared import Declared, Hints
-from stillwave.data.recording import Annotation, Axis, Channel, Recording
+from stillwave.data.recording import Annotation, Channel, Recording
 from stillwave.data.schema import SHORTEST, Field, Schema, Timeline, infer, with_joined_dates
 from stillwave.data.schema.dates import read_stamps
 from stillwave.data.schema.field import LOOKED_AT
 from stillwave.data.schema.roles import PLACING
 from stillwave.data.units import split_title
-from stillwave.io.description import annotation_at
+from stillwave.io.description import annotation_at, outline, unlike, with_axes
 from stillwave.io.tables.cells import NUMBER, TEXT, TIME, WRAPPING, from_text, kind_of, label_in
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
-from stillwave.io.tables.parts import Member, at, find_parts
+from stillwave.io.tables.parts import Home, at, find_parts
 
 _MOST_NOTED = 3  # timelines whose notes are passed on
 BETWEEN_LABELS = " | "
-
-
-@dataclass(frozen=True, eq=False)
-class Home:
-    """Where a channel lies: `rows` of the column hold its samples at `places`."""
-
-    column: int
-    rows: Array
-    places: Array | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +38,14 @@ class Table:
     rows: Array
     """The rows that are data, and not empty lines or comments."""
     homes: dict[str, Home]
-    axes: dict[int, str]
-    """The role of each column of numbers or times that is no signal."""
+    """Of each channel, with `places` among its samples."""
+    placing: dict[int, str]
+    """The role of each column that places or counts the rows."""
     outline: tuple[Any, ...]
-    tells_rate: bool
-    """Whether the columns alone give the rate and the start."""
-    wide: bool
-    """Whether each channel has a column of its own, and all have the same rows."""
-
-
-def outline(recording: Recording) -> tuple[Any, ...]:
-    """All about a recording but its samples."""
-    channels = [(c.name, c.unit, c.fs, len(c.samples)) for c in recording.channels]
-    return channels, recording.start, tuple(recording.annotations)
+    timing: tuple[float | None, datetime | None]
+    """The rate and the start that the columns alone give."""
+    length: int | None
+    """That of all channels, if each has a column of its own and all have the same rows."""
 
 
 def to_recording(
@@ -73,42 +58,45 @@ def to_recording(
 ) -> Recording:
     """The file may have `stated` a rate. `is_aside` tells a comment from a row of gaps."""
     fields, schema, odd, skipped = find_schema(columns, hints.declared)
-    if not schema.series and not any(role in PLACING for role in schema.roles.values()):
+    placing = {i: role for i, role in schema.roles.items() if role in PLACING}
+    if not schema.series and not placing:
         skipped[skipped] = [is_aside(int(row)) for row in np.flatnonzero(skipped)]
     rows = np.flatnonzero(~skipped) if skipped.any() else np.arange(len(skipped), dtype=np.int32)
-    parts = find_parts(fields, schema, rows) if rows.size else []
-    members = [member for part in parts for member in part.members]
-    if not members:
+    if not rows.size or not (parts := find_parts(fields, schema, rows)):
         raise InputError("it has no column of numbers besides its axis; give a table with one column for each signal")
     notes = _odd_cells(columns, odd, skipped, first_line) + list(schema.notes)
     if skipped.any():
         notes.append(f"Lines with no data ({skipped.sum():,}, from line {first_line + skipped.argmax()}) are skipped.")
     if short := [label for label, own in schema.series.items() if len(own) < SHORTEST]:
         notes.append(f"Too short to be read, and left as they are: {listing(short)}.")
-    titles, channels, homes, lines = _titles(members, columns, fields, schema), [], {}, []
-    for part in parts:
-        whole = len(part.rows) == len(skipped) and part.members[0].slots is None
-        own_rate = stated if len(parts) == 1 or part.axis is None else None
-        lines.append(line := schema.timeline(fields, part.axis, None if whole else part.rows, own_rate, hints.fs))
-        for member in part.members:
-            name, unit = titles[member]
-            samples, homes[name] = _housed(member, fields[member.column].values, line, len(part.rows))
-            channels.append(Channel(name, samples, line.fs, unit, {"axis": line.axis} if len(parts) > 1 else {}))
-    line = lines[0]
-    spare = [i for i, role in schema.roles.items() if role in PLACING and i not in {part.axis for part in parts}]
-    if spare_names := [repr(columns[i].name) for i in spare if columns[i].name and not fields[i].clock]:
+    spare = [i for i in placing if columns[i].name and not fields[i].clock and all(part.axis != i for part in parts)]
+    if spare_names := [repr(columns[i].name) for i in spare]:
         notes.append(f"Left as they are, since they count rows or tell the time: {listing(spare_names)}.")
-    notes = list(dict.fromkeys(notes + [note for each in lines[:_MOST_NOTED] for note in each.notes]))
-    annotations = _annotations(columns, homes[channels[0].name], hints.fs or line.fs)
-    recording = Recording(channels, line.start or start, annotations, notes, {}, _shared_axis(lines), line.assumed)
+    channels, homes, lines = [], dict[str, Home](), []
+    for part in parts:
+        whole = len(part.rows) == len(skipped) and not schema.series
+        own_rate = stated if len(parts) == 1 or part.axis is None else None
+        line = schema.timeline(fields, part.axis, None if whole else part.rows, own_rate, hints.fs)
+        for home in part.homes:
+            title, unit = schema.title(fields, home.column, home.label)
+            if home.column and columns[home.column - 1].labels and home.label:
+                title, unit = split_title(fields[home.column - 1].text(home.rows[0]))
+            name = unlike(title or f"ch{len(homes)}", homes)
+            samples, homes[name] = _housed(home, fields[home.column].values, line, len(part.rows))
+            channels.append(Channel(name, samples, line.fs, unit or fields[home.column].unit))
+            lines.append(line)
+    line, first = lines[0], channels[0]
+    notes += dict.fromkeys(note for each in [*dict.fromkeys(lines)][:_MOST_NOTED] for note in each.notes)
+    annotations = _annotations(columns, homes[first.name], hints.fs or line.fs)
+    recording = Recording(channels, line.start or start, annotations, notes, rate_assumed=line.assumed)
     rated = replace(recording, channels=[replace(channel, fs=hints.fs or channel.fs) for channel in channels])
-    tells_rate = not (hints.fs or stated) and recording.start == line.start
-    placing = {i: role for i, role in schema.roles.items() if role in PLACING}
-    table = Table(columns, rows, homes, placing, outline(rated), tells_rate, len(parts) == 1 and not schema.series)
+    timing = None if stated or hints.fs else line.fs, line.start
+    length = len(first.samples) if len(parts) == 1 and not schema.series else None
+    table = Table(columns, rows, homes, placing, outline(rated), timing, length)
     unused = [column for i, column in enumerate(columns) if i not in placing and i not in schema.axes]
     others = [column.name for column in unused if column.kind != EMPTY and column.name not in ("", ANNOTATION)]
     details = {"table": table, "schema": schema.described(fields), "other columns": others, "even": line.even}
-    return replace(recording, details=details)
+    return with_axes(replace(recording, details=details), [each.axis for each in lines])
 
 
 def find_schema(columns: Sequence[Column], declared: Declared) -> tuple[list[Field], Schema, dict[int, Array], Array]:
@@ -150,21 +138,15 @@ def _field(declared: Declared, column: Column) -> tuple[Field, Array]:
     return Field(name, same[which], texts=names.tolist()), odd
 
 
-def _housed(member: Member, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
-    """A channel's samples, and where they came from."""
-    if member.slots is None:
-        places = slice(None) if line.places is None else line.places
-        return line.spread(at(values, member.rows)), Home(member.column, member.rows, places)
-    aligned = np.full(length, np.nan, values.dtype)
-    aligned[member.slots] = values[member.rows]
-    places = member.slots if line.places is None else line.places[member.slots]
-    return line.spread(aligned), Home(member.column, member.rows, places)
-
-
-def _shared_axis(lines: Sequence[Timeline]) -> Axis | None:
-    first = lines[0].axis
-    shared = first and all(line.axis and np.array_equal(line.axis.values, first.values) for line in lines[1:])
-    return first if shared else None
+def _housed(home: Home, values: Array, line: Timeline, length: int) -> tuple[Array, Home]:
+    """A channel's samples, of a part with `length` rows, and its home with the places among them."""
+    if line.places is not None:
+        home, length = replace(home, places=line.places[home.places]), line.places[-1] + 1
+    if isinstance(home.places, slice):
+        return at(values, home.rows), home
+    samples = np.full(length, np.nan, values.dtype)
+    samples[home.places] = values[home.rows]
+    return samples, home
 
 
 def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array, first_line: int) -> list[str]:
@@ -174,8 +156,7 @@ def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array,
         column, remarks = columns[i], skipped[all_rows]
         if remarks.any():
             remarks[remarks] = [not _is_garbled(cell) for cell in column.part(all_rows[remarks]).cells.to_pylist()]
-        rows = all_rows[~remarks]
-        if not rows.size:
+        if not (rows := all_rows[~remarks]).size:
             continue
         cells = column.part(rows).cells
         where = f"column {column.name!r}" if column.name else f"column {i + 1}"
@@ -193,24 +174,6 @@ def _odd_cells(columns: Sequence[Column], odd: dict[int, Array], skipped: Array,
 def _is_garbled(cell: str) -> bool:
     """Numbers that have run together, as in a row with another separator."""
     return bool(re.fullmatch(r'[-+.,;|\s"eE]*\d[-+.,:;|\s"\deE]*', cell)) and kind_of(cell) == TEXT
-
-
-def _titles(
-    members: Sequence[Member], columns: Sequence[Column], fields: Sequence[Field], schema: Schema
-) -> dict[Member, tuple[str, str]]:
-    """The name, which no other has, and the unit of each channel."""
-    names, seen = {}, Counter[str]()
-    for number, member in enumerate(members):
-        title, unit = schema.title(fields, member.column, member.label)
-        if member.column and columns[member.column - 1].labels and member.label:
-            title, unit = split_title(fields[member.column - 1].text(member.rows[0]))
-        name = title = title or f"ch{number}"
-        while seen[name]:
-            seen[title] += 1
-            name = f"{title} {seen[title]}"
-        seen[name] += 1
-        names[member] = name, unit or fields[member.column].unit
-    return names
 
 
 def _annotations(columns: Sequence[Column], home: Home, fs: float | None) -> list[Annotation]:

@@ -27,23 +27,18 @@ _FIRST = re.compile(rf"(?i)(?:start|x ?origin): ({PLAIN})")
 _START = re.compile(r"(?i)\W*(?:(?:start|begin|acquisition|recording)[ _]?)?(?:date|time|date\W?time|start|started)\b")
 
 
-def rate_and_start(frame: Frame, decimal: str) -> tuple[float | None, datetime | None]:
-    if len(frame.above) == 2:
-        rows = [split_row(line, frame.separator) for line in frame.above]
-        if bare := start_and_rate([*rows, *frame.opening]):
-            return bare[1], datetime.fromtimestamp(bare[0], UTC)
-    return _stated_rate([*frame.above, *_stacked(frame)], decimal), _start(frame.above)
-
-
-def first_time(frame: Frame) -> float:
-    """The second at which an oscilloscope says that its capture starts, or 0."""
-    found = filter(None, map(_FIRST.fullmatch, _stacked(frame)))
-    return next((float(each[1]) for each in found), 0.0)
-
-
-def _stacked(frame: Frame) -> Iterator[str]:
-    """Values that stand below their key, in a column of their own beside the table, as "key: value"."""
+def stated_times(frame: Frame, decimal: str) -> tuple[float | None, datetime | None, float]:
+    """The rate, the start, and the second at which an oscilloscope says that its capture begins."""
     rows = [*(split_row(line, frame.separator) for line in frame.above[-2:]), *frame.opening[:2]]
+    if len(frame.above) == 2 and (bare := start_and_rate(rows)):
+        return bare[1], datetime.fromtimestamp(bare[0], UTC), 0
+    stacked = list(_stacked(rows))
+    first = next((float(found[1]) for found in map(_FIRST.fullmatch, stacked) if found), 0)
+    return _stated_rate([*frame.above, *stacked], decimal), _start(frame.above), first
+
+
+def _stacked(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Values that stand below their key, in a column of their own beside the table, as "key: value"."""
     for upper, lower in pairwise(rows[:-1]):
         for key, value, last in zip_longest(upper, lower, rows[-1], fillvalue=""):
             if not last.strip():

@@ -74,13 +74,8 @@ def joined(columns: Sequence[Any], separator: str, counts: Array | None = None) 
 
 
 def as_bytes(lines: Any, newline: str) -> bytes:
-    ended = pc.binary_join_element_wise(lines, scalar(""), scalar(newline))
-    pieces = []
-    for chunk in getattr(ended, "chunks", [ended]):
-        _, offsets, text = chunk.buffers()
-        ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-        pieces.append(text[ends[0] : ends[-1]])
-    return b"".join(pieces)
+    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(lines)], np.int32)), lines)
+    return pc.binary_join(whole, scalar(newline))[0].as_buffer().to_pybytes() + newline.encode()
 
 
 def _read(body: Any, separator: str, width: int) -> list[Any]:

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from stillwave.core.arrays import Array
 from stillwave.data.arrow import from_numpy, from_strings
-from stillwave.data.recording import Channel, Recording
-from stillwave.io.description import label_at
+from stillwave.data.recording import Recording
+from stillwave.io.description import label_at, outline
 from stillwave.io.tables.cells import JOINT, TEXT, as_text
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
-from stillwave.io.tables.reading import BETWEEN_LABELS, Home, Table, outline
+from stillwave.io.tables.reading import BETWEEN_LABELS, Table
 
 
 def in_place(recording: Recording) -> list[Column] | None:
@@ -22,56 +22,37 @@ def in_place(recording: Recording) -> list[Column] | None:
     if not table or table.outline != outline(recording):
         return None
     columns = list(table.columns)
-    for channel in recording.channels:
-        home = table.homes[channel.name]
-        columns[home.column] = _filled(columns[home.column], home, channel.samples)
+    for channel, home in zip(recording.channels, table.homes.values(), strict=True):
+        columns[home.column] = columns[home.column].filled(home.rows, channel.samples[home.places])
     return columns
-
-
-def _filled(column: Column, home: Home, samples: Array) -> Column:
-    values = column.numbers()[0] if column.values is None else column.values
-    values = values.astype(np.result_type(values, samples), copy=False)
-    values[home.rows] = samples[home.places]
-    return replace(column, values=values)
 
 
 def from_recording(recording: Recording) -> list[Column]:
     """Columns that hold the whole recording with no lines above them. Some may be shorter than others."""
-    columns, home = _with_source_columns(recording) or (_with_own_axes(recording), None)
-    if recording.annotations:
-        columns.append(_annotation_column(recording, len(columns[0]), home))
-    return columns
-
-
-def _with_source_columns(recording: Recording) -> tuple[list[Column], Home] | None:
-    """The channels among the other columns of their table, and where the first one's samples lie."""
     table: Table | None = recording.details.get("table")
-    if not table:
-        return None
-    first, home = recording.channels[0], next(iter(table.homes.values()))
-    (_, _, fs, length), start = table.outline[0][0], table.outline[1]
-    places = np.arange(length)[home.places]
-    timed = not first.fs or (table.tells_rate and (first.fs, recording.start) == (fs, start))
-    if table.wide and all((len(channel.samples), channel.fs) == (length, first.fs) for channel in recording.channels):
-        placed = _among_others(recording, table, home)
-    elif timed and not any(column.labels for column in table.columns) and (found := in_place(recording)):
-        placed = dict(enumerate(found))
+    first = recording.channels[0]
+    timed = table and (not first.fs or table.timing == (first.fs, recording.start))
+    if table and (placed := _among_others(recording, table, bool(timed))):
+        home = next(iter(table.homes.values()))
+        rows, places = np.searchsorted(table.rows, home.rows), np.arange(len(first.samples))[home.places]
+        columns = [
+            _on_its_own(
+                column.part(table.rows), table.placing.get(i) or ("note" if column.kind == TEXT else f"column {i + 1}")
+            )
+            for i, column in sorted(placed.items())
+            if column.kind != EMPTY and column.name != ANNOTATION and not column.labels
+        ]
+        if first.fs and not timed:
+            seconds = np.full(len(table.rows), np.nan)
+            seconds[rows] = places / first.fs
+            leading = next(i for i, column in enumerate(columns) if column.values is not None)
+            columns.insert(leading, _time_column(recording, seconds))
     else:
-        return None
-    columns = [
-        _on_its_own(
-            column.part(table.rows), table.axes.get(i) or ("note" if column.kind == TEXT else f"column {i + 1}")
-        )
-        for i, column in placed.items()
-        if column.kind != EMPTY and column.name != ANNOTATION and not column.labels
-    ]
-    home = Home(home.column, np.searchsorted(table.rows, home.rows), places)
-    if first.fs and not timed:
-        seconds = np.full(len(table.rows), np.nan)
-        seconds[home.rows] = places / first.fs
-        leading = next(i for i, column in enumerate(columns) if column.values is not None)
-        columns.insert(leading, _time_column(recording, seconds))
-    return columns, home
+        columns = _with_own_axes(recording)
+        rows = places = np.arange(len(first.samples))
+    return (
+        [*columns, _annotation_column(recording, len(columns[0]), rows, places)] if recording.annotations else columns
+    )
 
 
 def _on_its_own(column: Column, name: str) -> Column:
@@ -81,9 +62,12 @@ def _on_its_own(column: Column, name: str) -> Column:
     return replace(column, cells=cells, name=column.name or name)
 
 
-def _among_others(recording: Recording, table: Table, usual: Home) -> dict[int, Column]:
-    """By position, the columns of a wide table without the channels that have gone, and then the new ones."""
-    taken = {home.column for home in table.homes.values()}
+def _among_others(recording: Recording, table: Table, timed: bool) -> dict[int, Column]:
+    """By position, the columns of the table without the channels that have gone, and then the new ones, if they fit."""
+    if {(len(c.samples), c.fs) for c in recording.channels} != {(table.length, recording.channels[0].fs)}:
+        usable = timed and not any(column.labels for column in table.columns)
+        return dict(enumerate(in_place(recording) or ())) if usable else {}
+    usual, taken = next(iter(table.homes.values())), {home.column for home in table.homes.values()}
     placed = {i: column for i, column in enumerate(table.columns) if i not in taken}
     for i, channel in enumerate(recording.channels, len(table.columns)):
         home = table.homes.get(channel.name)
@@ -91,8 +75,10 @@ def _among_others(recording: Recording, table: Table, usual: Home) -> dict[int, 
             i, column = home.column, table.columns[home.column]
         else:
             column = Column("", values=np.full(len(table.columns[0]), np.nan, np.float32))
-        placed[i] = replace(_filled(column, usual, channel.samples), name=channel.name, unit=channel.unit)
-    return dict(sorted(placed.items()))
+        placed[i] = replace(
+            column.filled(usual.rows, channel.samples[usual.places]), name=channel.name, unit=channel.unit
+        )
+    return placed
 
 
 def _with_own_axes(recording: Recording) -> list[Column]:
@@ -110,22 +96,17 @@ def _with_own_axes(recording: Recording) -> list[Column]:
             columns.append(_time_column(recording, np.arange(length) / fs))
         else:
             columns.append(Column("sample", values=np.arange(length)))
-        columns += map(_column, channels)
+        columns += [Column(channel.name, channel.unit, values=channel.samples) for channel in channels]
     return columns
-
-
-def _column(channel: Channel) -> Column:
-    return Column(channel.name, channel.unit, values=channel.samples)
 
 
 def _time_column(recording: Recording, seconds: Array) -> Column:
     return Column("time", f"s since {recording.start.isoformat()}" if recording.start else "s", values=seconds)
 
 
-def _annotation_column(recording: Recording, length: int, home: Home | None) -> Column:
-    fs = recording.channels[0].fs or 1
-    rows, places = (home.rows, np.asarray(home.places)) if home else (np.arange(length), np.arange(length))
-    labels = defaultdict(list)
+def _annotation_column(recording: Recording, length: int, rows: Array, places: Array) -> Column:
+    """The first channel's samples at `places` lie in `rows`."""
+    fs, labels = recording.channels[0].fs or 1, defaultdict(list)
     for annotation in recording.annotations:
         nearest = min(int(np.searchsorted(places, round(annotation.onset * fs))), len(places) - 1)
         labels[rows[nearest]].append(label_at(annotation, places[nearest] / fs).replace("|", "||"))
