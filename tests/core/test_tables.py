@@ -121,6 +121,20 @@ def test_series_are_found_only_where_they_are_stacked(axis, value, labels, count
     assert len(names_of_series(axis, value, **labels)) == count
 
 
+@pytest.mark.parametrize("value", [STACKED, np.sin(AT / 90 + 2 * TURN) + 0.1 * HISS], ids=["apart", "crossing"])
+@pytest.mark.parametrize("lost", [0, 0.05])
+def test_series_that_take_turns_with_no_label_are_refused(value, lost):
+    table = pd.DataFrame({"time": AT // 3 / 50, "value": value})[RNG.random(N) >= lost]
+    with pytest.raises(sw.InputError, match=r"take turns.*by=''"):
+        unpack(table)
+    assert unpack(table, by="").chosen(None).names == ["value"]
+
+
+@pytest.mark.parametrize(("packet", "hum"), [(2, 0), (3, 0), (12, 0), (12, 5), (50, 5)])
+def test_rows_that_are_stamped_by_the_packet_are_one_series(packet, hum):
+    assert names_of_series(AT // packet / 50, NOISY + hum * np.sin(2 * np.pi * AT / 5)) == []
+
+
 @pytest.mark.parametrize("layout", ["columns", "index", "shuffled"])
 def test_a_long_table_is_cleaned_sensor_by_sensor(layout):
     truth = WAVE + 100 * TURN

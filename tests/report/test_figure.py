@@ -1,10 +1,13 @@
 """The figure of `plot`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.signal
 
 import stillwave as sw
+from stillwave.data.containers import unpack
 from stillwave.data.recording import Axis
 from stillwave.data.results import Cleaned
 from stillwave.report.numbers import loadings, spectrum
@@ -30,7 +33,8 @@ def test_times_are_the_files_own(title, stamps, tmp_path):
 def test_the_figure_holds_the_result(shape):
     after, removed = RNG.normal(size=(2, *shape))
     after.flat[20] = np.nan
-    before, drawn, taken = sw.plot(Cleaned(signal=after, removed=removed, fs=10, **FACTS)).data[:3]
+    rows = partial(unpack, fs=10, axis=shape.index(300))
+    before, drawn, taken = sw.plot(Cleaned(signal=after, removed=removed, _unpack=rows, **FACTS)).data[:3]
     first = np.s_[:] if len(shape) == 1 else np.s_[:, 0] if shape[0] == 300 else 0
     np.testing.assert_array_equal(
         [before.y, drawn.y, taken.y], [(after + removed)[first], after[first], removed[first]]
@@ -55,6 +59,12 @@ def test_a_spectrum_is_drawn_on_its_own_axis():
     figure = sw.plot(Cleaned(signal=recording, removed=recording, **FACTS))
     np.testing.assert_array_equal(figure.data[0].x, shifts)
     assert figure.layout.xaxis.title.text == "Raman shift (1/cm)"
+
+
+def test_an_untitled_axis_is_not_called_time(tmp_path):
+    np.savetxt(tmp_path / "in.txt", np.c_[25 + 0.7 * np.arange(300), RNG.normal(size=300)])
+    figure = sw.plot(sw.denoise(sw.read(tmp_path / "in.txt"), kind="spectrum", strength=0))
+    assert (figure.layout.xaxis.title.text, figure.data[0].x[0]) == ("x", 25)
 
 
 def test_the_power_density_agrees_with_scipy():

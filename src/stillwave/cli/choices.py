@@ -23,16 +23,13 @@ def chosen(
     recording: "sw.Recording", listed: str | None, besides: Collection[int] = ()
 ) -> tuple["sw.Recording", list[int]]:
     """The channels to treat. Unless it is named, one that measures nothing is left alone, and the recording says so."""
-    from stillwave.data.schema.flags import note_on, set_aside
+    from stillwave.data.schema.flags import set_aside
 
     if listed:
         return recording, named(recording, listed)
-    free = [i for i in range(len(recording.channels)) if i not in besides]
-    channels = [recording[i] for i in free]
-    known = {i: channel.details["aside"] for i, channel in enumerate(channels) if "aside" in channel.details}
-    aside = set_aside((channel.samples for channel in channels), known)
-    noted = recording.noting(*note_on([channel.name for channel in channels], aside))
-    return noted, [i for k, i in enumerate(free) if k not in aside]
+    free = {i: channel for i, channel in enumerate(recording.channels) if i not in besides}
+    aside, notes = set_aside(free)
+    return recording.noting(*notes), [i for i in free if i not in aside]
 
 
 def in_memory(recording: "sw.Recording") -> "sw.Recording":

@@ -7,6 +7,7 @@ import json
 import logging
 import math
 import re
+import shlex
 import signal
 import sys
 import threading
@@ -40,7 +41,7 @@ def flag(option: Option) -> str:
         return _FLAGS[option.keyword]
     if value is None or isinstance(value, bool):
         return {"together": "--apart"}.get(keyword, f"--no-{keyword}") if value is False else f"--{keyword}"
-    return f"{_FLAGS_WITH_VALUES.get(keyword, f'--{keyword}')} {value}"
+    return f"{_FLAGS_WITH_VALUES.get(keyword, f'--{keyword}')} {shlex.quote(str(value))}"
 
 
 def in_flags(text: str) -> str:

@@ -24,11 +24,10 @@ _WIDE_GAP = 0.2  # of the span: codes on both sides leave a gap of a quarter at 
 _ROUNDING = 1e-6  # of a value: a smaller range beside it is that of a signal with no noise
 _FEWEST_PULSES = 6
 _MOST_GAPS = 8
-_SAMPLED = 2048
+_SAMPLED = 512
 _LEAST_NINES = 99
 _NINES = re.compile(r"[1-8]?9{3,}|99|99925")  # well logs have -999.25
 TYPE_LIMITS = [2**bits - less for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1)]
-_LIMITS = {f"{limit:.7g}".split("e")[0].replace(".", "") for limit in TYPE_LIMITS}
 
 
 def holds_code(row: Array, declared: Declared) -> Array:
@@ -71,7 +70,7 @@ def _answers(row: Array, far: Array) -> bool:
 
 
 def _far_outside(row: Array, lone: bool) -> Array | None:
-    if len(row) > 4 * _SAMPLED and _has_no_outliers(row):
+    if not row.size or _has_no_outliers(row):
         return None
     rest, outside = np.unique(row[~np.isnan(row)]), []
     bounds = None
@@ -90,22 +89,29 @@ def _far_outside(row: Array, lone: bool) -> Array | None:
 
 
 def _has_no_outliers(row: Array) -> bool:
-    """A quick look: a sample has no wide gap, and no value lies far enough outside it. NaN makes this false."""
-    some = np.sort(row[:: 4 * len(row) // _SAMPLED]) / 2
-    span, beyond = some[-1] - some[0], max(some[0] - row.min() / 2, row.max() / 2 - some[-1])
-    return bool(beyond <= NINES_DISTANCE * span and (some[1:] - some[:-1]).max() < _WIDE_GAP * span)
+    """A quick look: no extreme is spelled like a code, and a sample leaves no room for another. NaN makes it false."""
+    ends = row.min(), row.max()
+    some = np.sort(np.concatenate([ends, row[:: len(row) // _SAMPLED + 1]])) / 2
+    return bool(np.diff(some).max() < 2 * _WIDE_GAP * (some[-1] - some[0])) and not any(map(_is_spelled, ends))
+
+
+def _digits(value: float) -> str:
+    return f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
+
+
+def _is_spelled(value: float) -> bool:
+    return abs(value) >= _LEAST_NINES and (abs(value) > LARGEST_READING or bool(_NINES.fullmatch(_digits(value))))
 
 
 def _is_code(value: float, row: Array, low: float, high: float, lone: bool) -> bool:
     """Whether `value` is a code, if the readings run from `low` to `high`."""
-    digits = f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
-    spelled = (bool(_NINES.fullmatch(digits)) and abs(value) >= _LEAST_NINES) or abs(value) > LARGEST_READING
+    spelled = _is_spelled(value)
     if low == high:  # two values alone are an alarm or a switch
         return spelled and not 0 < value <= LARGEST_READING
     distance = max(low - value, value - high) / (high - low)
     if spelled:
         return distance > (NINES_DISTANCE if abs(value) <= LARGEST_READING else _REMOTE_DISTANCE)
-    limit = digits in _LIMITS and abs(value) > _LEAST_NINES
+    limit = _digits(value) in map(_digits, TYPE_LIMITS) and abs(value) > _LEAST_NINES
     if distance <= (LIMIT_DISTANCE if limit else _REPEATED_DISTANCE):
         return False
     outside = (row < low) | (row > high)

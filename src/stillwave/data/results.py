@@ -1,6 +1,6 @@
 """What the verbs return, and how the results of single channels become one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.notes import Note, listing
-from stillwave.data.containers import Signals
-from stillwave.data.containers.signals import Codes
+from stillwave.data.containers import Signals, unpack
 from stillwave.data.events import ChannelEvents, Event, Spans, in_time_order
 
 
@@ -42,8 +41,6 @@ class Result:
     method: str
     settings: Mapping[str, Any] = field(repr=False)
     fs: float | None = None
-    _layout: Any = field(default=None, repr=False)
-    """Of a frame, for taking the result's own frames apart in the same way."""
     _events: Sequence[ChannelEvents] = field(default=(), repr=False)
 
     @cached_property
@@ -64,6 +61,10 @@ class Cleaned(Result):
 
     signal: Any = field(repr=False)
     removed: Any = field(repr=False)
+    _unpack: Callable[[Any], Signals] = field(default=unpack, repr=False)
+    """Takes `signal`, or anything like it, apart as the input was."""
+    _chosen: Sequence[int] | None = field(default=None, repr=False)
+    """The positions of the channels that were cleaned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,15 +119,15 @@ def merge(signals: Signals, removals: Sequence[Removal]) -> dict[str, Any]:
     for i, (removal, row) in enumerate(zip(removals, signals.rows, strict=True)):
         removal.removed[np.isnan(row)] = np.nan
         if i in codes and removal.filled is not None:
-            unfilled = np.isnan(removal.filled)
-            codes[i] = Codes(codes[i].mask & unfilled, codes[i].values[unfilled[codes[i].mask]])
+            codes[i] = codes[i] & np.isnan(removal.filled)
     left = replace(signals, codes=codes)
     return {
         **verdict(signals.names, removals, signals.notes),
         "signal": left.pack([each.left_of(row) for row, each in zip(signals.rows, removals, strict=True)]),
         "removed": left.pack([removal.removed for removal in removals], removed=True),
         "fs": signals.rates[0] if len(set(signals.rates)) == 1 else None,
-        "_layout": signals.layout,
+        "_unpack": signals.unpack_alike,
+        "_chosen": signals.positions,
         "_events": signals.events([removal.events for removal in removals], _distinct(signals.names)),
     }
 

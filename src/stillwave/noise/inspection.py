@@ -127,7 +127,7 @@ def inspect(
     signals, found = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels), []
     for i, (name, row, rate) in enumerate(zip(signals.names, signals.rows, signals.rates, strict=True)):
         parts = {f"{name} (real)": row.real, f"{name} (imaginary)": row.imag} if np.iscomplexobj(row) else {name: row}
-        codes = len(signals.codes[i].values) if i in signals.codes else 0
+        codes = int(signals.codes[i].sum()) if i in signals.codes else 0
         found += [replace(_findings(label, part, rate), codes=codes) for label, part in parts.items()]
         progress.report("Inspecting", (i + 1) / len(signals.rows))
     return Inspection(tuple(found), (*signals.notes, *artefact_notes(signals)), signals.schema)

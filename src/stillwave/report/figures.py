@@ -9,8 +9,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.data.results import Result
 from stillwave.report.numbers import envelope, spectrum
-from stillwave.report.overview import drawn
-from stillwave.report.panels import Panel, panels
+from stillwave.report.panels import Panel, drawn, panels
 
 Figure = dict[str, Any]
 
@@ -32,7 +31,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 _PATHS = ("#8a63d2", "#17a078", "#c29008", "#d0508a", "#2b93b3", "#7da02b", "#b07a55", "#7d8795")
 _FEW_TAPS = 32
-_MOST_POINTS = 1_500_000
+_MOST_POINTS, _MOST_VECTOR_POINTS = 1_500_000, 20_000
 _AXIS = {"gridcolor": "rgba(128, 136, 148, 0.18)", "zeroline": False, "automargin": True, "exponentformat": "SI"}
 
 
@@ -65,56 +64,39 @@ def course(panel: Panel) -> Figure:
         return {"data": [_line(panel.role)], "layout": layout}
     upper, lower = _axis(panel.unit, domain=[0.32, 1]), _axis("removed", domain=[0, 0.26])
     return {
-        "data": [_line(name, **_STYLES.get(name, {})) for name in panel.all_names],
+        "data": [_line(name, **_STYLES.get(name, {})) for name in (*panel.names, *panel.overlays)],
         "layout": _layout(400, xaxis=_axis(panel.x_title, anchor="y2"), yaxis=upper, yaxis2=lower),
     }
 
 
 def spectra(panel: Panel) -> Figure:
-    data = [_line(name, *spectrum(panel.trace(name), panel.fs or 1)) for name in panel.names]
+    data = [_line(name, *spectrum(row, panel.fs or 1)) for name, row in panel.traces().items()]
     x = _axis("frequency (Hz)" if panel.fs else "cycles a sample", type="log", dtick=1)
     y = _axis("power density (dB)")
     return {"data": data, "layout": _layout(200 if panel.removed is None else 400, xaxis=x, yaxis=y, showlegend=False)}
 
 
-def _path_names(result: Any) -> list[str]:
-    """Each reference's, and where there are several channels, each channel's too."""
-    count = result.response.size // result.response.shape[-1]
-    references = [f"reference {name}" if name.isdecimal() else name for name in result.reference_names] or ["path"]
-    if count <= len(references):
-        return references
-    return [f"{reference} to {each.channel}" for each in result._events for reference in references]
-
-
-def paths_remark(result: Any) -> str:
-    count = len(_path_names(result)) if hasattr(result, "response") else 0
-    return f"Only the first {len(_PATHS)} of {count} paths are drawn." if count > len(_PATHS) else ""
-
-
-def path(result: Any) -> tuple[Figure, Figure] | None:
-    """The response of the paths that `cancel` found, against lag and against frequency."""
+def path(result: Any) -> tuple[str, Figure, Figure] | None:
+    """What is left out, and the response of the paths that `cancel` found against lag and against frequency."""
     if not hasattr(result, "response") or not result.response.any():
         return None
-    taps = np.reshape(result.response, (-1, result.response.shape[-1]))[: len(_PATHS)]
-    fs = result.fs or 1
-    size = max(1024, taps.shape[1])
-    gains = np.abs(np.fft.fft(taps, size))[:, 1 : size // 2 + 1]
-    decibels = 20 * np.log10(np.maximum(gains, 1e-6 * gains.max() + 1e-300))
+    taps, gains = (each.reshape(-1, each.shape[-1]) for each in (result.response, abs(result.frequency_response)))
+    names = [f"reference {name}" if name.isdecimal() else name for name in result.reference_names]
+    if len(taps) > len(names):
+        names = [f"{reference} to {each.channel}" for each in result._events for reference in names]
+    decibels = 20 * np.log10(np.maximum(gains, 1e-6 * gains.max()))[:, result.frequencies > 0]
     lags, responses = [], []
-    for i, (row, name) in enumerate(zip(taps, _path_names(result), strict=False)):
-        line, mode = {"width": 1.2, "color": _PATHS[i]}, "lines" if len(row) > _FEW_TAPS else "lines+markers"
-        style = {"type": "scatter", "mode": mode, "name": html.escape(name, quote=False), "line": line}
-        places, values = _reduced(row.real, 20_000)
-        lags.append({**style, "x": (result.delay + places) / fs, "y": values})
-        places, values = _reduced(decibels[i], 4000)
-        responses.append({**style, "x": (places + 1) * fs / size, "y": values})
+    for row, gain, name, colour in zip(taps, decibels, names, _PATHS, strict=False):
+        style = {"name": html.escape(name, quote=False), "line": {"width": 1.2, "color": colour}}
+        (places, values), mode = _reduced(row.real, _MOST_VECTOR_POINTS), "lines" + "+markers" * (len(row) <= _FEW_TAPS)
+        lags.append(_line(name, (result.delay + places) / (result.fs or 1), values, mode=mode, **style))
+        places, values = _reduced(gain, 4000)
+        responses.append(_line(name, result.frequencies[places + 1], values, **style))
     lag, frequency = ("lag (s)", "frequency (Hz)") if result.fs else ("lag (samples)", "cycles per sample")
     return (
+        f"Only the first {len(lags)} of {len(taps)} paths are drawn." * (len(taps) > len(lags)),
         {"data": lags, "layout": _layout(260, xaxis=_axis(lag), yaxis=_axis("response"), showlegend=True)},
-        {
-            "data": responses,
-            "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False),
-        },
+        {"data": responses, "layout": _layout(260, xaxis=_axis(frequency), yaxis=_axis("gain (dB)"), showlegend=False)},
     )
 
 
@@ -150,20 +132,20 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
     from plotly import graph_objects
 
     shown = drawn(every := panels(result, without))
-    most = _MOST_POINTS // sum(len(panel.all_names) for panel in shown)
+    most = _MOST_POINTS // sum(len(panel.names) + len(panel.overlays) for panel in shown)
     rows = []
     for panel in shown:
         figure = course(panel)
-        for trace, name in zip(figure["data"], panel.all_names, strict=True):
-            places, values = _reduced(panel.trace(name), most)
-            if name in ("lower", "upper") and len(values) < len(panel.samples):
+        for trace, (name, row) in zip(figure["data"], (panel.traces() | panel.overlays).items(), strict=True):
+            places, values = _reduced(row, most)
+            if name in ("lower", "upper") and len(values) < len(row):
                 values = values[int(name == "upper") :: 2].repeat(2)
-            trace.update(
-                x=_dated(panel, panel.x(places)), y=values, type="scattergl" if len(values) > 20_000 else "scatter"
-            )
-        rows.append((", ".join(filter(None, (panel.name, panel.remark))), figure, spectra(panel)))
+            x, start = panel.x(places), panel.axis and panel.axis.start
+            x = np.datetime64(start, "us") + np.rint(1e6 * x).astype("timedelta64[us]") if start else x
+            trace.update(x=x, y=values, type="scattergl" if len(values) > _MOST_VECTOR_POINTS else "scatter")
+        rows.append((", ".join(filter(None, (panel.name, *panel.remarks))), figure, spectra(panel)))
     if paths := path(result):
-        rows.append((f"path from the reference {paths_remark(result)}".strip(), *paths))
+        rows.append((f"path from the reference {paths[0]}".strip(), *paths[1:]))
     figure = _stacked(rows)
     if len(shown) < len(every):
         figure["layout"]["title"] = {"text": left_out(len(shown), len(every)), "x": 1, "font": {"size": 12}}
@@ -172,11 +154,6 @@ def plot(result: Result, *, without: Sequence[int] = ()) -> Any:
 
 def left_out(shown: int, every: int) -> str:
     return f"Only {shown} of {every:,} are drawn: channels that changed most, and labelled or removed sources first."
-
-
-def _dated(panel: Panel, x: Array) -> Array:
-    start = panel.axis and panel.axis.start
-    return np.datetime64(start, "us") + np.rint(1e6 * x).astype("timedelta64[us]") if start else x
 
 
 def _stacked(rows: Sequence[tuple[str, Figure, Figure]]) -> Figure:

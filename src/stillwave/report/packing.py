@@ -7,6 +7,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.io.steps import extent
+from stillwave.report.figures import course, spectra
 from stillwave.report.numbers import envelope
 from stillwave.report.panels import Panel
 
@@ -24,29 +25,25 @@ def packed(values: Array) -> dict[str, Any]:
     return {"step": step, "middle": middle, "counts": base64.b64encode(counts.tobytes()).decode()}
 
 
-def stored_traces(panel: Panel) -> list[str]:
-    """The page adds "after" and "removed" to get "before"."""
-    return [name for name in panel.all_names if name != "before"]
-
-
 def pack(panel: Panel, room: int, most_events: int) -> dict[str, Any]:
     """A panel in about `room` values, with the first `most_events` of each kind."""
-    length, names, places = len(panel.samples), stored_traces(panel), _most_removed(panel)
-    outline = None
-    if length * len(names) <= room:
-        spans = [slice(0, length)]
-    else:
-        outlined = [name for name in panel.all_names if name not in ("lower", "upper")]
+    traces, length = panel.traces() | panel.overlays, len(panel.samples)
+    stored = [row for name, row in traces.items() if name != "before"]  # the page adds "after" and "removed" for that
+    places, spans, outline = _most_removed(panel), [slice(0, length)], None
+    if length * len(stored) > room:
+        outlined = [row for name, row in traces.items() if name not in ("lower", "upper")]
         width = -(-length * 2 * len(outlined) // (room // 2))
-        outline = {"width": width, "traces": [packed(envelope(panel.trace(name), width)) for name in outlined]}
-        spans = _stretches(panel, max(room // 2 // len(names) // _STRETCH, 1), places)
+        outline = {"width": width, "traces": [packed(envelope(row, width)) for row in outlined]}
+        spans = _stretches(traces[panel.names[-1]], max(room // 2 // len(stored) // _STRETCH, 1), places)
     knots = _knots(panel)
     return {
+        "course": course(panel),
+        "spectra": spectra(panel),
         "length": length,
         "knots": [knots.tolist(), panel.x(knots).tolist()],
         "axis": _axis(panel),
         "outline": outline,
-        "stretches": [{"first": s.start, "traces": [packed(panel.trace(name, s)) for name in names]} for s in spans],
+        "stretches": [{"first": s.start, "traces": [packed(row[s]) for row in stored]} for s in spans],
         "places": places.tolist(),
         "events": {text: _differences(rows[:most_events]) for text, rows in panel.events.items() if len(rows)},
     }
@@ -86,10 +83,10 @@ def _most_removed(panel: Panel) -> Array:
     return np.column_stack([most, np.minimum(most + width, len(panel.samples))])
 
 
-def _stretches(panel: Panel, count: int, places: Array) -> list[slice]:
+def _stretches(removed: Array, count: int, places: Array) -> list[slice]:
     """Half are spread evenly. The others lie at the `places`, and where the removed part peaks."""
-    starts = np.arange(0, len(panel.samples), _STRETCH)
-    peaks = np.abs(envelope(panel.trace(panel.names[-1]), _STRETCH)).reshape(-1, 2).max(axis=1)
+    starts = np.arange(0, len(removed), _STRETCH)
+    peaks = np.abs(envelope(removed, _STRETCH)).reshape(-1, 2).max(axis=1)
     spread = np.linspace(0, len(starts) - 1, (count + 1) // 2).astype(int)
     highest = np.argsort(-np.nan_to_num(peaks), kind="stable")[: count // 2]
     chosen = np.unique(np.r_[spread, highest, places[:, 0] // _STRETCH])

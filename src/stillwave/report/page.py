@@ -12,8 +12,8 @@ import numpy as np
 
 from stillwave.core.atomic import atomic_write
 from stillwave.data.results import Result
-from stillwave.report import facts, figures, overview, packing, sound
-from stillwave.report.panels import Panel, panels
+from stillwave.report import facts, figures, packing, sound
+from stillwave.report.panels import Panel, drawn, panels
 
 _ROOM = 3_000_000  # values of 16 bits: 8 MB as text, beside 5 MB of Plotly
 _ROOM_WITH_SOUND = 2_200_000
@@ -70,36 +70,29 @@ def render(
         HTML that needs no network.
     """
     every = panels(result, without)
-    shown = overview.drawn(every)
+    shown = drawn(every)
     players = np.cumsum([len(panel.names) * sound.is_sound(panel) for panel in shown])
     audible = [p for p, count in zip(shown, players, strict=True) if sound.is_sound(p) and count <= _MOST_PLAYERS]
     seconds = min(_SOUND_SECONDS // max(sum(len(panel.names) for panel in audible), 1), 30)
-    sizes = [len(panel.samples) * len(packing.stored_traces(panel)) for panel in shown]
     room = (_ROOM_WITH_SOUND if audible else _ROOM) - _ROOM_FOR_A_SPECTRUM * sum(len(panel.names) for panel in shown)
     most_events = _ROOM_FOR_EVENTS // max(sum(bool(panel.events) for panel in shown), 1)
-    data = [
-        {**packing.pack(panel, share, most_events), "course": figures.course(panel), "spectra": figures.spectra(panel)}
-        for panel, share in zip(shown, _shares(sizes, room), strict=True)
-    ]
+    data = [packing.pack(panel, room // len(shown), most_events) for panel in shown]
+    paths_left_out, *paths = figures.path(result) or [""]
+    call = [f"{removal} ", ",", ""] if removal else ["result.without([", ", ", "])"]  # around the sources' numbers
     return _template("page.html").render(
         title=title,
         result=result,
         headline=facts.headline(result, summary or result.summary, without),
         notes=result.notes if notes is None else notes,
-        settings=facts.setting_tables(result.settings),
+        settings=facts.settings(result.settings),
         command=command,
         index=index and quote(os.fsencode(index)),
         sections=[_section(panel, seconds * (panel in audible), most_events) for panel in shown],
-        tables=overview.tables(every),
+        tables=facts.tables(every),
         drawn={panel: i for i, panel in enumerate(shown)},
         left_out=len(shown) < len(every) and figures.left_out(len(shown), len(every)),
-        data={
-            "panels": data,
-            "path": figures.path(result),
-            "removal": bool(shown[0].source)
-            and ([f"{removal} ", ",", ""] if removal else ["result.without([", ", ", "])"]),
-        },
-        paths=figures.paths_remark(result),
+        data={"panels": data, "path": paths, "removal": call if shown[0].source else None},
+        paths=paths_left_out,
         plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
     )
 
@@ -154,12 +147,3 @@ def is_index(path: Path) -> bool:
 def _write(path: Path, page: str) -> None:
     with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
-
-
-def _shares(sizes: Sequence[int], room: int) -> list[int]:
-    """Equal shares of `room`, but what a small panel does not need goes to the larger ones."""
-    shares = list(sizes)
-    for served, i in enumerate(np.argsort(sizes, kind="stable")):
-        shares[i] = min(sizes[i], room // (len(sizes) - served))
-        room -= shares[i]
-    return shares

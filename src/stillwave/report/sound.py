@@ -23,8 +23,8 @@ def sounds(panel: Panel, seconds: float) -> dict[str, str]:
     fs = round(panel.fs or 0)
     rate = next((rate for rate in _MP3_RATES if rate >= fs), _MP3_RATES[-1])
     rows = {}
-    for name in panel.names:
-        row = np.ma.masked_invalid(panel.trace(name, slice(round(seconds * fs))).astype(float))
+    for name, trace in panel.traces().items():
+        row = np.ma.masked_invalid(trace[: round(seconds * fs)].astype(float))
         row = (row - row.mean()).filled(0)
         rows[name] = row if rate == fs else signal.resample(row, len(row) * rate // fs)
     peak = max(np.abs(row).max() for row in rows.values()) or 1.0

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class SeparateKind(Kind):
         rates = Counter(fs for i, fs in enumerate(given.rates) if i not in others)
         usual = max(rates, key=lambda fs: ((fs or 0) >= self.least_rate, rates[fs], fs or 0), default=None)
         others = {i: "at another rate" for i, fs in enumerate(given.rates) if fs != usual} | others
-        own = replace(given, _originals=given._originals or given.rows, _aside={**others, **given._aside}).chosen(None)
+        own = given.chosen(None, aside=others)
         if len(own.rows) < 2 <= len(given.rows):
             raise InputError(f"kind {self.name!r} needs two or more channels of that kind. ", *own.notes)
         return own

@@ -1,6 +1,7 @@
 """Takes a user's array, table, labelled array or recording apart into rows, and puts results back in kind."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from stillwave.core.errors import InputError, check_positive
@@ -41,12 +42,12 @@ def unpack(
     if classes & {(library, kind) for library in ("pandas", "polars") for kind in ("Series", "DataFrame", "LazyFrame")}:
         from stillwave.data.containers.frames import from_frame
 
-        return replace(from_frame(x, fs, name, declared, layout), declared=declared)
-    if declared.time or declared.by:
+        signals = from_frame(x, fs, name, declared, layout)
+    elif declared.time or declared.by:
         remedy = "give it to `read` instead" if isinstance(x, Recording) else "give a DataFrame, or leave it out"
         option = Option("time" if declared.time else "by")
         raise InputError(option, f" names a column of a table, but {name} is a {type(x).__name__}; {remedy}")
-    if isinstance(x, Recording):
+    elif isinstance(x, Recording):
         declared = declared if na_values is not None else x.details.get("declared", declared)
         signals = from_recording(x, fs, name)
     elif classes & {("mne", "BaseRaw"), ("mne", "BaseEpochs"), ("mne", "Evoked")}:
@@ -57,4 +58,5 @@ def unpack(
         signals = from_xarray(x, fs, axis, name)
     else:
         signals = from_array(x, fs, axis, name)
-    return replace(signals, declared=declared)
+    alike = partial(unpack, fs=fs, axis=axis, layout=signals.layout, na_values=declared.na_values)
+    return replace(signals, declared=declared, unpack_alike=alike)

@@ -1,7 +1,7 @@
 """Arrays and lists. Each of their rows is a signal."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
-from stillwave.data.containers.signals import Signals
+from stillwave.data.containers.signals import Rebuild, Signals
+from stillwave.data.recording import Channel, Recording
 
 _FEWEST_SAMPLES = 16
 
@@ -17,8 +18,7 @@ _FEWEST_SAMPLES = 16
 def as_samples(x: Any, name: str = "x") -> Array:
     """`x` as floats or complex numbers, not copied where it already is. Masked values become gaps."""
     try:
-        x = np.ma.stack(x) if _is_masked(x) and isinstance(x, list | tuple) else x
-        values = np.asarray(x)
+        values = np.asarray(x if (masked := _masked(x)) is None else masked)
         if values.dtype.kind == "O":
             values = values.astype(float)
     except (TypeError, ValueError) as error:
@@ -31,8 +31,8 @@ def as_samples(x: Any, name: str = "x") -> Array:
         values = values.astype(complex if values.dtype.kind == "c" else float)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
-    if isinstance(x, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(x), np.nan, values)
+    if masked is not None:
+        values = np.where(np.ma.getmaskarray(masked), np.nan, values)
     infinite = np.isinf(values)
     if infinite.any():
         where = ", ".join(str(i) for i in np.unravel_index(infinite.argmax(), values.shape))
@@ -40,10 +40,11 @@ def as_samples(x: Any, name: str = "x") -> Array:
     return values
 
 
-def _is_masked(x: Any) -> bool:
-    """Whether `x` is a masked array, or a list of rows of which some are."""
-    rows = x if isinstance(x, list | tuple) and x and not np.isscalar(x[0]) else [x]
-    return any(isinstance(row, np.ma.MaskedArray) for row in rows)
+def _masked(x: Any) -> Any:
+    """`x` as one masked array if it, or any of its rows, is masked. Otherwise None."""
+    if isinstance(x, list | tuple) and x and not np.isscalar(x[0]) and any(map(np.ma.isMaskedArray, x)):
+        return np.ma.stack(x)
+    return x if np.ma.isMaskedArray(x) else None
 
 
 def checked(x: Any, name: str) -> Array:
@@ -51,6 +52,11 @@ def checked(x: Any, name: str) -> Array:
     if values.ndim == 0 or values.size == 0:
         raise InputError(f"{name} has shape {values.shape}, so it holds no signal; give a series of samples")
     return values
+
+
+def from_channels(channels: Sequence[Channel], rebuild: Rebuild, name: str, **more: Any) -> Signals:
+    rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in channels]
+    return Signals(rows, range(len(rows)), Recording(channels), rows, rebuild, **more)
 
 
 def from_array(x: Any, fs: float | None, given_axis: Any, name: str) -> Signals:
@@ -64,20 +70,14 @@ def from_array(x: Any, fs: float | None, given_axis: Any, name: str) -> Signals:
             f"if time runs along the longest axis, pass axis={np.argmax(values.shape)}, and if not, axis={axis}"
         )
     rows = list(timed.reshape(channels, samples))
-    names = [str(i) for i in range(channels)]
-    rebuild = partial(_stacked, timed, axis)
-    if _is_masked(x):
-        rebuild = partial(_masked, rebuild, np.ma.stack(x) if isinstance(x, list | tuple) else x)
-    return Signals(rows, [fs] * channels, names, [""] * channels, [None] * channels, rebuild)
+    given = Recording([Channel(str(i), row, fs) for i, row in enumerate(rows)])
+    return Signals(rows, range(channels), given, rows, partial(_stacked, timed, axis, _masked(x)), uniform=True)
 
 
-def _masked(rebuild: Callable[[dict[int, Array]], Array], x: Any, new: dict[int, Array]) -> Any:
-    fill = x.fill_value if x.dtype.kind in "fc" else None
-    return np.ma.masked_array(rebuild(new), np.ma.getmaskarray(x).copy(), fill_value=fill)
-
-
-def _stacked(timed: Array, axis: int, new: dict[int, Array]) -> Array:
-    if timed.ndim == 1:
-        return new[0]
+def _stacked(timed: Array, axis: int, masked: Any, new: dict[int, Array]) -> Array:
     rows = [new.get(i, row) for i, row in enumerate(timed.reshape(-1, timed.shape[-1]))]
-    return np.moveaxis(np.stack(rows).reshape(timed.shape), -1, axis)
+    values = rows[0] if timed.ndim == 1 else np.moveaxis(np.stack(rows).reshape(timed.shape), -1, axis)
+    if masked is None:
+        return values
+    fill = masked.fill_value if masked.dtype.kind in "fc" else None
+    return np.ma.masked_array(values, np.ma.getmaskarray(masked).copy(), fill_value=fill)

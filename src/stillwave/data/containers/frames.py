@@ -1,19 +1,23 @@
 """The Series and DataFrames of pandas and Polars. Columns that hold no numbers come through untouched."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.data.containers.columns import from_fields
-from stillwave.data.containers.signals import Signals
+from stillwave.core.errors import InputError
+from stillwave.data.containers.arrays import checked, from_channels
+from stillwave.data.containers.signals import Rebuild, Signals
 from stillwave.data.declared import Declared
-from stillwave.data.schema import Field, Schema
+from stillwave.data.recording import Channel
+from stillwave.data.schema import SIGNAL, Field, Schema, Timeline, infer, with_joined_dates
 from stillwave.data.schema.flags import LONGEST_EXACT
 from stillwave.data.units import STAMP, split_title
 
@@ -24,10 +28,50 @@ def from_frame(x: Any, fs: float | None, name: str, declared: Declared, layout: 
         index = [replace(field_of(level.name, _pandas_values(level)), indexes=True) for level in levels]
         columns = x.items() if x.ndim > 1 else [(x.name or 0, x)]
         fields = [*index, *(field_of(title, _pandas_values(column)) for title, column in columns)]
-        return from_fields(fields, partial(_with_pandas_columns, x, len(index)), fs, name, declared, layout)
+        return _from_fields(fields, partial(_with_pandas_columns, x, len(index)), fs, name, declared, layout)
     table = x.collect() if hasattr(x, "collect") else x.to_frame() if hasattr(x, "to_frame") else x
     fields = [field_of(column.name, _polars_values(column)) for column in table.get_columns()]
-    return from_fields(fields, partial(_with_polars_columns, x, table), fs, name, declared, layout)
+    return _from_fields(fields, partial(_with_polars_columns, x, table), fs, name, declared, layout)
+
+
+def _from_fields(
+    given: Sequence[Field], rebuild: Rebuild, fs: float | None, name: str, declared: Declared, layout: Schema | None
+) -> Signals:
+    """A row for each column of numbers, or in a long table for each series of each. `rebuild` takes whole columns."""
+    columns = {
+        i: checked(field.values, f"column {field.name!r} of {name}")
+        for i, field in enumerate(given)
+        if field.texts is None and not (field.clock or field.indexes)
+    }
+    if not columns:
+        raise InputError(f"{name} has no numeric column; convert its values to numbers")
+    fields = with_joined_dates(given)
+    schema = layout or infer(fields, declared)
+    shared: dict[bytes | None, Timeline] = {}
+
+    @cache
+    def timeline(axis: int | None, label: str) -> Timeline:
+        """Series with the same stamps share one axis, so that they may help one another."""
+        line = schema.timeline(fields, axis, schema.series.get(label), None, fs, gaps=False)
+        return shared.setdefault(line.axis and line.axis.values.tobytes(), line) if label else line
+
+    channels, homes, usual = [], [], next(iter(schema.axes.values()), None)
+    for i, label in product(columns, schema.series or [""]):
+        line, (title, unit) = timeline(schema.axes.get(i, usual), label), schema.title(fields, i, label)
+        aside, rows = schema.roles[i] != SIGNAL and schema.roles[i], schema.series.get(label, slice(None))
+        title = title if label and not aside else given[i].title
+        details = {"axis": line.axis, "aside": aside, "column": given[i].title}
+        channels.append(Channel(title, given[i].values[rows], fs or line.fs, unit, details))
+        homes.append((i, rows))
+    rebuild, notes = partial(_with_rows, rebuild, columns, homes), (*schema.notes, *line.notes)
+    return from_channels(channels, rebuild, name, notes=notes, layout=schema, schema=schema.described(fields))
+
+
+def _with_rows(rebuild: Rebuild, columns: dict[int, Array], homes: Sequence[Any], new: dict[int, Array]) -> Any:
+    changed = {i: np.array(columns[i]) for i in {homes[cell][0] for cell in new}}
+    for cell, row in new.items():
+        changed[homes[cell][0]][homes[cell][1]] = row
+    return rebuild(changed)
 
 
 def field_of(title: Any, values: Array) -> Field:

@@ -10,10 +10,11 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
-from stillwave.data.containers.arrays import from_array
+from stillwave.data.containers.arrays import from_array, from_channels
 from stillwave.data.containers.frames import field_of
 from stillwave.data.containers.signals import Signals
 from stillwave.data.declared import Declared
+from stillwave.data.recording import Channel
 from stillwave.data.schema import Field, Timeline, infer
 
 
@@ -29,20 +30,16 @@ def from_xarray(x: Any, fs: float | None, given_axis: int | str | None, name: st
         fields = [replace(stamps, unit=stamps.unit or str(x[time].attrs.get("units", ""))), Field("", np.zeros(1))]
         schema = infer(fields, Declared(by=()))
         line = schema.timeline(fields, schema.axes[1], None, None, fs, gaps=False)
-    axis, notes, rate = line.axis, line.notes, fs or line.fs
-    parts, names, units, originals = {}, list[str](), list[str](), list[Array]()
+    parts, channels = {}, list[Channel]()
     for key, variable in variables.items():
         values = variable.to_numpy()
-        parts[key] = from_array(values, rate, variable.dims.index(time), name if single else f"{key!r} of {name}")
+        parts[key] = from_array(values, None, variable.dims.index(time), name if single else f"{key!r} of {name}")
         labels = [[key]] if not single or (variable.ndim == 1 and key) else []
         labels += [variable[dimension].to_numpy().tolist() for dimension in variable.dims if dimension != time]
-        names += [" ".join(map(str, each)) or "0" for each in product(*labels)]
-        units += [str(variable.attrs.get("units", ""))] * len(parts[key].rows)
-        originals += [values] if values.ndim == 1 else parts[key].rows
-    rows = [row for part in parts.values() for row in part.rows]
-    rebuild = partial(_with_variables, x, parts)
-    signals = Signals(rows, [rate] * len(rows), names, units, [axis] * len(rows), rebuild, notes)
-    return signals if single else replace(signals, _originals=originals)
+        unit = str(variable.attrs.get("units", ""))
+        for each, row in zip(product(*labels), [values] if values.ndim == 1 else parts[key].rows, strict=True):
+            channels.append(Channel(" ".join(map(str, each)) or "0", row, fs or line.fs, unit, {"axis": line.axis}))
+    return from_channels(channels, partial(_with_variables, x, parts), name, notes=line.notes, uniform=single)
 
 
 def _dimension(x: Any, axis: int | str | None, name: str) -> Any:

@@ -1,5 +1,6 @@
 """Recordings: our own, and MNE's Raw, Epochs and Evoked."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.data.containers.arrays import checked
+from stillwave.data.containers.arrays import from_channels
 from stillwave.data.containers.signals import Signals
-from stillwave.data.recording import Annotation, Recording
+from stillwave.data.recording import Annotation, Channel, Recording
 
 MNE_UNITS = {107: "V", 112: "T", 201: "T/m"}  # by their numbers in the FIF format
 _MNE_NO_SIGNALS = {"stim": "a stimulus", "syst": "a status", "ias": "a status", "exci": "a status", "chpi": "a status"}
@@ -21,22 +22,13 @@ def from_recording(x: Recording, fs: float | None, name: str) -> Signals:
         raise InputError(f"{name} has no channels; give a recording with at least one")
     if fs is not None and len({channel.fs for channel in x.channels} - {None}) > 1:
         raise InputError(f"fs is {fs:g}, but the channels of {name} have rates of their own that differ; leave fs out")
-    rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in x.channels]
-    axes = [channel.details.get("axis", x.axis) for channel in x.channels]
-    types = [channel.details.get("mne type", "") for channel in x.channels]
-    return Signals(
-        rows,
-        [fs or channel.fs for channel in x.channels],
-        [channel.name for channel in x.channels],
-        [channel.unit for channel in x.channels],
-        [axis if axis and len(axis.values) == len(row) else None for axis, row in zip(axes, rows, strict=True)],
-        partial(_with_channels, x),
-        schema=x.details.get("schema", {}),
-        types=types if any(types) else (),
-        annotations=x.annotations,
-        _originals=[channel.samples for channel in x.channels],
-        _aside={i: channel.details["aside"] for i, channel in enumerate(x.channels) if "aside" in channel.details},
-    )
+    channels = []
+    for channel in x.channels:
+        axis = channel.details.get("axis", x.axis)
+        details = {**channel.details, "axis": axis if axis and len(axis.values) == len(channel.samples) else None}
+        channels.append(replace(channel, fs=fs or channel.fs, details=details))
+    schema = x.details.get("schema", {})
+    return from_channels(channels, partial(_with_channels, x), name, annotations=x.annotations, schema=schema)
 
 
 def _with_channels(x: Recording, new: dict[int, Array]) -> Recording:
@@ -47,21 +39,13 @@ def from_mne(x: Any, fs: float | None, name: str) -> Signals:
     """A row for each channel, with its epochs end to end."""
     if not x.preload:  # loading drops bad epochs, which must not happen to the user's object
         x = x.copy().load_data()
-    data = checked(x.get_data(picks=np.arange(len(x.ch_names))), name)
-    rows = list(np.moveaxis(data, -2, 0).reshape(len(x.ch_names), -1))
-    return Signals(
-        rows,
-        [fs or float(x.info["sfreq"])] * len(rows),
-        list(x.ch_names),
-        [MNE_UNITS.get(channel["unit"], "") for channel in x.info["chs"]],
-        [None] * len(rows),
-        partial(_with_data, x, data.shape),
-        trials=len(data) if data.ndim == 3 else 1,
-        types=x.info.get_channel_types(),
-        annotations=mne_annotations(x) if hasattr(x, "first_time") else (),
-        _originals=rows,
-        _aside=mne_aside(x.info),
-    )
+    data, aside = x.get_data(picks=np.arange(len(x.ch_names))), mne_aside(x.info)
+    channels, rate = [], fs or float(x.info["sfreq"])
+    for i, (about, kind) in enumerate(zip(x.info["chs"], x.info.get_channel_types(), strict=True)):
+        unit, details = MNE_UNITS.get(about["unit"], ""), {"mne type": kind, "aside": aside.get(i)}
+        channels.append(Channel(about["ch_name"], data[..., i, :].ravel(), rate, unit, details))
+    annotations, trials = mne_annotations(x) if hasattr(x, "first_time") else (), len(data) if data.ndim == 3 else 1
+    return from_channels(channels, partial(_with_data, x, data.shape), name, annotations=annotations, trials=trials)
 
 
 def mne_annotations(raw: Any) -> list[Annotation]:

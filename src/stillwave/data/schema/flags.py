@@ -1,6 +1,6 @@
 """Channels that measure nothing, such as flags, tallies and identifiers. Only their values tell, never their names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ from stillwave.core.notes import Note, Option, listing
 from stillwave.data.codes import without_codes
 from stillwave.data.declared import NOTHING, Declared
 from stillwave.data.defects import has_memory
+from stillwave.data.recording import Channel
 from stillwave.data.schema.field import LOOKED_AT, direction
 from stillwave.data.schema.roles import runs_without_noise
 
@@ -22,18 +23,21 @@ _UNRELATED = 0.25  # of the range: the mean jump is a third between random level
 LONGEST_EXACT = 2**53  # whole numbers above it lose digits as floats
 
 
-def set_aside(rows: Iterable[Array], known: Mapping[int, str], declared: Declared = NOTHING) -> dict[int, str]:
-    """What each channel is that is no signal, with those that are `known`. If none looks like a signal, all count."""
-    found = {i: if_no_signal(np.asarray(row), declared) for i, row in enumerate(rows) if i not in known}
-    return {**known, **{i: what for i, what in found.items() if what and not all(found.values())}}
+def set_aside(
+    channels: Mapping[int, Channel], declared: Declared = NOTHING, others: Mapping[int, str] | None = None
+) -> tuple[dict[int, str], list[str]]:
+    """What each channel is that is no signal, and a note that says so. If none looks like a signal, all count.
 
-
-def note_on(names: Sequence[str], aside: Mapping[int, str]) -> list[str]:
-    """Tells the user which channels are set aside, and refuses if all are."""
-    listed = listing(list(dict.fromkeys(f"{names[i]!r} ({aside[i]})" for i in sorted(aside))))
-    if aside and len(aside) == len(names):
+    Their container may know of some, and the caller of `others`.
+    """
+    known = {**(others or {}), **{i: what for i, each in channels.items() if (what := each.details.get("aside"))}}
+    found = {i: if_no_signal(np.asarray(each.samples), declared) for i, each in channels.items() if i not in known}
+    aside = known if all(found.values()) else known | {i: what for i, what in found.items() if what}
+    listed = listing(list(dict.fromkeys(f"{channels[i].name!r} ({aside[i]})" for i in sorted(aside))))
+    if aside and len(aside) == len(channels):
         raise InputError(f"no channel is a signal: {listed}; name those to treat in ", Option("channels"))
-    return [Note(f"Left as they are: {listed}. To treat one, name it in ", Option("channels"), ".")] if aside else []
+    note = Note(f"Left as they are: {listed}. To treat one, name it in ", Option("channels"), ".")
+    return aside, [note] if aside else []
 
 
 def if_no_signal(row: Array, declared: Declared = NOTHING) -> str | None:

@@ -5,11 +5,12 @@ A label is a column of repeated values that explains the disorder of the axis, o
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.errors import InputError
+from stillwave.core.notes import Option
 from stillwave.data.codes import without_codes
 from stillwave.data.declared import Declared
 from stillwave.data.schema.field import Field, direction
@@ -46,10 +47,13 @@ def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array
     count = len(fields[signals[0]].values)
     ends = np.r_[:_SAMPLED, -_SAMPLED:0] if count > 2 * _SAMPLED else np.arange(count)
     ends = ends[np.any([np.isfinite(fields[i].values[ends]) for i in signals], axis=0)]  # the others hold events
+    if len(ends) < 2 * SHORTEST:
+        return []
     sample = {i: field.at(ends) for i, field in fields.items()}
     repeating = [i for i, field in sample.items() if field.texts != () and _repeats(field.values)]
     repeating.sort(key=lambda i: fields[i].texts is None)
-    if not repeating or len(ends) < 2 * SHORTEST:
+    tied = axis is not None and bool(np.mean(np.diff(axis[ends]) == 0) > _RARE)
+    if not (repeating or tied):
         return []
     measured = [i for i in signals if fields[i].values.dtype.kind != "c"]
     measured = [i for i in measured if i not in repeating or not if_no_signal(sample[i].values, said)][:_MOST_COLUMNS]
@@ -57,7 +61,19 @@ def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array
     turns = {i: len(_changes(sample[i].values)) for i in repeating}
     turning = {i: sample[i] for i in sorted(turns, key=turns.__getitem__, reverse=True) if turns[i] >= SHORTEST}
     values = {i: without_codes(sample[i].values, said) for i in measured}
-    return sorted({*labels, *_of_turns(turning, values, None if axis is None else axis[ends])})
+    labels += _of_turns(turning, values, None if axis is None else axis[ends], tied)
+    if axis is not None and tied and not labels:
+        _refuse_unlabelled_turns(values, axis[ends])
+    return sorted(set(labels))
+
+
+def _refuse_unlabelled_turns(signals: Mapping[int, Array], axis: Array) -> None:
+    """A row's place among equal stamps must be no label. In long packets it may be the phase of a hum."""
+    rows = np.arange(len(axis))
+    place = rows - np.maximum.accumulate(np.where(np.diff(axis, prepend=np.nan) == 0, 0, rows))
+    if place.max() < SHORTEST and _of_turns({-1: Field("", place)}, signals, axis, tied=True):
+        turns = f"up to {place.max() + 1} rows share a stamp, and seem to be of series that take turns; "
+        raise InputError(turns, "add a column that labels them, or deny it with ", Option("by", ""))
 
 
 def _repeats(values: Array) -> bool:
@@ -88,22 +104,14 @@ def _of_blocks(fields: Mapping[int, Field], signals: Sequence[Array], axis: Arra
     return labels
 
 
-class _Split(NamedTuple):
-    """What one key does to a table. Splits compare by these fields, in this order."""
-
-    orders_axis: bool
-    gain: float
-    """How much smoother the signals become."""
-    labels: tuple[int, ...]
-
-
-def _of_turns(fields: Mapping[int, Field], signals: Mapping[int, Array], axis: Array | None) -> tuple[int, ...]:
-    """Series that take turns. A column that looks like a measurement is their label only if the axis says so."""
+def _of_turns(
+    fields: Mapping[int, Field], signals: Mapping[int, Array], axis: Array | None, tied: bool
+) -> tuple[int, ...]:
+    """Series that take turns. A column that looks like a measurement is their label only if stamps are `tied`."""
     states = [i for i, field in fields.items() if _holds_states(field)]
-    tied = axis is not None and np.mean(np.diff(axis) == 0) > _RARE
     candidates = states + [i for i in fields if tied and i not in states][:_MOST_COLUMNS]
     keys = {i: numbered(fields[i].values) for i in candidates[: SHORTEST * _MOST_COLUMNS]}
-    best = _Split(False, 0.0, ())
+    best, merit = tuple[int, ...](), (False, 0.0)
     for size in range(1, _MOST_JOINED + 1):
         for labels in combinations(list(keys)[: _MOST_COLUMNS if size > 1 else None], size):
             key = numbered(*(keys[i] for i in labels)) if size > 1 else keys[labels[0]]
@@ -114,9 +122,9 @@ def _of_turns(fields: Mapping[int, Field], signals: Mapping[int, Array], axis: A
             smoother = gain > _SMOOTHER + _APART / len(key) ** 0.5
             by_axis = orders and (smoother or all(fields[i].texts for i in labels))
             by_values = set(labels) <= set(states) and (apart or (smoother and smooth))
-            if (by_axis or by_values) and (orders, gain / _SMOOTHER) > best[:2]:
-                best = _Split(orders, gain, labels)
-    return best.labels
+            if (by_axis or by_values) and (orders, gain / _SMOOTHER) > merit:
+                best, merit = labels, (orders, gain)
+    return best
 
 
 def _holds_states(field: Field) -> bool:

@@ -70,7 +70,8 @@ def timeline(column: Field | None, timed: bool, stated: float | None, given: flo
     places = clock.places if gaps else None
     if places is not None:
         stamps = np.interp(np.arange(places[-1] + 1), places, stamps)
-    axis = Axis(column.name or "time", stamps * tick if tick != 1 else stamps, "s", own_tick, tick_unit, start)
+    name = column.name or ("x" if assumed and not given else "time")  # with no title it may be any axis
+    axis = Axis(name, stamps * tick if tick != 1 else stamps, "s", own_tick, tick_unit, start)
     notes += [column.remark] * bool(column.remark) + clock.notes * gaps
     even = clock.jitter < EVEN and (bool(start) or stamps[0] == 0)
     return Timeline(fs, axis, start, places, assumed and not given, even, notes)

@@ -8,9 +8,8 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stillwave.core.arrays import Array
-from stillwave.data.clock import read_clock
 from stillwave.data.recording import Axis
-from stillwave.data.stamps import FINEST, PAUSE, is_even, ticks_between, usual_step, whole_step
+from stillwave.data.stamps import FINEST, PAUSE, is_even, read_clock, ticks_between, usual_step, whole_step
 from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.dsp.scaling import Scale, bridge
 from stillwave.noise.floor import SHORTEST
