@@ -63,7 +63,7 @@ class Cleaned(Result):
     removed: Any = field(repr=False)
     _unpack: Callable[[Any], Signals] = field(default=unpack, repr=False)
     """Takes `signal`, or anything like it, apart as the input was."""
-    _chosen: Sequence[int] | None = field(default=None, repr=False)
+    _chosen: Sequence[int] = field(default=(), repr=False)
     """The positions of the channels that were cleaned."""
 
 
