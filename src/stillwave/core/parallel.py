@@ -41,7 +41,7 @@ def in_threads(work: Callable[[Item], Output], pieces: Iterable[Item]) -> list[O
 def on_cores(work: Callable[[Item], Output], pieces: Iterable[Item], threads_a_core: int = 1) -> list[Output]:
     """`work` on each piece, in order. Calls made from inside `work` stay on their own thread."""
     pieces = list(pieces)
-    if min(thread_count(), len(pieces)) <= 1:
+    if len(pieces) <= 1 or thread_count() == 1:
         return [work(piece) for piece in pieces]
 
     def alone(piece: Item) -> Output:
@@ -56,10 +56,10 @@ def on_cores(work: Callable[[Item], Output], pieces: Iterable[Item], threads_a_c
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     import scipy.special  # noqa: F401  (it loads SciPy's own BLAS, which can then be limited, and is quicker than linalg)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _SerialBlas:
@@ -75,14 +75,17 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._limit = _blas().limit(limits=1)
+                self._before = {library: library.get_num_threads() for library in _blas_libraries()}
+                for library in self._before:
+                    library.set_num_threads(1)
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._callers -= 1
             if not self._callers:
-                self._limit.restore_original_limits()
+                for library, threads in self._before.items():
+                    library.set_num_threads(threads)
 
 
 serial_blas = _SerialBlas()

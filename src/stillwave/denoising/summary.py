@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -14,7 +15,7 @@ from stillwave.data.results import Removal
 from stillwave.data.stamps import is_even
 from stillwave.data.units import hertz_unit
 from stillwave.denoising.table import KINDS
-from stillwave.dsp.scaling import Scale, bridge
+from stillwave.dsp.scaling import Scale, bridge, runs
 from stillwave.dsp.stft import hann, power
 
 _FRAME, _MOST_FRAMES = 2048, 16
@@ -57,14 +58,12 @@ def outcomes_of(signals: Signals, removals: Sequence[Removal], least_squares: bo
     for group in signals.groups():
         count, axis = len(signals.rows[group[0]]), signals.axes[group[0]]
         known = least_squares and (not axis or is_even(axis.values))
-        frame = min(_FRAME, 1 << (count.bit_length() - 1))
-        bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
-        starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
-        places, step = starts[:, None] + np.arange(frame), max(_BATCH // (frame * len(starts)), 1)
+        places, bands, edges = _frames_and_bands(count)
+        step = max(_BATCH // places.size, 1)
         for batch in (group[at : at + step] for at in range(0, len(group), step)):
             parts = np.array([_excerpts(signals.rows[i], removals[i], places) for i in batch]).swapaxes(0, 1)
             noises = np.array([_white_noise(removals[i]) if known else np.nan for i in batch])
-            lefts, edges = _left(parts[1].real / noises[:, None, None]), np.r_[bands / frame, 0.5]
+            lefts = _left(parts[1].real / noises[:, None, None])
             for i, decibels, left in zip(batch, _lost(parts, bands), lefts, strict=True):
                 found, share = removals[i], _share(signals.rows[i], removals[i].removed)
                 notes = (*found.notes, *_on_little_noise(found, share, decibels))
@@ -73,6 +72,15 @@ def outcomes_of(signals: Signals, removals: Sequence[Removal], least_squares: bo
                     signals.names[i], signals.units[i], signals.rates[i], found, share, decibels, edges, left
                 )
     return [outcomes[i] for i in range(len(removals))]
+
+
+@lru_cache(maxsize=8)
+def _frames_and_bands(count: int) -> tuple[Array, Array, Array]:
+    """The samples of each frame that is looked at, the first bin of each band, and the edges in cycles per sample."""
+    frame = min(_FRAME, 1 << (count.bit_length() - 1))
+    bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
+    starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
+    return starts[:, None] + np.arange(frame), bands.astype(int), np.r_[bands / frame, 0.5]
 
 
 def _white_noise(found: Removal) -> float:
@@ -101,7 +109,7 @@ def _lost(frames: Array, band_starts: Array) -> Array:
     frames *= hann(frames.shape[-1]) ** 2  # a window that hardly leaks
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
     spectra = sum(power(fft.rfft(part)).sum(axis=2) for part in parts)
-    had, has = np.add.reduceat(spectra, band_starts.astype(int), axis=2) + np.finfo(frames.dtype).tiny
+    had, has = np.add.reduceat(spectra, band_starts, axis=2) + np.finfo(frames.dtype).tiny
     return 10 * (np.log10(had) - np.log10(has))
 
 
@@ -170,7 +178,7 @@ def _where(changed: Sequence[Outcome]) -> str:
     worst = np.max([each.decibels for each in alike], axis=0)
     if worst.max() < _NOTICED:
         return f"no band lost as much as {_NOTICED:g} dB"
-    lost = np.flatnonzero(np.diff(worst >= _NOTICED, prepend=False, append=False)).reshape(-1, 2)
+    lost = runs(worst >= _NOTICED)
     lost = lost if len(lost) < 3 else np.array([(lost[0, 0], lost[-2, 1]), lost[-1]])
     size, name = hertz_unit(fs / 2) if fs else (1, "cycles a sample")
     unit, edges = f" {name}", [_rounded(edge * (fs or 1) / size, 2) for edge in most.edges]

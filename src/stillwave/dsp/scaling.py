@@ -18,12 +18,12 @@ class Scale:
     def of(cls, row: Array) -> "Scale":
         missing = np.isnan(row)
         known = row[~missing] if missing.any() else row
-        if not known.size or (known == known[0]).all():
+        if not known.size or (known[0] == known[-1] and (known == known[0]).all()):
             return cls(known[0].item() + 0.0 if known.size else 0.0, 0.0)
         peak = float(np.abs(known).max())
         # Squares of very large or very small values would leave the float range.
         known = np.divide(known, peak, dtype=np.promote_types(row.dtype, float))
-        mean = known.mean().item()
+        mean = known.sum().item() / len(known)
         known -= mean
         parts = known.view(float)
         return cls(mean * peak, float(np.sqrt(np.square(parts, out=parts).sum() / len(known))) * peak)
@@ -57,7 +57,9 @@ def bridge(row: Array) -> Array:
 
 def runs(mask: Array) -> Array:
     """The (start, stop) of each stretch where `mask` is true, as an array of two columns."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def long_runs(mask: Array, least: int) -> Array:

@@ -9,11 +9,11 @@ import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.parallel import in_threads
 from stillwave.dsp.prediction import autocovariance, error_filter
+from stillwave.dsp.robust import median
 from stillwave.noise.coloured import lawful_floor
-from stillwave.noise.floor_estimates import RIPPLE, FloorEstimate, estimate_each, estimate_pieces, level_times
-from stillwave.noise.floor_features import BANDS, LONGEST, WIDTHS
+from stillwave.noise.floor_estimates import RIPPLE, FloorEstimate, estimate_records, level_times
+from stillwave.noise.floor_features import BANDS, WIDTHS
 from stillwave.noise.plateau import plateau
 from stillwave.noise.trend import slow_part
 from stillwave.noise.white_power import certain_power, shares_in_steps
@@ -41,8 +41,8 @@ class Floor:
     power: Array
     times: Array
     level: Array
-    kept: bool = False
-    """Whether much of the record is a broad, steady continuum above this floor, which was taken for signal."""
+    continuum: float = 0.0
+    """The power of the record's broad, steady part, less a share of its variance that is not worth a note."""
 
     @classmethod
     def measure(cls, x: Array, named: str | None = None) -> "Floor":
@@ -51,22 +51,21 @@ class Floor:
 
     @classmethod
     def measure_each(cls, records: Sequence[Array], named: str | None = None) -> list["Floor"]:
-        """`measure` for each. Brief ones of one length go as a batch."""
+        """`measure` for each, in batches. The floor finder reads a floor, and what is white is then made certain."""
         floors = [cls.flat(0.0)] * len(records)
         usable = [i for i, x in enumerate(records) if len(x) >= SHORTEST and np.ptp(x)]
         long = [i for i in usable if len(records[i]) > _BRIEF or named == "coloured"]
-        whole, with_envelope = [i for i in long if len(records[i]) <= LONGEST], named == "coloured"
-        found = estimate_each([records[i] for i in whole], with_envelope) if whole else []
-        estimates = {i: ([slice(0, len(records[i]))], [each]) for i, each in zip(whole, found, strict=True)}
-        longer = [i for i in long if i not in estimates]
-        estimates.update(
-            zip(longer, in_threads(lambda i: estimate_pieces(records[i], with_envelope), longer), strict=True)
-        )
+        read = dict(zip(long, estimate_records([records[i] for i in long], named == "coloured"), strict=True))
         for i in long:
-            floors[i] = cls._from_estimates(records[i], named, *estimates[i])
-        for same in equal_lengths(records, sorted({*usable} - {*long})):
-            for i, power in zip(same, certain_power(np.array([records[i] for i in same])), strict=True):
-                floors[i] = cls.flat(power)._within_steps(records[i])
+            floors[i] = cls._from_estimates(records[i], named, *read[i])
+        white = [i for i in usable if i not in read or (floors[i].deviation and floors[i].colour == "white")]
+        for same in equal_lengths(records, white if named != "coloured" else []):
+            rows = np.array([floors[i]._excerpts(records[i]) for i in same])
+            expected = np.repeat([floors[i].power.max() or np.inf for i in same], rows.shape[1])
+            powers = certain_power(rows.reshape(len(expected), -1), expected).reshape(len(same), -1)
+            for i, power in zip(same, median(powers, 1), strict=True):
+                lowered = replace(floors[i], power=np.minimum(floors[i].power, power))
+                floors[i] = lowered if i in read else cls.flat(power)._within_steps(records[i])
         return floors
 
     @classmethod
@@ -84,14 +83,14 @@ class Floor:
         totals = np.log(np.exp(shapes) @ WIDTHS)[:, None]
         change, variance = (changes + totals).ravel(), max(variances.mean(), np.finfo(np.float32).eps * x.var())
         if np.ptp(change) < RIPPLE:
-            change = np.full_like(change, _middle(change))
+            change = np.full_like(change, median(change))
         mean = np.exp(change).mean()
-        shape, continuum = _middle(shapes - totals) + np.log(mean), _middle(continua - totals) + np.log(mean)
+        shape, continuum = median(shapes - totals) + np.log(mean), median(continua - totals) + np.log(mean)
         times = np.concatenate([piece.start + level_times(piece.stop - piece.start) for piece in pieces])
         floor = cls(BANDS, np.exp(shape), times, np.sqrt(np.exp(change) / mean))
         if named == "coloured":
-            envelope = _middle(envelopes - totals) + np.log(mean)
-            law = lawful_floor(len(x), shape, envelope, _middle(signals)) or (BANDS, floor.power)
+            envelope = median(envelopes - totals) + np.log(mean)
+            law = lawful_floor(len(x), shape, envelope, median(signals)) or (BANDS, floor.power)
             return floor._shaped(*law)._within_steps(x)
         mostly_floor = mean > _MOSTLY_FLOOR * fast_variances.mean()
         may_be_signal = not named and (mostly_floor or np.exp(continuum) @ WIDTHS > _MOSTLY_CONTINUUM * variance)
@@ -101,17 +100,14 @@ class Floor:
             power = np.full(len(BANDS), max(floor.power.min(), _DEEPEST * mean))
         else:
             power = np.exp(np.minimum(shape, level))
-        floor = floor._shaped(BANDS, power)._within_steps(x)
-        floor = floor._certain(x) if floor.deviation and floor.colour == "white" else floor
         continuous = max(mean, np.exp(continuum[BANDS > _BROAD]) @ WIDTHS[BANDS > _BROAD])
-        return replace(floor, kept=bool(continuous - 2 * floor.power @ WIDTHS > NOTABLE_FLOOR * variance))
+        return replace(floor, continuum=continuous - NOTABLE_FLOOR * variance)._shaped(BANDS, power)._within_steps(x)
 
-    def _certain(self, x: Array) -> "Floor":
-        """As much of this white floor as is certain in `x`."""
+    def _excerpts(self, x: Array) -> Array:
+        """Rows of `x`, evened out, on which this floor is made certain."""
         x = x if self.steady else (x - slow_part(x)) / self.levels(len(x))
         parts = np.array_split(x, _EXCERPTS if len(x) > _EXCERPT * _EXCERPTS else 1)
-        rows = np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
-        return replace(self, power=np.minimum(self.power, _middle(certain_power(rows, self.power.max()))))
+        return np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
 
     def _within_steps(self, x: Array) -> "Floor":
         """This floor, lowered in the blocks of `x` whose steps are too small for it, and then everywhere if need be."""
@@ -154,6 +150,11 @@ class Floor:
         if self.white:
             return float(np.sqrt(self.power[0]))
         return float(np.sqrt(np.interp(np.linspace(0, 0.5, 4097), self.frequencies, self.power).mean()))
+
+    @property
+    def kept(self) -> bool:
+        """Whether much of the record is a continuum above this floor, which was taken for signal."""
+        return bool(self.continuum > 2 * self.deviation**2)
 
     @cached_property
     def white(self) -> bool:
@@ -238,9 +239,3 @@ def _slow_excess(noise: Array, frequencies: Array, power: Array) -> Array:
     excess = np.add.reduceat(ratios, edges[:-1]) / np.diff(edges)
     excess[excess < 1 + 2.5 * np.sqrt(2 / np.diff(edges))] = 1
     return np.interp(frequencies, np.r_[edges[:-1] + edges[1:], 3 * edges[-1]] / (4 * len(noise)), np.r_[excess, 1])
-
-
-def _middle(rows: Array) -> Array:
-    """The median, at a tenth of the cost of NumPy's."""
-    ranked = np.sort(rows, axis=0)
-    return (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2

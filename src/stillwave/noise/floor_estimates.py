@@ -39,11 +39,16 @@ def level_times(n: int, count: int = TIMES * _FINER) -> Array:
     return n * (np.arange(count) + 0.5) / count
 
 
-def estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[FloorEstimate]]:
-    """Pieces of `x`, and what was read in each.
+def estimate_records(records: Sequence[Array], with_envelope: bool) -> list[tuple[list[slice], list[FloorEstimate]]]:
+    """For each record, its pieces and what was read in each."""
+    if records and max(map(len, records)) <= LONGEST:
+        found = estimate_each(records, with_envelope)
+        return [([slice(0, len(x))], [each]) for x, each in zip(records, found, strict=True)]
+    return in_threads(lambda x: _estimate_pieces(x, with_envelope), records)
 
-    If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole.
-    """
+
+def _estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[FloorEstimate]]:
+    """If the pieces with the calmest and the roughest stretch have one steady floor, it holds for the whole."""
 
     def read(piece: Array) -> FloorEstimate:
         return estimate_each([piece], with_envelope)[0]

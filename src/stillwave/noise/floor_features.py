@@ -34,18 +34,19 @@ class FloorFeatures:
         x = x - x.mean()
         self._spread = x.std() or 1.0
         self._x = (x / self._spread).astype(np.float32)
-        self._spectrograms = [_Spectrogram(self._x, min(frame, len(x))) for frame in _FRAMES]
+        self._whole = 2 * fft.prev_fast_len(len(x) // 2, real=True)
+        self._spectrograms = [_Spectrogram(self._x, min(frame, self._whole)) for frame in _FRAMES]
 
     def along_frequency(self) -> tuple[Array, float]:
         """Features for each band, and the log power that they are relative to."""
-        whole = _Spectrogram(self._x, 2 * fft.prev_fast_len(len(self._x) // 2, real=True))
+        whole = self._spectrograms[-1] if self._whole <= _FRAMES[-1] else _Spectrogram(self._x, self._whole)
         quiet = [row for s in self._spectrograms for row in s.quiet]
-        means_of_logs = [s.mean_logs.mean(axis=0) for s in (*self._spectrograms, whole)]
-        means = [np.log(s.means.mean(axis=0)) for s in self._spectrograms[1:]]
+        means_of_logs = [s.log_spectrum for s in (*self._spectrograms, whole)]
+        means = [np.log(s.means.sum(axis=0) / len(s.means)) for s in self._spectrograms[1:]]
         estimates = np.array(quiet + means_of_logs + means)
         # The two middle resolutions pass over brief signals, and the two long ones over tones.
         between_events = [s.quiet[_USUAL_QUANTILE] for s in self._spectrograms[1:3]]
-        usual = np.mean([*between_events, *means_of_logs[2:4]], axis=0)
+        usual = np.add.reduce([*between_events, *means_of_logs[2:4]]) / 4
         reference = np.sort(usual[_MIDDLE_BANDS])[5]  # the median
         slopes = np.concatenate([[0], np.arcsinh(3 * (usual[1:] - usual[:-1])), [0]])
         about = [
@@ -91,12 +92,12 @@ class FloorFeatures:
 
     def continuum(self) -> Array:
         """The log power in each band that is neither brief nor narrow."""
-        return np.min([s.mean_logs.mean(axis=0) for s in self._spectrograms[1:]], axis=0) + 2 * np.log(self._spread)
+        return np.min([s.log_spectrum for s in self._spectrograms[1:]], axis=0) + 2 * np.log(self._spread)
 
     def envelope(self) -> Array:
         """The log power in each band between brief and narrow parts, from the frames that are long enough for it."""
         lows = [
-            np.where(BANDS * frame > 3, np.minimum(s.mean_logs.mean(axis=0), s.quiet[_USUAL_QUANTILE]), np.inf)
+            np.where(BANDS * frame > 3, np.minimum(s.log_spectrum, s.quiet[_USUAL_QUANTILE]), np.inf)
             for s, frame in zip(self._spectrograms[1:], (*_FRAMES[1:-1], np.inf), strict=True)
         ]
         return np.min(lows, axis=0) + 2 * np.log(self._spread)
@@ -125,6 +126,10 @@ class _Spectrogram:
     @cached_property
     def mean_logs(self) -> Array:
         return np.log(self._power) @ self._to_bands + np.float32(np.euler_gamma)
+
+    @cached_property
+    def log_spectrum(self) -> Array:
+        return self.mean_logs.sum(axis=0) / len(self.means)
 
     @cached_property
     def quiet(self) -> Array:

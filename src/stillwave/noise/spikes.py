@@ -7,7 +7,6 @@ how common spikes are, and how wide.
 """
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from stillwave.dsp.smoothing import running_mean
 
 NARROW, WIDEST = 2, 64  # samples: a glitch, and a click in music
 _SECTION, _BLOCK = 2**15, 256  # samples that share what is learned of the spikes, and a model
+_SURROUNDINGS = 2**12  # samples that are searched where one bends sharply
 _ORDER, _BEHIND = 16, 8  # innovations after a run and before it, which show how loud the signal is there
 _AROUND = _ORDER + _BEHIND
 _SWEEPS = 3
@@ -78,10 +78,13 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
     With `plain`, only those are sought that are plain to see, which is far quicker where there are none. A long
     flat pulse is taken for a level, and is found only up to a `stated_width`.
     """
-    lowest = _PLAIN * np.abs(x[1:] - x[:-1]).mean() if plain else 0
-    sections = cut(len(x), _SECTION, 0)
+    sections, lowest = cut(len(x), _SECTION, 0), 0.0
     if plain:
-        sections = [*compress(sections, on_cores(lambda at: _has_plain_spike(x[at], lowest), sections))]
+        stride = len(x) // _SECTION | 1
+        lowest = _PLAIN * np.abs(x[1::stride] - x[:-1:stride]).mean()
+        suspects = np.concatenate(on_cores(lambda at: at.start + _sharp_bends(x[at], lowest), sections))
+        pieces = cut(len(x), _SURROUNDINGS, 0)
+        sections = [pieces[i] for i in sorted({*np.searchsorted([at.stop for at in pieces], suspects, "right")})]
     if not sections:
         return Spikes(x, np.zeros((0, 2), int), np.zeros(0), np.zeros(0, int))
     padded, mended = np.pad(x, (_AROUND, _AROUND + WIDEST), "reflect"), x.copy()
@@ -96,14 +99,15 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
         mended[at] = found[_AROUND : -_AROUND - WIDEST]
 
     on_cores(mend, sections)
-    spans, excess = runs(mended != x), np.abs(x - mended)
-    heights = np.maximum.reduceat(excess, spans[:, 0])
+    spans, changed = runs(mended != x), np.flatnonzero(mended != x)
+    heights = np.maximum.reduceat(np.abs(x[changed] - mended[changed]), changed.searchsorted(spans[:, 0]))
     if plain:
         residuals = on_cores(lambda at: mended[at] - running_median(mended[at], 2 * NARROW + 1), sections)
         lowest = max(lowest, _BEYOND_TAIL * np.quantile(np.abs(np.concatenate(residuals)), _TAIL))
     widths, dropped = np.diff(spans)[:, 0], heights <= lowest
     for i in np.flatnonzero(widths > 1):  # a run may hold a low tail, or two spikes and the calm between them
-        cores = spans[i, 0] + runs(excess[slice(*spans[i])] > _CORE * heights[i])
+        run = slice(*spans[i])
+        cores = run.start + runs(np.abs(x[run] - mended[run]) > _CORE * heights[i])
         core = x[slice(*cores[np.diff(cores).argmax()])]
         widths[i] = len(core)
         dropped[i] |= len(core) > max(_BEHIND, stated_width) and np.ptp(core) < _CORE * heights[i]  # a level of its own
@@ -126,13 +130,13 @@ def repair_spikes(x: Array, widest: int = NARROW, plain: bool = False) -> tuple[
     return repaired, places
 
 
-def _has_plain_spike(x: Array, lowest: float) -> bool:
+def _sharp_bends(x: Array, lowest: float) -> Array:
     bends = np.abs(x[2:] - 2 * x[1:-1] + x[:-2])
-    sharp = np.flatnonzero((bends > _SHARP * running_mean(bends, 2 * _NEARBY - 1)) & (bends > lowest))
+    sharp = (bends > np.maximum(_SHARP * running_mean(bends, 2 * _NEARBY - 1), lowest)).nonzero()[0]
     if not len(sharp):
-        return False
+        return sharp
     around = x.take(sharp[:, None] + np.arange(-NARROW, 2 * NARROW + 1), mode="clip")
-    return bool((bends[sharp] > _ABRUPT * np.ptp(around, axis=1)).any())
+    return 1 + sharp[bends[sharp] > _ABRUPT * np.ptp(around, axis=1)]
 
 
 def _mended(x: Array, noise: float, plain: bool, stated_width: int, widest: int) -> Array:

@@ -8,12 +8,11 @@ confidence bound of that noise allows. Rows are treated as one batch, in which n
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from stillwave.core.arrays import Array
 from stillwave.dsp.robust import robust_deviation
-from stillwave.dsp.stft import hann
+from stillwave.dsp.stft import framed, hann
 
 _BANDS, _ORDER, _FRAME = 24, 8, 32
 _OUTLIER = 3.5  # deviations of the prediction error: an event, and no part of the steady spectrum
@@ -26,16 +25,15 @@ _CORE, _CROWDED = 0.25, 0.2  # so many normal steps are within this size; clearl
 _TOO_TIGHT = 0.65  # of the noise's steps. Those of Laplace noise come out at 0.85.
 
 
-def certain_power(rows: Array, expected: float | None = None) -> Array:
-    """The variance of the white noise in each row. An `expected` one stands, unless the row clearly has less."""
+def certain_power(rows: Array, expected: Array) -> Array:
+    """The variance of the white noise in each row. The `expected` one stands, unless the row clearly has less."""
     n = rows.shape[1]
     powers, freedom = _steady_spectrum(rows)
     steady, passing = _lowest_level(powers, freedom), _lowest_level(_cells(rows), 2.0)
     # Under a signal that comes and goes, or sweeps, the noise shows in the cells of a spectrogram alone.
     hidden = passing < steady / 2 * np.exp(-3 * _TRIMMED / np.sqrt(n))
     level = np.where(hidden, passing, steady)
-    if expected:
-        level = np.where(expected < 2 * level, expected, level)
+    level = np.where(expected < 2 * level, expected, level)
     level *= level > np.square(np.finfo(float).eps * np.ptp(rows, axis=1))  # less is rounding
     # Removing up to twice the true power does no harm.
     return np.where(hidden, level, np.minimum(level, 2 * _lower_bound(powers, freedom)))
@@ -48,7 +46,7 @@ def shares_in_steps(steps: Array) -> Array:
     noise is absent for a while, or a spectrum was mistaken for it: that of a bit stream, say.
     """
     m, shares = steps.shape[1], np.ones(len(steps))
-    crowded = np.count_nonzero(np.abs(steps) < _CORE, axis=1) > _CROWDED * m + 1.5 * np.sqrt(m)
+    crowded = (np.abs(steps) < _CORE).sum(axis=1) > _CROWDED * m + 1.5 * np.sqrt(m)
     if crowded.any():
         sizes = np.abs(steps[crowded])
         step = np.where(sizes > 0, sizes, sizes.max()).min(axis=1, keepdims=True)
@@ -64,24 +62,24 @@ def _steady_spectrum(rows: Array) -> tuple[Array, Array]:
     Linear prediction takes out what is loud, so that it cannot leak, and leaves each event as a few outliers.
     """
     order = min(rows.shape[1] // _ORDER, _ORDER)
-    lagged = sliding_window_view(rows, order + 1, axis=1).swapaxes(1, 2)[:, ::-1]
-    lagged = np.concatenate([lagged, np.ones_like(lagged[:, :1])], axis=1)
-    m, steps = lagged.shape[2], np.abs(np.diff(rows))
+    m = fft.prev_fast_len(rows.shape[1] - order, real=True) if rows.shape[1] > _BANDS**2 else rows.shape[1] - order
+    lagged, steps = np.ones((len(rows), order + 2, m)), np.abs(rows[:, 1:] - rows[:, :-1])
+    lagged[:, :-1] = framed(rows, m, 1)[:, order::-1]
     least = np.where(steps > 0, steps, np.inf).min(axis=1, keepdims=True) / 2  # a converter's steps are no events
 
     def usual(errors: Array) -> Array:
-        return np.abs(errors) <= _OUTLIER * np.maximum(robust_deviation(errors, 1, True), least)
+        return np.abs(errors) <= _OUTLIER * np.maximum(robust_deviation(errors, 1)[:, None], least)
 
-    kept = usual(lagged[:, 0] - 2 * lagged[:, 1] + lagged[:, 2])
+    kept, taps = usual(lagged[:, 0] - 2 * lagged[:, 1] + lagged[:, 2]), np.ones((len(rows), order + 2))
     for _ in range(2):
         moments = (lagged * kept[:, None]) @ lagged.swapaxes(1, 2)
-        moments += np.finfo(float).eps * np.linalg.trace(moments)[:, None, None] * np.eye(order + 2)
-        taps = np.insert(-np.linalg.solve(moments[:, 1:, 1:], moments[:, 1:, :1])[..., 0], 0, 1, axis=1)
+        moments += np.finfo(float).eps * moments.trace(0, 1, 2)[:, None, None] * np.eye(order + 2)
+        taps[:, 1:] = -np.linalg.solve(moments[:, 1:, 1:], moments[:, 1:, :1])[..., 0]
         errors = (taps[:, None] @ lagged)[:, 0]
         kept = usual(errors)
     gains, edges = np.square(np.abs(fft.rfft(taps[:, :-1], 2 * m)[:, :m])), np.arange(1, min(m, _BANDS))
-    cells = np.array([np.square(fft.dct(errors * kept, norm="ortho")), gains, np.square(gains)])
-    power, gain, squares = np.add.reduceat(cells, edges * m // (len(edges) + 1), axis=2)
+    cells = np.square(fft.dct(errors * kept, norm="ortho")), gains, np.square(gains)
+    power, gain, squares = (np.add.reduceat(each, edges * m // (len(edges) + 1), axis=1) for each in cells)
     power *= m / kept.sum(axis=1, keepdims=True)
     return power / gain + np.finfo(float).tiny, 1 / (squares / gain**2 + _ROUGHNESS**2 / 2)
 
@@ -89,8 +87,8 @@ def _steady_spectrum(rows: Array) -> tuple[Array, Array]:
 def _cells(rows: Array) -> Array:
     """The power in each cell of a spectrogram, under a window that hardly leaks."""
     window = hann(min(_FRAME, rows.shape[1] // 2)).astype(float) ** 2
-    frames = sliding_window_view(rows, len(window), axis=1)[:, :: len(window) // 3]
-    return np.square(np.abs(fft.rfft(frames * (window / np.linalg.norm(window)))[..., 2:-1])).reshape(len(rows), -1)
+    frames = framed(rows, len(window), len(window) // 3)
+    return np.square(np.abs(fft.rfft(frames * (window / (window @ window) ** 0.5))[..., 2:-1])).reshape(len(rows), -1)
 
 
 def _lowest_level(powers: Array, freedom: Array | float) -> Array:
@@ -99,9 +97,10 @@ def _lowest_level(powers: Array, freedom: Array | float) -> Array:
     typical, reach = half.mean(axis=1, keepdims=True), 1 + _TRIMMED / np.sqrt(half)
     level = np.partition(powers, rank)[:, rank, None] * typical / special.gammaincinv(typical, 1 / 4)
     trimmed = special.gammainc(half + 1, reach * half) / special.gammainc(half, reach * half)  # what is left of a mean
+    reached, weighted, expected = powers / reach, half * powers, half * trimmed
     for _ in range(6):
-        weights = half * (powers <= reach * level)
-        level = (np.vecdot(weights, powers) / (weights * trimmed).sum(axis=1))[:, None]
+        kept = reached <= level
+        level = (np.vecdot(kept, weighted) / (kept * expected).sum(axis=1))[:, None]
     return level[:, 0]
 
 
