@@ -41,10 +41,11 @@ def lost_signal(removed: Array, beats: Array | None = None, windows: float = 1, 
 def _limited(rows: Array) -> Array:
     """Noise with heavy tails, such as that of few counts, is clipped, as a detector for it must do."""
     expected = rows.shape[1] * math.erfc(_TALL / math.sqrt(2))
-    sizes = np.abs(rows) / (np.minimum(rows.std(axis=1, keepdims=True), 1) + np.finfo(np.float32).eps)
-    peaks = np.maximum.reduceat(sizes, np.arange(0, rows.shape[1], _APART), axis=1)
-    heavy = np.count_nonzero(peaks > _TALL, axis=1) > expected + _TALL * (math.sqrt(expected) + 1)
-    if heavy.any():  # a tail has far more moderate values than tall ones, which events have not
-        heavy &= np.count_nonzero(sizes > _LIMIT, axis=1) > _LIMIT * np.count_nonzero(sizes > _TALL, axis=1)
-    rows[heavy] = np.clip(rows[heavy], -_LIMIT, _LIMIT)
+    sizes = np.abs(rows)
+    for i, deviation in enumerate(np.sqrt(np.minimum(np.vecdot(rows, rows) / rows.shape[1], 1))):
+        tall = np.flatnonzero(sizes[i] > _TALL * deviation)
+        many = len(tall) and len(np.unique(tall // _APART)) > expected + _TALL * (math.sqrt(expected) + 1)
+        # A tail has far more moderate values than tall ones, which events have not.
+        if many and np.count_nonzero(sizes[i] > _LIMIT * deviation) > _LIMIT * len(tall):
+            np.clip(rows[i], -_LIMIT, _LIMIT, out=rows[i])
     return rows

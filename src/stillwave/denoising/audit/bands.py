@@ -22,7 +22,8 @@ def lost_in_bands(removed: Array, kept: Array, rate: float) -> Array:
     kept = kept - kept[:, :1] - (kept[:, -1:] - kept[:, :1]) / n * np.arange(n, dtype=np.float32)  # ends would leak
     templates, whole = (fft.rfft(np.multiply(x, (2 / n) ** 0.5, dtype=np.float32), size) for x in (kept, removed))
     power, rest = np.square(np.abs(templates)), whole * ~_clustered_lines(np.square(np.abs(whole)), rate)
-    flat, occupied = np.pad(power, ((0, 0), (0, 1))).ravel(), np.zeros((len(power), power.shape[1] + 1), bool)
+    occupied = np.zeros((len(power), power.shape[1] + 1), bool)
+    flat = np.concatenate([power, occupied[:, :1]], axis=1).ravel()
     for width in _WIDTHS:
         occupied[:, :-1] = running_mean(power, width) > _OCCUPIED / width  # the last column keeps the rows apart
         edges = runs(occupied.ravel())

@@ -8,11 +8,12 @@ import math
 from functools import cache, partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 from stillwave.denoising.audit.transients import Finding, by_chance, find_transients, take_strongest_first
+from stillwave.dsp.products import gathered_product
 
 _FEWEST_CYCLES = 3
 _LEVELS, _LONG = 8, 2**16  # sums of 1, 2, 4 and so on harmonics. Past this length the last takes too long.
@@ -20,6 +21,7 @@ _MOST_HARMONICS = 2**_LEVELS  # that go back
 _PHASES = 16 * _MOST_HARMONICS  # into which a cycle is divided
 _TRAINS = 3  # for each sample and harmonic, that are as good as independent, as measured on noise
 _GROUPS, _MOST_GROUPS, _BEST = 6, 192, 3  # suspects for each harmonic, for all, and those that are followed up
+_LEAST_GROUP = 32  # periods of which only the likeliest is tried. With 8, no more trains are found.
 _RINGING = 8  # harmonics, at least, in a quarter of a sum, for that to be tried as a pulse that rings long
 _COARSE_SHARE = 0.7  # of a train's energy that shows before its period is refined
 _NUDGES = np.linspace(-1, 1, 5)  # of the highest harmonic, in bins
@@ -60,8 +62,11 @@ def find_trains(rows: Array, rate: float) -> list[Finding]:
     tones = power > bars[0]  # which would pass for a part of many trains
     power[tones] = spectra[tones] = 0
     if levels == _LEVELS:  # the highest harmonic may lie past half the rate, or high ringing would have no sum
-        spectra, power = (np.pad(x, ((0, 0), (0, size // 4))) for x in (spectra, power))
-    for level, sums in enumerate(_harmonic_sums(power, levels)[1:], 1):
+        spectra, power = (np.concatenate([x, np.zeros((len(x), size // 4), x.dtype)], 1) for x in (spectra, power))
+    sums = power[:, :-1:2].copy()
+    odd = np.empty_like(sums)
+    for level in range(1, levels):
+        _add_odd_harmonics(power, level, odd, sums)
         suspects += _best_trains(spectra, sums, 2**level, bars[level])
     return [
         (lead, partial(_take_train, rows[row], at / size, count, bar, rate)) for lead, row, at, count, bar in suspects
@@ -70,74 +75,90 @@ def find_trains(rows: Array, rate: float) -> list[Finding]:
 
 def _best_trains(spectra: Array, sums: Array, count: int, bar: float) -> list[tuple[float, int, float, int, float]]:
     """The highest of the `sums` of `count` harmonics in each group is tried, and the best few again more finely."""
-    sums[:, : _FEWEST_CYCLES * count] = 0
-    groups = min(_GROUPS * max(count, _BEST), _MOST_GROUPS, max(sums.shape[1] // 8, 1))
-    (width, first), harmonics = divmod(sums.shape[1], groups), np.arange(1, count + 1) / count
-    tops = 2 * (sums[:, first:].reshape(len(sums), groups, width).argmax(axis=2) + first + width * np.arange(groups))
-    energy = _train_energy(
-        spectra[np.arange(len(sums))[:, None, None], np.rint(tops[..., None] * harmonics).astype(int)]
-    )
-    rows, best = np.nonzero(energy >= np.maximum(np.sort(energy)[:, -_BEST:][:, :1], _COARSE_SHARE * bar))
-    if not len(rows):
+    groups = min(_GROUPS * max(count, _BEST), _MOST_GROUPS, max(sums.shape[1] // _LEAST_GROUP, 1))
+    tops, harmonics = _likeliest(spectra, sums, count, groups)
+    energy = _train_energy(harmonics)
+    if energy.max() < _COARSE_SHARE * bar:
         return []
+    rows, best = np.nonzero(energy >= np.maximum(np.sort(energy)[:, -_BEST:][:, :1], _COARSE_SHARE * bar))
     tops = tops[rows, best, None] + _NUDGES
-    energy = _train_energy(_between_bins(spectra, rows, tops[..., None] * harmonics)) * (tops > _FEWEST_CYCLES * count)
+    places = tops[..., None] * (np.arange(1, count + 1) / count)
+    energy = _train_energy(_between_bins(spectra, rows, places)) * (tops > _FEWEST_CYCLES * count)
     bins = tops[np.arange(len(tops)), energy.argmax(axis=1)] / count
     found = zip(energy.max(axis=1) - bar, rows, bins, strict=True)
     return [(lead, int(row), fundamental, count, bar) for lead, row, fundamental in found if lead > 0]
 
 
-def _harmonic_sums(power: Array, levels: int) -> list[Array]:
-    """Sums over 1, 2, 4 and so on harmonics, of which the highest lies at twice the column."""
-    width = power.shape[1] // 2
-    power = np.concatenate([power, np.zeros((len(power), 2 ** (levels + 1)), np.float32)], axis=1)
-    sums = [power[:, : 2 * width : 2].copy()]
-    odd = sums[0]
-    for count in (2**level for level in range(1, levels)):
-        # The even harmonics are the last level's, and the lower odd ones were summed there, at half the column.
-        periods = width // count + 1
-        upper = np.zeros((len(power), periods, count), np.float32)
+@kernel
+def _add_odd_harmonics(power: Array, level: int, odd: Array, sums: Array) -> None:
+    """Brings `sums` to 2 ** `level` harmonics, of which the highest lies at twice the column. `odd` is what it adds.
+
+    The even harmonics are the last level's, and the lower odd ones were summed there, at half the column.
+    """
+    count, width = 1 << level, sums.shape[1]
+    for row in range(len(power)):
+        given, added, total = power[row], odd[row], sums[row]
+        for column in range(width - 1, -1, -1):
+            added[np.uintp(column)] = added[np.uintp(column >> 1)] if level > 1 else 0
         for harmonic in range(count // 2 | 1, count, 2):
-            shape, strides = (len(power), periods, 2 * harmonic + 1), (power.strides[0], 8 * harmonic, 4)
-            upper += np.ndarray(shape, np.float32, power, 0, strides).take(_columns(harmonic, count), 2, mode="clip")
-        lower = np.repeat(odd[:, : width // 2 + 2], 2, axis=1)[:, :width] if count > 2 else 0
-        odd = upper.reshape(len(power), -1)[:, :width] + lower
-        sums.append(sums[-1] + odd)
-    return sums
+            for column in range(width):
+                added[column] += given[np.uintp((2 * harmonic * column + count // 2) >> level)]
+        for column in range(width):
+            total[column] += added[column]
 
 
-@cache
-def _columns(harmonic: int, count: int) -> Array:
-    return np.rint(2 * harmonic * np.arange(count) / count).astype(np.intp)
+@kernel
+def _likeliest(spectra: Array, sums: Array, count: int, groups: int) -> tuple[Array, Array]:
+    """In each row and group of columns: the highest harmonic's bin where the sum is greatest, and all the harmonics."""
+    width, first = divmod(sums.shape[1], groups)
+    tops, harmonics = np.empty((len(sums), groups), np.intp), np.empty((len(sums), groups, count), np.complex64)
+    for row in range(len(sums)):
+        for group in range(groups):
+            top, most = first + group * width, np.float32(0)
+            for column in range(max(top, _FEWEST_CYCLES * count), top + width):
+                if sums[row, column] > most:
+                    top, most = column, sums[row, column]
+            tops[row, group] = 2 * top
+            for k in range(count):
+                harmonics[row, group, k] = spectra[row, np.uintp(2 * top * (k + 1) / count + 0.5)]
+    return tops, harmonics
 
 
 def _between_bins(spectra: Array, rows: Array, places: Array) -> Array:
     """The spectrum of each of the `rows` at its own `places`, by a parabola through the nearest bins."""
-    nearest = np.clip(np.rint(places).astype(int), 1, spectra.shape[1] - 2)
+    nearest = np.minimum(np.rint(np.maximum(places, 1)).astype(int), spectra.shape[1] - 2)
     before, at, after = (spectra[rows[:, None, None], nearest + i] for i in (-1, 0, 1))
-    off = np.clip(places - nearest, -1, 1)
+    off = (places - nearest).astype(np.float32).clip(-1, 1)
     return at + off * (after - before) / 2 + off**2 * ((after + before) / 2 - at)
 
 
 def _train_energy(harmonics: Array) -> Array:
     """That of the best train of pulses with these `harmonics`, at any phase."""
-    count = harmonics.shape[-1]
-    pulses = fft.ifft(harmonics[..., None, :] * _pulses(count), 3 * count, norm="forward")
-    energy, band = np.square(np.abs(pulses).max(axis=(-2, -1))), count // 4
-    if band < _RINGING:
-        return energy
-    bands = sliding_window_view(harmonics[..., (count - band) // 2 :], band, axis=-1)[..., :: band // 2, :]
-    ringing = np.square(np.abs(fft.ifft(bands, 3 * band, norm="forward")).max(axis=(-2, -1))) / band
-    return np.maximum(energy, ringing - by_chance(bands.shape[-2], 1))  # each band is one more place to search
+    templates, prices = _pulses(harmonics.shape[-1])
+    columns = np.ascontiguousarray(harmonics.reshape(-1, harmonics.shape[-1]).T, np.complex64)
+    parts = gathered_product(templates, np.arange(0, len(templates), len(columns)), 1, columns.view(np.float32))
+    even, odd = parts.view(np.complex64).reshape(2, len(prices), -1)
+    odd *= 1j  # a phase and its negative differ in the sign of this part alone
+    sizes = np.maximum(np.abs(even + odd), np.abs(even - odd))
+    return (np.square(sizes) - prices).max(axis=0).reshape(harmonics.shape[:-1])
 
 
 @cache
-def _pulses(count: int) -> Array:
-    """The harmonics of a plain pulse, of pulses that alternate in sign, and of a ringing one."""
-    place = np.arange(count, dtype=np.float32) / count
-    plain = np.cos(np.pi / 3 * place)
-    pulses = np.array([plain, plain * (np.arange(count) % 2 == 0), plain[::-1] * (2 * place >= place[-1])], np.float32)
-    return pulses / np.linalg.norm(pulses, axis=1, keepdims=True)
+def _pulses(count: int) -> tuple[Array, Array]:
+    """For pulses at each phase of half a cycle, the cosines of their harmonics and then the sines; and their prices."""
+    every, band = np.arange(count), count // 4
+    plain, starts = np.cos(np.pi / 3 * every / count), range((count - band) // 2, count - band + 1, band // 2 or 1)
+    # Plain pulses, those that alternate in sign, and ringing ones, with the period of their harmonics' phases.
+    shapes = [(plain, 1, 0.0), (plain * (every % 2 == 0), 2, 0.0), (plain[::-1] * (2 * every >= count - 1), 1, 0.0)]
+    if band >= _RINGING:  # each band is one more place to search
+        shapes += [(1.0 * (every >= at) * (every < at + band), 1, by_chance(len(starts), 1)) for at in starts]
+    rows, prices = [], []
+    for sizes, apart, price in shapes:
+        phases = np.linspace(0, np.pi, np.count_nonzero(sizes) + 1, dtype=np.float32)  # more find hardly more trains
+        angles = np.outer(phases, np.float32(every // apart))
+        rows.append(np.array([np.cos(angles), np.sin(angles)]) * (sizes / np.linalg.norm(sizes)))
+        prices += [[price]] * len(phases)
+    return np.hstack(rows, dtype=np.float32).ravel(), np.array(prices, np.float32)
 
 
 def _take_train(row: Array, frequency: float, count: int, bar: float, rate: float) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.dsp.stft import hann
+from stillwave.dsp.stft import framed, hann
 
 _HOPS = 3  # in a frame
 _FRAMES = [_HOPS * 4**i for i in range(7)]  # what lasts far longer shows as a tone
@@ -40,29 +40,28 @@ def take_strongest_first(findings: Iterable[Finding]) -> None:
 def find_transients(rows: Array, rate: float) -> Iterator[Finding]:
     """What stands out in each of the float32 `rows`. Noise alone yields something at this `rate`."""
     frames = [frame for frame in _FRAMES if frame <= max(rows.shape[1], _HOPS)]
-    nearby = by_chance(_SHAPES_NEARBY, rate)
+    nearby, padded = by_chance(_SHAPES_NEARBY, rate), np.zeros((len(rows), rows.shape[1] + 2 * frames[-1]), np.float32)
+    padded[:, frames[-1] : -frames[-1]] = rows
     for frame in frames:
         block = max(frame // _FRAME_BLOCKS, 1)
-        which, centres, turns, bars = _suspects(rows, frame, rate / len(frames))
+        which, centres, turns, bars = _suspects(padded, frames[-1], frame, rate / len(frames))
         if len(which):
             leads = _best_shapes(*_block_sums(rows, which, centres, turns, block), turns)[0] - bars
             for i in np.flatnonzero(leads > 0):
                 yield leads[i], partial(_take_near, rows[which[i]], centres[i], turns[i], block, bars[i], nearby)
 
 
-def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array, Array]:
+def _suspects(padded: Array, margin: int, frame: int, rate: float) -> tuple[Array, Array, Array, Array]:
     """The cells that may hold a feature: the row, the middle, the radians a sample, and the energy to be reached."""
     hop, columns = frame // _HOPS, frame // 2 + 1
-    count = rows.shape[1] // hop + 2 * _HOPS  # frames of a row, with those that keep it apart from the next
-    padded = np.zeros((len(rows) + 1, count * hop), np.float32)
-    padded[:-1, frame : frame + rows.shape[1]] = rows
-    frames = np.ndarray((len(rows) * count, frame), np.float32, padded, 0, (hop * padded.itemsize, padded.itemsize))
-    sizes, step = np.empty((len(frames), columns), np.float32), _AT_ONCE // frame
-    for at in range(0, len(frames), step):
-        np.abs(_spectra(frames[at : at + step]), out=sizes[at : at + step])
+    frames = framed(padded, frame, hop)[:, (margin - frame) // hop : (frame - margin) // hop or None]
+    count, step = frames.shape[1], _AT_ONCE // frame
+    sizes = np.empty((len(padded), count, columns), np.float32)
+    for at in range(0, count, step):
+        np.abs(_spectra(frames[:, at : at + step]), out=sizes[:, at : at + step])
     # Pulses, which have no carrier, can lie in far fewer places than bursts.
     pulse_bar, burst_bar = (by_chance(_SHAPES_IN_CELL * count * each, rate) for each in (1, columns))
-    cells = np.flatnonzero(sizes > math.sqrt(_CELL_SHARE * burst_bar / 2))
+    cells = (sizes.ravel() > math.sqrt(_CELL_SHARE * burst_bar / 2)).nonzero()[0]
     if not len(cells):
         return cells, cells, cells, cells
     flat = sizes.ravel()
@@ -70,7 +69,7 @@ def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array
     cells = cells[flat[cells] >= flat.take(cells[:, None] + steps, mode="wrap").max(axis=1)]
     # The strongest of each row are followed up, as many as keep the work in step with its length.
     cells = cells[np.lexsort((-flat[cells], cells // (count * columns)))]
-    which, time, column = np.unravel_index(cells, (len(rows), count, columns))
+    which, time, column = np.unravel_index(cells, sizes.shape)
     few = np.arange(len(cells)) - np.searchsorted(which, which) < _HOPS + count // _FRAME_BLOCKS
     bars = np.where(column, burst_bar, pulse_bar)
     return which[few], time[few] * hop - frame // 2, 2 * np.pi * column[few] / frame, bars[few]
@@ -78,14 +77,15 @@ def _suspects(rows: Array, frame: int, rate: float) -> tuple[Array, Array, Array
 
 def _spectra(frames: Array) -> Array:
     """Twice the square of a cell's size is the energy that it holds."""
-    if frames.shape[1] <= _LONGEST_PRODUCT:
-        return (np.ascontiguousarray(frames) @ _transform(frames.shape[1])).view(np.complex64)
+    if frames.shape[-1] <= _LONGEST_PRODUCT:
+        rows = np.ascontiguousarray(frames).reshape(-1, frames.shape[-1])
+        return (rows @ _transform(frames.shape[-1])).view(np.complex64).reshape(*frames.shape[:-1], -1)
     return _windowed_spectra(frames)
 
 
 def _windowed_spectra(frames: Array) -> Array:
-    spectra = fft.rfft(frames * _window(frames.shape[1]), overwrite_x=True)
-    spectra[:, :: spectra.shape[1] - 1] *= 0.75
+    spectra = fft.rfft(frames * _window(frames.shape[-1]), overwrite_x=True)
+    spectra[..., :: spectra.shape[-1] - 1] *= 0.75
     return spectra
 
 
