@@ -42,9 +42,6 @@ class Denoised(Cleaned):
     """Whether `signal` is what that plan gives."""
     _found: Sequence[Removal] = field(repr=False)
     """Without what was removed."""
-    _read: Callable[[Any], Signals] = field(repr=False)
-    _positions: Sequence[int] = field(repr=False)
-    """Of the channels that were cleaned."""
 
     @cached_property
     def noise(self) -> Any:
@@ -106,23 +103,21 @@ class Denoised(Cleaned):
         rows, units = derivatives(self._signals, self._fit.records.rows, self._fit.noises, order)
         found = self._like(rows)
         if isinstance(found, Recording):
-            new = dict(zip(self._positions, units, strict=True))
+            new = dict(zip(self._chosen, units, strict=True))
             channels = [replace(old, unit=new[i]) if i in new else old for i, old in enumerate(found.channels)]
             return replace(found, channels=channels)
         return found
 
     @cached_property
     def _signals(self) -> Signals:
-        return with_angles_unwrapped(self._read(self.signal).chosen(self._positions))
+        return with_angles_unwrapped(self._unpack(self.signal).chosen(self._chosen))
 
     @cached_property
     def _fit(self) -> "Fit":
         from stillwave.denoising.uncertainty.fit import Fit
 
-        signals, removed = self._signals, self._read(self.removed).rows
-        records = replace(
-            signals, rows=[row + removed[i] for row, i in zip(signals.rows, self._positions, strict=True)]
-        )
+        signals, removed = self._signals, self._unpack(self.removed).rows
+        records = replace(signals, rows=[row + removed[i] for row, i in zip(signals.rows, self._chosen, strict=True)])
         if self._by_plan:
             return Fit(self._plan, records, signals.rows, self._found)
         found = self._plan.clean(records)
@@ -132,9 +127,9 @@ class Denoised(Cleaned):
 
     def _like(self, rows: Sequence[Array]) -> Any:
         """Times and labels stay. Signals that were not cleaned are unknown."""
-        whole = self._read(self.signal)
+        whole = self._unpack(self.signal)
         new = {i: np.nan * whole.rows[i].real for i in whole.chosen(None).positions}
-        for i, row in zip(self._positions, rows, strict=True):
+        for i, row in zip(self._chosen, rows, strict=True):
             new[i] = row.astype((whole.rows[i] if np.iscomplexobj(row) else whole.rows[i].real).dtype)
         rows = [new[i] for i in sorted(new)]
         return replace(whole.chosen(new), rows=rows, codes={}).pack(rows)

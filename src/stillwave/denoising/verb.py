@@ -1,9 +1,8 @@
 """The `denoise` verb."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -107,7 +106,6 @@ def denoise(
     (True, True)
     """
     signals = unpack(x, fs, axis, time=time, by=by, na_values=na_values).chosen(channels)
-    read = partial(unpack, fs=fs, axis=axis, layout=signals.layout, na_values=signals.declared.na_values)
     strength = check_number("strength", strength, 0, 1)
     if (longest := max(map(len, signals.rows))) < SHORTEST:
         raise InputError(f"x has {longest} samples, too few to tell noise from signal; give at least {SHORTEST}")
@@ -139,7 +137,7 @@ def denoise(
         pooled = preset.together if together is None else together
         return Plan(preset, method, named, pooled, repairs, samples, sigmas, baseline)
 
-    samples, sigmas = _noise_samples(sample, signals, axis), _sigmas(sigma, x, signals, read)
+    samples, sigmas = _noise_samples(sample, signals, axis), _sigmas(sigma, x, signals)
     plan = plan_for(chosen)
     removals = plan.clean(signals) if strength else [Removal(np.zeros_like(row)) for row in signals.rows]
     for part in (part for each in removals for part in (each.removed, each.baseline) if part is not None):
@@ -166,12 +164,10 @@ def denoise(
         _plan=plan if by_plan else plan_for(default_method(preset)),
         _by_plan=by_plan,
         _found=[replace(each, removed=np.empty(0), filled=None) for each in removals],
-        _read=read,
-        _positions=signals.positions,
     )
 
 
-def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) -> list[Array]:
+def _sigmas(sigma: Any, x: Any, signals: Signals) -> list[Array]:
     """For each channel a copy of its deviations, or one for all of its samples where they are equal."""
     if sigma is None:
         return []
@@ -185,7 +181,9 @@ def _sigmas(sigma: Any, x: Any, signals: Signals, read: Callable[..., Signals]) 
     else:
         with suppress(ValueError):
             sigma = np.broadcast_to(sigma, x.shape) if isinstance(x, np.ndarray) else sigma
-        given = (read if np.shape(sigma) == getattr(x, "shape", ()) else unpack)(sigma, name="sigma").rows
+        given = (signals.unpack_alike if np.shape(sigma) == getattr(x, "shape", ()) else unpack)(
+            sigma, name="sigma"
+        ).rows
         if len(given) > max(len(signals.rows), signals.positions[-1]):
             given = [given[i] for i in signals.positions]
     if [*map(len, given)] != [*map(len, signals.rows)]:
