@@ -9,7 +9,7 @@ The shipped weights then had two more runs with `--start src/stillwave/nets/weig
 import torch
 
 from stillwave.denoising.auto.layers import SHAPES
-from stillwave.nets.blender import FRAMES, LEVELS, PATCH, Blender
+from stillwave.nets.blender import FRAMES, PATCH, Blender
 from training.blender_examples import example
 from training.torch_loop import InitialWeights, InTorch, train
 
@@ -44,7 +44,7 @@ class TrainedBlender(InTorch, Blender):
         for level, (below, width) in enumerate(zip((4 + CANDIDATES, *LEVEL_WIDTHS), LEVEL_WIDTHS, strict=False)):
             weights.dense(f"fold{level}", PATCH * below, width)
             weights.block(f"down{level}", width)
-            if level < LEVELS - 1:
+            if level < Blender.levels - 1:
                 weights.dense(f"unfold{level}", LEVEL_WIDTHS[level + 1], PATCH * width, 0.5)
                 weights.block(f"up{level}", width)
                 weights.block(f"last{level}", width)
@@ -56,7 +56,7 @@ class TrainedBlender(InTorch, Blender):
         """The mean over examples of the error in dB, so that easy and hard examples count alike."""
         shown, truth, weight = rows[:, :-2], rows[:, -2:-1], rows[:, -1:]
         sign, context = torch.randn(len(rows), 1, 1).sign(), shown[:, -1:]
-        noise = sign * self.noise(sign * shown[:, :1], sign * shown[:, 1:-1], context)
+        noise = sign * self.noise(torch.cat([sign * shown[:, :-1], context], 1))[:, None]
         error = ((noise - truth).square() * weight).sum((1, 2)) / context.sign().sum((1, 2))
         return 10 * torch.log10(error + LEAST_ERROR).mean()
 

@@ -28,8 +28,7 @@ class PrunedBlender(TrainedBlender):
 
 def example(key):
     rows = blender_examples.example(key)
-    shown = rows[None, :-2]
-    taught = Blender.shipped().noise(shown[:, :1], shown[:, 1:-1], shown[:, -1:])[0, 0]
+    taught = Blender.shipped().noise(rows[None, :-2])[0]
     rows[-2] = TRUTH_SHARE * rows[-2] + (1 - TRUTH_SHARE) * taught
     return rows
 

@@ -25,8 +25,15 @@ class InTorch:
         out = torch.conv1d(x, taps, self.weights[f"{name}.bias"][:, 0], padding=gap, dilation=gap)
         return out.relu() if rectified else out
 
-    def block(self, name, x, first_gap, second_gap):
-        return x + self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, True), second_gap)
+    def through(self, x, *stages):
+        x = x.reshape(len(x), -1, x.shape[-1])
+        for stage in stages:
+            if isinstance(stage, str):
+                x = self.dense(stage, x)
+            else:
+                name, first_gap, second_gap = stage
+                x = x + self.convolve(f"{name}.b", self.convolve(f"{name}.a", x, first_gap, True), second_gap)
+        return x
 
     def dense(self, name, x):
         return torch.conv1d(x, self.weights[name][:, :, None], self.weights[f"{name}.bias"][:, 0])

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from stillwave.dsp.products import gathered_product, product
+from stillwave.dsp.products import gathered_product
 from stillwave.nets.pretrained import Pretrained
 
 sizes = st.integers(1, 70)
@@ -19,7 +19,9 @@ def whole_numbers(*shape):
 @given(sizes, sizes, sizes, st.sampled_from("CF"))
 def test_products_of_any_shape_equal_numpys(rows, depth, columns, order):
     left, right = np.asarray(whole_numbers(rows, depth), order=order), whole_numbers(depth, columns)
-    np.testing.assert_array_equal(product(left, right), left @ right)
+    down, across = np.array(left.strides) // left.itemsize
+    found = gathered_product(left.ravel(order), down * np.arange(rows), across, right)
+    np.testing.assert_array_equal(found, left @ right)
 
 
 def test_rows_may_overlap():
@@ -45,4 +47,4 @@ def test_a_block_of_fir_connections_equals_scipys_correlations(n, first_gap, sec
     )
     net = Pretrained(dict(zip(("p.a", "p.a.bias", "p.b", "p.b.bias"), (*a, *b), strict=True)))
     expected = x + connected(connected(x, *a, first_gap).clip(0), *b, second_gap)
-    np.testing.assert_allclose(net.block("p", x, first_gap, second_gap), expected, atol=1e-2)
+    np.testing.assert_allclose(net.through(x, ("p", first_gap, second_gap)), expected, atol=1e-2)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from stillwave import signals
-from stillwave.denoising.auto.units import Units
+from stillwave.denoising.auto.units import Units, filtered
 from stillwave.denoising.classical.smooth import Smooth
 from stillwave.denoising.classical.spectral import Spectral
 from stillwave.denoising.classical.tv import total_variation
@@ -68,5 +68,5 @@ def test_units_reach_the_error_of_the_true_mixture():
     which = rng.integers(2, size=8000)
     clean = centres[which] + 3 * rng.standard_normal((8000, 1)) * axes[which]
     noisy = (clean + rng.standard_normal(clean.shape)).astype(np.float32)
-    error = np.square(Units.fit(noisy, 2, 4, 6).filter(noisy) - clean).sum(axis=1).mean()
+    error = np.square(filtered(noisy, *Units.fit(noisy, 2, 4, 6)) - clean).sum(axis=1).mean()
     assert error == pytest.approx(9 / (9 + 1), rel=0.08)

@@ -29,8 +29,8 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A part of kernels that Python never calls, and that is quicker to compile for it."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A part of kernels. It is compiled only inside them, which takes less time than once alone and again there."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):

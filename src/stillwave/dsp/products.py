@@ -22,31 +22,22 @@ _HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (6, 16)
 
 
-def product(left: Array, right: Array) -> Array:
-    """`left @ right`. `left` may be the transpose of a contiguous matrix at no cost."""
-    rows, depth = left.shape
-    if left.flags.f_contiguous:
-        return gathered_product(left.T.ravel(), np.arange(rows), rows, np.ascontiguousarray(right))
-    return gathered_product(left.ravel(), np.arange(0, rows * depth, depth), 1, np.ascontiguousarray(right))
-
-
 @kernel
 def gathered_product(values: Array, starts: Array, step: Count, right: Array) -> Array:
     """`left @ right`, where left[i, k] is values[starts[i] + k · step]. No index is checked."""
     columns = right.shape[1]
     if columns < TILE_COLUMNS:
-        right = _of_width(right, np.intp(TILE_COLUMNS))
+        right = _of_width(right, TILE_COLUMNS)
     width = right.shape[1]
-    out = np.empty((len(starts), width), np.float32)
+    out, rows = np.empty((len(starts), width), np.float32), row_starts(len(right), width)
     for column in range(0, width, TILE_COLUMNS):
-        for row in range(0, len(starts), _TILE_ROWS):
-            # Tiles that would stick out do some of their neighbours' work again.
-            _tile(values, starts, right, out, step, row, min(column, width - TILE_COLUMNS))
+        at = min(column, width - TILE_COLUMNS)  # a tile that would stick out does some of its neighbour's work again
+        fill_columns(values, starts, step, right, rows, at, out, at)
     return out if columns == width else _of_width(out, columns)
 
 
 @subroutine
-def row_starts(count: int, length: Count) -> Array:
+def row_starts(count: int, length: int) -> Array:
     """For use in kernels, where `numpy.arange` is slow to compile."""
     starts = np.empty(count, np.intp)
     for i in range(count):
@@ -55,7 +46,8 @@ def row_starts(count: int, length: Count) -> Array:
 
 
 @subroutine
-def _of_width(matrix: Array, columns: Count) -> Array:
+def _of_width(matrix: Array, columns: int) -> Array:
+    """A copy that is cut off, or filled up with zeros."""
     out = np.empty((len(matrix), columns), np.float32)
     for i in range(len(matrix)):
         for j in range(columns):
@@ -66,49 +58,56 @@ def _of_width(matrix: Array, columns: Count) -> Array:
 
 
 @intrinsic
-def _tile(_: Any, values: Any, starts: Any, right: Any, out: Any, step: Any, row: Any, column: Any) -> Any:
-    """Fills one tile of `out`. Numba would not keep its sums in vector registers unless told to."""
-    matrix = types.float32[:, ::1]
-    arrays = types.float32[::1], types.intp[::1], matrix, matrix
+def fill_columns(
+    _: Any, values: Any, starts: Any, step: Any, right: Any, rows: Any, shift: Any, out: Any, at: Any
+) -> Any:
+    """Fills `TILE_COLUMNS` of `out` from the column `at` on, as `gathered_product` does.
+
+    Row k of the right factor begins at right.flat[rows[k] + shift]. Numba would not keep a tile's sums in vector
+    registers unless told to.
+    """
+    matrix, indices = types.float32[:, ::1], types.intp[::1]
+    signature = types.void(types.float32[::1], indices, types.intp, matrix, indices, types.intp, matrix, types.intp)
 
     def generate(context: Any, build: Any, _: Any, arguments: Any) -> None:
-        values, starts, right, out = (
-            context.make_array(kind)(context, build, array) for kind, array in zip(arrays, arguments, strict=False)
+        values, starts, step, right, rows, shift, out, at = (
+            context.make_array(kind)(context, build, given) if isinstance(kind, types.Array) else given
+            for kind, given in zip(signature.args, arguments, strict=True)
         )
-        step, first_row, column = arguments[4:]
-        depth, width = cgutils.unpack_tuple(build, right.shape)
-        vector, lane = ir.VectorType(ir.FloatType(), TILE_COLUMNS), ir.IntType(32)
+        vector, lane, index = ir.VectorType(ir.FloatType(), TILE_COLUMNS), ir.IntType(32), step.type
+        width, last = build.extract_value(out.shape, 1), build.sub(starts.nitems, index(1))
 
-        def element(pointer: Any, index: Any) -> Any:
-            return build.load(build.gep(pointer, [index]))
+        def element(pointer: Any, place: Any) -> Any:
+            return build.load(build.gep(pointer, [place]))
 
-        def vector_in(array: Any, row: Any) -> Any:
-            return build.bitcast(build.gep(array.data, [build.add(build.mul(row, width), column)]), vector.as_pointer())
+        def vector_in(array: Any, start: Any, further: Any) -> Any:
+            return build.bitcast(build.gep(array.data, [build.add(start, further)]), vector.as_pointer())
 
         def repeated(number: Any) -> Any:
             alone = build.insert_element(vector(None), number, lane(0))
             return build.shuffle_vector(alone, alone, ir.VectorType(lane, TILE_COLUMNS)(None))
 
-        last = build.sub(starts.nitems, step.type(1))
-        rows = [build.add(first_row, step.type(i)) for i in range(_TILE_ROWS)]
-        rows = [build.select(build.icmp_signed("<", row, last), row, last) for row in rows]
-        factors = [build.gep(values.data, [element(starts.data, row)]) for row in rows]
-        sums = [cgutils.alloca_once_value(build, vector(None)) for _ in rows]
-        with cgutils.for_range(build, depth) as loop:
-            shared, along = build.load(vector_in(right, loop.index), align=4), build.mul(loop.index, step)
-            for factor, total in zip(factors, sums, strict=True):
-                term = build.fmul(repeated(element(factor, along)), shared, flags=["contract"])
-                build.store(build.fadd(build.load(total), term, flags=["contract"]), total)
-        for row, total in zip(rows, sums, strict=True):
-            build.store(build.load(total), vector_in(out, row), align=4)
+        with cgutils.for_range_slice(build, index(0), starts.nitems, index(_TILE_ROWS)) as (first, _):
+            tile = [build.add(first, index(i)) for i in range(_TILE_ROWS)]
+            tile = [build.select(build.icmp_signed("<", row, last), row, last) for row in tile]
+            factors = [build.gep(values.data, [element(starts.data, row)]) for row in tile]
+            sums = [cgutils.alloca_once_value(build, vector(None)) for _ in tile]
+            with cgutils.for_range(build, rows.nitems) as loop:
+                shared = build.load(vector_in(right, element(rows.data, loop.index), shift), align=4)
+                for factor, total in zip(factors, sums, strict=True):
+                    left = repeated(element(factor, build.mul(loop.index, step)))
+                    term = build.fmul(left, shared, flags=["contract"])
+                    build.store(build.fadd(build.load(total), term, flags=["contract"]), total)
+            for row, total in zip(tile, sums, strict=True):
+                build.store(build.load(total), vector_in(out, build.mul(row, width), at), align=4)
 
-    return types.void(*arrays, types.intp, types.intp, types.intp), generate
+    return signature, generate
 
 
-def _plain_tile(values: Array, starts: Array, right: Array, out: Array, step: int, row: int, column: int) -> None:
-    rows, columns = slice(row, row + _TILE_ROWS), slice(column, column + TILE_COLUMNS)
-    out[rows, columns] = values[starts[rows, None] + step * np.arange(len(right))] @ right[:, columns]
+def _plain(values: Array, starts: Array, step: int, right: Array, rows: Array, shift: int, out: Array, at: int) -> None:
+    left = values[starts[:, None] + step * np.arange(len(rows))]
+    out[:, at : at + TILE_COLUMNS] = left @ right.flat[rows[:, None] + shift + np.arange(TILE_COLUMNS)]
 
 
 if config.DISABLE_JIT:  # an intrinsic exists only in compiled code
-    _tile = _plain_tile
+    fill_columns = _plain

@@ -5,6 +5,7 @@ correction. It predicts the noise, not the signal, so that all it handles is of 
 """
 
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,43 +14,47 @@ from stillwave.nets.pretrained import Pretrained, Tensor
 
 FRAMES = (2048, 512)
 PATCH = 4  # neighbouring bins, or samples, that share one position
-LEVELS = 4
-STEP = PATCH**LEVELS  # the shortest input, which needs no long spectrogram
+STEP = FRAMES[1] // 2  # the shortest input, which needs no long spectrogram
 MULTIPLE = FRAMES[0] // 2  # of which any other length must be a multiple
 LOUDEST_CELL = 4.0  # unit noise exceeds this in one cell of ten million
 LOUDEST_SAMPLE = 6.0
 
 
-def blended_noise(shown: Array, wanted: int | None = None) -> Array:
-    """The noise in each row, given its `blender_input`.
-
-    Where only the last `wanted` samples are, it leaves out some of those before.
-    """
+def blended_noise(shown: Array) -> Array:
+    """The noise in each row, given its `blender_input`."""
     n = shown.shape[2]
     padded = np.zeros((*shown.shape[:2], STEP if n <= STEP else n + -n % MULTIPLE), np.float32)
     padded[..., :n] = shown
-    start = max(n - (wanted or n), 0) // STEP * STEP
-    return Blender.shipped().noise(padded[:, :1], padded[:, 1:-1], padded[:, -1:], start)[:, 0, : n - start]
+    return Blender.shipped().noise(padded, n + -n % STEP)[:, :n]
+
+
+def newest_noise(shown: Array) -> Array:
+    """The same for a stream, which wants only the second half of a long frame."""
+    padded = np.zeros((*shown.shape[:2], FRAMES[0]), np.float32)
+    padded[..., -shown.shape[2] :] = shown
+    return StreamBlender.shipped().noise(padded)[:, -shown.shape[2] :]
 
 
 class Blender(Pretrained):
     name = "blender"
+    levels: ClassVar[int] = 4
+    """Of the network in time. Each works at a rate `PATCH` times as low as the last."""
+    past: ClassVar[int] = 0
+    """The first samples, which are seen but not returned."""
 
-    def noise(self, record: Tensor, candidates: Tensor, context: Tensor, start: int = 0) -> Tensor:
-        """The noise in `record` (one channel), given `candidates` for it and one channel of `context`.
+    def noise(self, shown: Tensor, stop: int | None = None) -> Tensor:
+        """The noise up to `stop`, a multiple of `STEP`. The channels are the record, the candidates and a context.
 
-        `context` is 0 outside the record, and inside tells how much data the candidates were learned from.
-        The samples before `start`, a multiple of `STEP`, serve only the long spectrogram, and are not returned.
+        The context is 0 outside the record, and inside tells how much data the candidates were learned from.
         """
-        candidates = self.xp.clip(candidates, -LOUDEST_SAMPLE, LOUDEST_SAMPLE)
-        noise = candidates.mean(axis=1, keepdims=True)
-        given, inside = self.xp.concatenate([record, candidates], axis=1), self.xp.sign(context)
-        long, short = FRAMES
-        if record.shape[2] > STEP:
-            noise = self._blend_cells(long, given, noise) * inside
-        given, noise, inside, context = (part[..., start:] for part in (given, noise, inside, context))
-        noise = self._blend_cells(short, given, noise) * inside
-        return self._blend_samples(given[:, :1], given[:, 1:], noise, context)
+        xp, past = self.xp, self.past
+        given = xp.concatenate([shown[:, :1], shown[:, 1:-1].clip(-LOUDEST_SAMPLE, LOUDEST_SAMPLE)], axis=1)
+        noise, context = given[:, 1:].sum(axis=1, keepdims=True) / (given.shape[1] - 1), shown[:, -1:, past:]
+        for frame in FRAMES[shown.shape[2] <= STEP :]:
+            blended = self._blend_cells(frame, given, noise) * xp.sign(context)
+            noise = xp.concatenate([noise[..., :past], blended], axis=2)[..., :stop]
+            given, context = given[..., :stop], context[..., :stop]
+        return self._blend_samples(given[:, :1, past:], given[:, 1:, past:], noise[..., past:], context)[:, 0]
 
     def _blend_cells(self, frame: int, given: Tensor, noise: Tensor) -> Tensor:
         xp, name = self.xp, f"frame{frame}"
@@ -62,69 +67,75 @@ class Blender(Pretrained):
                 xp.log(xp.abs(current) + 0.1),
                 xp.log(xp.abs(whole - current) + 0.03),
                 xp.log(xp.abs(others) + 0.03) + 2,
-                xp.clip((others * current.conj()).real, -3, 3),
+                (others.real * current.real + others.imag * current.imag).clip(-3, 3),
             ],
             axis=1,
         )
-        batch, _, _, places = features.shape
         row = frame // 2 // PATCH + 1  # so a shift by `row` is a step in time
-        hidden = self.dense(f"{name}.in", features.reshape(batch, -1, places))
-        for i, (across, along) in enumerate(((1, 1), (3, 2), (9, 4))):
-            hidden = self.block(f"{name}.{i}", hidden, across, along * row)
-        shares = xp.exp(xp.clip(self.dense(f"{name}.out", hidden), -15, 15)).reshape(batch, -1, PATCH, places)
+        blocks = [(f"{name}.{i}", across, along * row) for i, (across, along) in enumerate(((1, 1), (3, 2), (9, 4)))]
+        scores = self.through(features, f"{name}.in", *blocks, f"{name}.out")
+        shares = xp.exp(scores.clip(-15, 15)).reshape(len(scores), -1, *features.shape[2:])
         # A cell holds no noise, or nothing else, or what one of the candidates says. The current estimate has share 1.
-        all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / xp.clip(size, LOUDEST_CELL, None))
+        all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / size.clip(LOUDEST_CELL))
         blended = current + all_noise + (shares[:, 2:] * proposed).sum(axis=1, keepdims=True)
         return self._waveform(blended * (1 / (1 + shares.sum(axis=1, keepdims=True))), frame)
 
     def _blend_samples(self, record: Tensor, candidates: Tensor, noise: Tensor, context: Tensor) -> Tensor:
         xp = self.xp
         signal, others = record - noise, candidates - noise
-        slope = self._shifted(signal, 1) - self._shifted(signal, -1)
+        blank = xp.zeros_like(signal[..., :1])
+        padded = xp.concatenate([blank, signal, blank], axis=2)
+        slope = padded[..., :-2] - padded[..., 2:]
         features = xp.concatenate([noise, xp.arcsinh(signal), xp.arcsinh(2 * slope), 3 * others, context], axis=1)
         hidden, skipped = features, []
-        for level in range(LEVELS):
-            hidden = self.block(f"down{level}", self.dense(f"fold{level}", self._fold(hidden)), 1, 2)
+        for level in range(self.levels):
+            hidden = self.through(self._fold(hidden), f"fold{level}", (f"down{level}", 1, 2))
             skipped.append(hidden)
-        hidden = self.block("bottom", skipped.pop(), 3, 6)
-        for level in reversed(range(LEVELS - 1)):
-            hidden = skipped.pop() + self._unfold(self.dense(f"unfold{level}", hidden))
-            hidden = self.block(f"last{level}", self.block(f"up{level}", hidden, 1, 3), 2, 1)
-        out = self._unfold(self.dense("out", hidden))
-        return noise + 0.2 * out[:, :1] + (xp.clip(out[:, 1:], -1, 1) * others).sum(axis=1, keepdims=True)
-
-    def _shifted(self, x: Tensor, by: int) -> Tensor:
-        """Delayed by `by` samples, or advanced where that is negative."""
-        blank = self.xp.zeros_like(x[..., : abs(by)])
-        return self.xp.concatenate([blank, x[..., :-by]] if by > 0 else [x[..., -by:], blank], axis=-1)
+        hidden, stages = skipped.pop(), [("bottom", 3, 6)]
+        for level in reversed(range(self.levels - 1)):
+            hidden = skipped.pop() + self._unfold(self.through(hidden, *stages, f"unfold{level}"))
+            stages = [(f"up{level}", 1, 3), (f"last{level}", 2, 1)]
+        out = self._unfold(self.through(hidden, *stages, "out"))
+        return noise + 0.2 * out[:, :1] + (out[:, 1:].clip(-1, 1) * others).sum(axis=1, keepdims=True)
 
     @staticmethod
     def _fold(x: Tensor) -> Tensor:
-        batch, channels, _ = x.shape
-        return x.reshape(batch, channels, -1, PATCH).swapaxes(2, 3).reshape(batch, channels * PATCH, -1)
+        return x.reshape(*x.shape[:2], -1, PATCH).swapaxes(2, 3)
 
     def _unfold(self, x: Tensor) -> Tensor:
         batch, channels, n = x.shape
-        phases = [x[:, phase::PATCH] for phase in range(PATCH)]  # far quicker in NumPy than a transpose
-        return self.xp.stack(phases, axis=-1).reshape(batch, channels // PATCH, n * PATCH)
+        unfolded = self.xp.empty((batch, channels // PATCH, n * PATCH), dtype=x.dtype)
+        for phase in range(PATCH):  # far quicker in NumPy than a transpose
+            unfolded[..., phase::PATCH] = x[:, phase::PATCH]
+        return unfolded
 
     def _spectra(self, x: Tensor, frame: int) -> Tensor:
         """Half-overlapping frames as (batch, channel, bin of a patch, patch). Unit noise has unit power."""
         xp, half, window = self.xp, frame // 2, self.xp.asarray(_window(frame))
-        halves = x.reshape(*x.shape[:2], -1, half)
-        frames = xp.zeros((*x.shape[:2], halves.shape[2] + 1, frame), dtype=x.dtype)
-        frames[:, :, 1:, :half] = frames[:, :, :-1, half:] = halves
+        halves, first = x.reshape(*x.shape[:2], -1, half), self.past // half
+        frames = xp.zeros((*x.shape[:2], halves.shape[2] + 1 - first, frame), dtype=x.dtype)
+        frames[:, :, max(1 - first, 0) :, :half], frames[:, :, :-1, half:] = (
+            halves[:, :, max(first - 1, 0) :],
+            halves[:, :, first:],
+        )
         frames *= window
         spectra = self.fft.rfft(frames)
-        padded = xp.zeros((*frames.shape[:3], half + PATCH), dtype=spectra.dtype)
-        padded[..., : half + 1] = spectra
-        return self._fold(padded.reshape(*x.shape[:2], -1)).reshape(*x.shape[:2], PATCH, -1)
+        folded = xp.zeros((*x.shape[:2], PATCH, frames.shape[2], half // PATCH + 1), dtype=spectra.dtype)
+        for phase in range(PATCH):
+            folded[:, :, phase, :, : (half - phase) // PATCH + 1] = spectra[..., phase::PATCH]
+        return folded.reshape(*x.shape[:2], PATCH, -1)
 
     def _waveform(self, spectra: Tensor, frame: int) -> Tensor:
         half = frame // 2
         frames = self.fft.irfft(self._unfold(spectra[:, 0]).reshape(len(spectra), -1, half + PATCH)[..., : half + 1])
         frames = frames * self.xp.asarray(_window(frame) * half)
         return (frames[:, :-1, half:] + frames[:, 1:, :half]).reshape(len(spectra), 1, -1)
+
+
+class StreamBlender(Blender):
+    """A smaller one, trained on the newest samples of streams, after which nothing is known."""
+
+    name, levels, past = "stream_blender", 2, MULTIPLE
 
 
 @cache

@@ -27,16 +27,13 @@ class FloorFinder(Pretrained):
         seen = xp.concatenate(
             [xp.arcsinh(3 * (estimates - middle)), xp.arcsinh(2 * middle), features[:, ESTIMATES:]], axis=1
         )
-        hidden = self.dense(f"{axis}.in", seen)
-        for i, gaps in enumerate(STAGES):
-            hidden = self.block(f"{axis}.{i}", hidden, *gaps)
-            pooled = xp.concatenate(
-                [hidden.mean(axis=2, keepdims=True), xp.amax(hidden, axis=2, keepdims=True)], axis=1
-            )
-            hidden = hidden + self.dense(
-                f"{axis}.{i}.spread", xp.clip(self.dense(f"{axis}.{i}.gather", pooled), 0, None)
-            )
-        out = self.dense(f"{axis}.out", hidden)
+        hidden, stages = seen, [f"{axis}.in"]
+        for i, (first, second) in enumerate(STAGES):
+            hidden, stages = self.through(hidden, *stages, (f"{axis}.{i}", first, second)), []
+            mean = hidden.sum(axis=2, keepdims=True) / hidden.shape[2]
+            pooled = xp.concatenate([mean, xp.amax(hidden, axis=2, keepdims=True)], axis=1)
+            hidden = hidden + self.through(self.through(pooled, f"{axis}.{i}.gather").clip(0), f"{axis}.{i}.spread")
+        out = self.through(hidden, f"{axis}.out")
         # The answer is a weighted mean of the estimates, so its precision does not rest on the network's.
         local = (self._shares(out[:, :ESTIMATES], 1) * estimates).sum(axis=1) + 0.3 * out[:, -5]
         constant = (self._shares(out[:, -4], 1) * local).sum(axis=1)
@@ -46,5 +43,5 @@ class FloorFinder(Pretrained):
         )
 
     def _shares(self, scores: Tensor, axis: int) -> Tensor:
-        weights = self.xp.exp(self.xp.clip(2 * scores, -20, 20))
+        weights = self.xp.exp((2 * scores).clip(-20, 20))
         return weights / weights.sum(axis=axis, keepdims=True)

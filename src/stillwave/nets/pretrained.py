@@ -14,11 +14,11 @@ import scipy.fft
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.state import State
-from stillwave.dsp.products import TILE_COLUMNS, gathered_product, row_starts
+from stillwave.dsp.products import TILE_COLUMNS, fill_columns, row_starts
 
 Tensor = Any
-_NOTHING = np.empty((0, 0), np.float32)
-_STRETCH = 352  # places that are worked on at once: few enough for the cache, and no power of two
+Stage = str | tuple[str, int, int]
+_LINEAR, _RECTIFIED, _ADDED = range(3)  # what becomes of a layer's output
 
 
 class Pretrained:
@@ -27,73 +27,76 @@ class Pretrained:
     fft: Any = scipy.fft
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
-        self.weights = weights
+        self.weights, self._packed = weights, cache(self._pack)
 
     @classmethod
+    @cache
     def shipped(cls) -> Self:
-        return cls(_shipped_weights(cls.name))
+        stored = State.load(Path(__file__).parent / "weights" / f"{cls.name}.npz", cls.name).arrays
+        return cls({key: weight.astype(np.float32) for key, weight in stored.items()})
 
-    def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
-        """Two layers of FIR connections, each of three taps that lie a gap apart. Their output is added to `x`."""
-        given, batch = _interleaved(x), len(x)
-        hidden = _connect(given, *self._layer(f"{name}.a"), first_gap * batch, 0.0, _NOTHING)
-        return _apart(_connect(hidden, *self._layer(f"{name}.b"), second_gap * batch, -np.inf, given), batch)
+    def through(self, x: Tensor, *stages: Stage) -> Tensor:
+        """The output of the `stages` in turn. All axes of `x` between its first and its last are channels.
+
+        A name is a dense layer. A name and two gaps is a block, whose output is added to its input: two layers of FIR
+        connections, each of three taps that lie a gap apart.
+        """
+        # The batch's items take turns in each row, so that short ones fill a tile together.
+        batch, given = len(x), x.transpose(*range(1, x.ndim), 0)
+        n = batch * x.shape[-1]
+        rows = np.empty((x.size // n + 1, n + -n % TILE_COLUMNS + TILE_COLUMNS), np.float32)
+        rows[1:, :n].reshape(given.shape)[...] = given
+        out = _connected(rows, n, batch, *self._packed(stages))
+        return out[1:, :n].reshape(len(out) - 1, -1, batch).transpose(2, 0, 1)
 
     def dense(self, name: str, x: Tensor) -> Tensor:
-        return _apart(_connect(_interleaved(x), *self._layer(name), 0, -np.inf, _NOTHING), len(x))
+        return self.through(x, name)
 
-    def _layer(self, name: str) -> tuple[Array, Array]:
-        return self.weights[name].ravel(), self.weights[f"{name}.bias"]
+    def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
+        return self.through(x, (name, first_gap, second_gap))
 
-
-def _interleaved(x: Array) -> Array:
-    """A row for each channel, in which the batch's items take turns. Short items then fill a tile together."""
-    return np.ascontiguousarray(x.transpose(1, 2, 0), np.float32).reshape(x.shape[1], -1)
-
-
-def _apart(rows: Array, batch: int) -> Array:
-    """A view, so that the next layer need not copy it."""
-    return rows.reshape(len(rows), -1, batch).transpose(2, 0, 1)
+    def _pack(self, stages: tuple[Stage, ...]) -> tuple[Array, Array]:
+        """All weights in one row, each output's bias first. And each layer's outputs, gap and role."""
+        layers: list[tuple[str, int, int]] = []
+        for stage in stages:
+            if isinstance(stage, str):
+                layers.append((stage, 0, _LINEAR))
+            else:
+                layers += [(f"{stage[0]}.a", stage[1], _RECTIFIED), (f"{stage[0]}.b", stage[2], _ADDED)]
+        weights = [np.hstack([self.weights[f"{name}.bias"], self.weights[name]]).ravel() for name, _, _ in layers]
+        return np.concatenate(weights), np.array([(len(self.weights[name]), *rest) for name, *rest in layers], np.intp)
 
 
 @kernel
-def _connect(x: Array, weights: Array, bias: Array, gap: int, least: float, added: Array) -> Array:
-    """`weights` has a row for each output: its first tap on every channel, then its second, and so on.
+def _connected(x: Array, n: int, batch: int, weights: Array, layers: Array) -> Array:
+    """`x` has a spare row and then `n` values in each. The rest is made zero, for taps that reach past an end.
 
-    Outputs are held above `least`, unless there is something `added` to them.
+    An output's weights are its first tap on every channel, then its second, and so on.
     """
-    channels, n = x.shape
-    depth = len(weights) // len(bias)
-    rows, lowest = row_starts(len(bias), depth), np.float32(least)
-    out = np.empty((len(bias), n), np.float32)
-    for start in range(0, n, _STRETCH):
-        length = min(_STRETCH, n - start)
-        width = max(length, TILE_COLUMNS)
-        taps = np.empty((depth, width), np.float32)
+    before, width = x, x.shape[1]
+    for layer in range(len(layers)):
+        outputs, gap, role, channels = layers[layer, 0], layers[layer, 1] * batch, layers[layer, 2], len(x) - 1
+        depth = channels * (3 if gap else 1)
+        out, sources = np.empty((outputs + 1, width), np.float32), np.empty(depth, np.intp)
+        for row in range(len(x)):
+            for i in range(np.uintp(n if row else width - TILE_COLUMNS), np.uintp(width)):
+                x[row, i] = 0
         for tap in range(depth // channels):
-            first = start + (tap - 1) * gap
-            low, high = min(max(-first, 0), length), min(max(n - first, 0), length)
-            into, given = np.uintp(low), np.uintp(max(first + low, 0))  # unsigned, so that Numba wraps no index
             for channel in range(channels):
-                row = tap * channels + channel
-                if high - low < width:
-                    for i in range(width):
-                        taps[row, i] = 0
-                for i in range(high - low):
-                    taps[row, into + np.uintp(i)] = x[channel, given + np.uintp(i)]
-        sums, at = gathered_product(weights, rows, np.intp(1), taps), np.uintp(start)
-        for output in range(len(bias)):
-            offset = bias[output, 0]
-            if len(added):
-                for i in range(np.uintp(length)):
-                    out[output, at + i] = sums[output, i] + offset + added[output, at + i]
-            else:
-                for i in range(np.uintp(length)):
-                    out[output, at + i] = max(sums[output, i] + offset, lowest)
-    return out
-
-
-@cache
-def _shipped_weights(name: str) -> dict[str, Tensor]:
-    stored = State.load(Path(__file__).parent / "weights" / f"{name}.npz", name).arrays
-    return {key: weight.astype(np.float32) for key, weight in stored.items()}
+                sources[tap * channels + channel] = (channel + 1) * width + (tap - 1) * gap
+        starts, sums = row_starts(outputs, depth + 1), out[1:]
+        for at in range(0, n, TILE_COLUMNS):
+            # Taps that lie wholly outside are left out.
+            first, stop = channels * (at + TILE_COLUMNS <= gap), depth - channels * (at + gap >= n)
+            fill_columns(weights[1 + first :], starts, 1, x, sources[first:stop], at, sums, at)
+            for output in range(outputs):
+                bias, place = weights[starts[output]], np.uintp(at)  # unsigned, so that Numba wraps no index
+                if role == _ADDED:
+                    for i in range(np.uintp(TILE_COLUMNS)):
+                        sums[output, place + i] += bias + before[output + 1, place + i]
+                else:
+                    least = np.float32(0 if role == _RECTIFIED else -np.inf)
+                    for i in range(np.uintp(TILE_COLUMNS)):
+                        sums[output, place + i] = max(sums[output, place + i] + bias, least)
+        before, x, weights = x, out, weights[outputs * (depth + 1) :]
+    return x

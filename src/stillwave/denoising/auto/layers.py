@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.core.compiled import kernel
 from stillwave.core.parallel import in_threads
-from stillwave.denoising.auto.units import Units
-from stillwave.denoising.auto.windows import WindowSpace, window_starts
+from stillwave.denoising.auto.units import Units, filtered
+from stillwave.denoising.auto.windows import WindowSpace, overlap_add, taper, window_starts
+from stillwave.dsp.products import gathered_product, row_starts
 
 _ROUNDS = 3  # of training. A record that is too short for all its units gains nothing from the last.
 _WINDOWS_PER_UNIT = 60
 _WORTH_THREADS = 2**13  # samples: on fewer, threads mostly wait for the interpreter
-_BLOCK = 2**17  # about as many values are held at once in each step of filtering, so that they stay in the cache
+_BLOCK = 96  # windows that are filtered at once: few enough for the cache, and no power of two
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,11 @@ class Shape:
 SHAPES = (
     Shape(32, 12, 14, 32, 3, 3, 7_000),
     Shape(96, 32, 14, 64, 11, 3, 12_000),
-    Shape(288, 48, 12, 80, 19, 3, 16_000),
-    Shape(864, 32, 12, 96, 53, 7, 8_000),
+    Shape(288, 48, 12, 64, 19, 3, 16_000),
+    Shape(864, 32, 8, 64, 53, 7, 8_000),
 )
+# For short records: half the time to learn, at a cost of 0.05 dB.
+BRIEF_SHAPES = (*SHAPES[:2], replace(SHAPES[2], rank=8, training_stride=5), replace(SHAPES[3], training_stride=17))
 # For long records: a third fewer windows to learn from and to filter, at a cost of 0.05 dB.
 SPARSE_SHAPES = tuple(
     replace(shape, stride=stride, training_windows=2 * shape.training_windows // 3)
@@ -82,13 +86,30 @@ class Layer:
 
     def apply(self, y: Array) -> Array:
         """The signal in `y`, which is no shorter than a window."""
-        y = np.ascontiguousarray(y, np.float32)
-        sums, starts = np.zeros((2, len(y)), np.float32), window_starts(len(y), self.window, self.stride)
-        count = _BLOCK // max(self.window, len(self.units.vectors)) // 64 * 64 + 32  # no power of two, for the cache
-        for at in range(0, len(starts), count):
-            block = starts[at : at + count]
-            self.space.add_back(self.units.filter(self.space.coordinates(y, block)), y, block, sums)
+        starts, sums = window_starts(len(y), self.window, self.stride), np.zeros((2, len(y)), np.float32)
+        y, space = np.ascontiguousarray(y, np.float32), self.space
+        _add_filtered(y, starts, space.columns, space.rows, taper(self.window), *self.units, sums)
         return sums[0] / sums[1]
+
+
+@kernel
+def _add_filtered(
+    y: Array,
+    starts: Array,
+    columns: Array,
+    rows: Array,
+    weight: Array,
+    vectors: Array,
+    offsets: Array,
+    owners: Array,
+    sums: Array,
+) -> None:
+    one = np.intp(1)
+    for at in range(0, len(starts), _BLOCK):
+        block = starts[at : at + _BLOCK]
+        signals = filtered(gathered_product(y, block, one, columns), vectors, offsets, owners)
+        windows = gathered_product(signals.ravel(), row_starts(len(block), len(rows)), one, rows)
+        overlap_add(windows, y, block, weight, sums)
 
 
 def learn_layers(rows: Array, shapes: Sequence[Shape]) -> list[list[Layer]]:

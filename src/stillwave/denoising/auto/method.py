@@ -9,7 +9,7 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.denoising.auto.candidates import blender_input
-from stillwave.denoising.auto.layers import SHAPES, SPARSE_SHAPES, learn_layers
+from stillwave.denoising.auto.layers import BRIEF_SHAPES, SHAPES, SPARSE_SHAPES, learn_layers
 from stillwave.denoising.auto.steps import with_steps
 from stillwave.denoising.method import Estimate, Trace
 from stillwave.denoising.together import clean_together
@@ -17,7 +17,7 @@ from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.pieces import cut, join
 from stillwave.nets.blender import blended_noise
 
-_PIECE = 2**15
+_BRIEF, _PIECE = 2**12, 2**15
 _OVERLAP = 1024
 
 
@@ -53,7 +53,10 @@ class Auto(WhiteNoiseMethod):
 
 def _by_networks(rows: Array) -> tuple[Array, list[dict[str, Any]]]:
     n = rows.shape[1]
-    networks, pieces = learn_layers(rows, SPARSE_SHAPES if n > _PIECE else SHAPES), cut(n, _PIECE, _OVERLAP)
+    networks, pieces = (
+        learn_layers(rows, SPARSE_SHAPES if n > _PIECE else SHAPES if n > _BRIEF else BRIEF_SHAPES),
+        cut(n, _PIECE, _OVERLAP),
+    )
 
     def blend(piece: slice) -> tuple[Array, Array]:
         """The noise, and each candidate's distance from it."""
@@ -65,7 +68,7 @@ def _by_networks(rows: Array) -> tuple[Array, list[dict[str, Any]]]:
     settings = [
         {
             "windows": [layer.window for layer in layers],
-            "units": [len(layer.units) for layer in layers],
+            "units": [layer.units.size for layer in layers],
             "closest_to": f"rbf {layers[closest].window}" if closest < len(layers) else "spectral",
         }
         for layers, closest in zip(networks, np.sum(distances, axis=0).argmin(axis=1), strict=True)

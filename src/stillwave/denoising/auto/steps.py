@@ -93,7 +93,8 @@ class Steps:
         """Total variation proposes the steps. Those that the data support are kept, and moved to their best place."""
         precise = y.astype(float)
         sums = np.cumulative_sum(precise, include_initial=True)
-        edges = np.flatnonzero(np.diff(total_variation(precise, 2.5), prepend=np.nan, append=np.nan))
+        levels = total_variation(precise, 2.5)
+        edges = np.concatenate([[True], levels[1:] != levels[:-1], [True]]).nonzero()[0]
         for price in (4.0, 8.0):
             edges = _pruned(sums, edges, price)
         for _ in range(3):
@@ -120,8 +121,9 @@ class Steps:
 @subroutine
 def _gain(sums: Array, start: int, at: int, stop: int) -> float:
     """How much a step at `at` lowers the squared error of one level from `start` to `stop`."""
-    jump = (sums[stop] - sums[at]) / (stop - at) - (sums[at] - sums[start]) / (at - start)
-    return jump * jump * (at - start) * (stop - at) / (stop - start)
+    before, after = float(at - start), float(stop - at)
+    jump = (sums[np.uintp(stop)] - sums[np.uintp(at)]) * before - (sums[np.uintp(at)] - sums[np.uintp(start)]) * after
+    return jump * jump / (before * after * (before + after))
 
 
 @kernel
@@ -138,9 +140,9 @@ def _pruned(sums: Array, edges: Array, price: float) -> Array:
                 edges[count] = edges[i]
                 count += 1
     for i in range(1, count - 1):
-        best = 0.0
-        for at in range(edges[i - 1] + 1, edges[i + 1]):
-            gain = _gain(sums, edges[i - 1], at, edges[i + 1])
+        start, stop, best = edges[i - 1], edges[i + 1], 0.0
+        for at in range(start + 1, stop):
+            gain = _gain(sums, start, at, stop)
             if gain > best:
                 best, edges[i] = gain, at
     return edges[:count]

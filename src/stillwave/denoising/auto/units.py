@@ -1,23 +1,20 @@
 """Gaussian units, each with a Wiener filter as its output: a mixture of probabilistic PCAs under unit noise."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel, subroutine
-from stillwave.dsp.products import gathered_product, product, row_starts
+from stillwave.dsp.products import TILE_COLUMNS, fill_columns, gathered_product, row_starts
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
-_K_MEANS_ROUNDS = 2
 _ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last
-_BLOCK = 480  # windows that are scored at once, so that they stay in the cache
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no period
 
 
-@dataclass(frozen=True, eq=False)
-class Units:
+class Units(NamedTuple):
     """Unit k has a centre m and directions u of variance λ > 1. All other directions have the noise's variance, 1.
 
     Its output for a window w is m + Σ (1 − 1/λ) u uᵀ(w − m).
@@ -30,77 +27,95 @@ class Units:
     owners: Array
     """The unit of each axis."""
 
-    def __len__(self) -> int:
-        return int(np.isfinite(self.offsets).sum()) - len(self.owners)
+    @property
+    def size(self) -> int:
+        return len(self.vectors) - len(self.owners)
 
     @classmethod
     def fit(cls, windows: Array, count: int, rank: int, rounds: int) -> "Units":
         """Start by k-means, then alternate between giving each window to its likeliest unit and fitting each unit."""
-        size = windows.shape[1]
-        seeds = windows[(np.arange(1, count + 1) * _GOLDEN % 1 * len(windows)).astype(int)]
-        units = cls(seeds, np.vecdot(seeds, seeds) / -2, np.empty(0, np.intp))
-        directions = np.eye(min(rank, size), size, dtype=np.float32)[None].repeat(count, axis=0)
-        few = np.ascontiguousarray(windows[:: max(len(windows) // (_ENOUGH_AT_FIRST * count), 1)])
-        k_means = [np.empty((count, 0, size), np.float32)] * (_K_MEANS_ROUNDS if count > 1 else 0)
-        return units._refitted(few, k_means + [directions] * (rounds - 1))._refitted(windows, [directions])
-
-    def _refitted(self, windows: Array, rounds: list[Array]) -> "Units":
-        """Each round is given the units' directions, and turns them further. With none, it is a round of k-means."""
-        units, labels = self, np.zeros(len(windows), np.int16)
-        starts = range(0, len(windows), _BLOCK) if len(rounds[0]) > 1 else ()
-        blocks = {at: windows[at : at + _BLOCK].T.copy() for at in starts}
-        for directions in rounds:
-            for at, block in blocks.items():
-                best = np.empty(block.shape[1], np.float32)
-                _score(product(units.vectors, block), units.offsets, units.owners, best, labels[at:])
-            units = Units(*_unit_vectors(*_principal_components(windows, labels, directions), directions))
-        return units
-
-    def filter(self, windows: Array) -> Array:
-        """The outputs of the units, weighted by their tempered posteriors."""
-        along = product(self.vectors, windows.T)
-        best, labels = np.empty(len(windows), np.float32), np.empty(len(windows), np.int16)
-        _score(along, self.offsets, self.owners, best, labels)
-        _weigh(along, self.owners, best, np.zeros_like(best))
-        return product(along.T, self.vectors)
+        return cls(*_fitted(windows, count, min(rank, windows.shape[1]), rounds))
 
 
 @kernel
-def _principal_components(windows: Array, labels: Array, directions: Array) -> tuple[Array, Array, Array]:
-    """Each unit's size and mean, and its variance along `directions` once these have been turned further."""
-    count, rank, size = directions.shape
-    centres, variances = np.empty((count, size), np.float32), np.empty((count, rank), np.float32)
-    sizes, members = np.empty(count, np.intp), np.empty(len(labels) + 1, np.intp)
-    each, rows = row_starts(size, np.intp(1)), row_starts(rank, size)
+def _fitted(windows: Array, count: int, rank: int, rounds: int) -> tuple[Array, Array, Array]:
+    """The fields of `Units`. Round 0 has no axes and weighs all units the same, as k-means does."""
+    total, size = windows.shape
+    vectors, directions = np.empty((count * (1 + rank), size), np.float32), np.empty((count, rank, size), np.float32)
+    offsets, owners, axes = np.empty(len(vectors), np.float32), np.empty(count * rank, np.intp), 0
     for k in range(count):
-        found = 0
-        for i in range(len(labels)):
-            members[found] = i
-            found += labels[i] == k
-        sizes[k] = found
-        centre, share = centres[k], np.float32(1 / max(found, 1))
         for j in range(size):
-            centre[j] = 0
-        for i in range(found):
-            for j in range(size):
-                centre[j] += share * windows[members[i], j]
-        if rank:
-            group, own = np.empty((found, size), np.float32), directions[k]
-            for i in range(found):
-                for j in range(size):
-                    group[i, j] = windows[members[i], j] - centre[j]
-            scatter = gathered_product(group.ravel(), each, size, group)
-            _turn(own, gathered_product(own.ravel(), rows, np.intp(1), scatter), share)
-            stretched = gathered_product(own.ravel(), rows, np.intp(1), scatter)
+            vectors[k, j] = windows[int((k + 1) * _GOLDEN % 1 * total), j]
             for r in range(rank):
-                variances[k, r] = share * _dot(stretched, r, own, r)
-    return sizes, centres, variances
+                directions[k, r, j] = r == j
+        offsets[k] = -_dot(vectors, k, vectors, k) / 2
+    for done in range(rounds + 1):
+        step = 1 if done == rounds else max(total // (_ENOUGH_AT_FIRST * count), 1)
+        members, sizes = _members(windows, step, vectors[: count + axes], offsets, owners[:axes])
+        axes = 0
+        for k in range(count):
+            group, own = _centred(windows, members[k, : sizes[k]], vectors[k]), directions[k]
+            offsets[k] = -_dot(vectors, k, vectors, k) / 2 if len(group) else -np.inf
+            if not (done and len(group)):
+                continue
+            stretched, ratio = _turned(own, group), size / len(group)
+            offsets[k] += np.log(len(group))
+            for r in range(rank):
+                variance = _dot(stretched, r, own, r) / len(group)
+                # Noise alone gives eigenvalues up to (1 + √ratio)², and inflates those above (Marchenko and Pastur).
+                if variance > 1.05 * (1 + ratio + 2 * np.sqrt(ratio)):
+                    excess = variance - 1 - ratio
+                    power = (excess + np.sqrt(excess * excess - 4 * ratio)) / 2
+                    gain = np.float32(np.sqrt(power / (1 + power)))
+                    for j in range(size):
+                        vectors[count + axes, j] = gain * own[r, j]
+                    offsets[count + axes], owners[axes] = -_dot(vectors, count + axes, vectors, k), k
+                    offsets[k] -= np.log(1 + power) / 2
+                    axes += 1
+    return vectors[: count + axes], offsets[: count + axes], owners[:axes]
 
 
 @subroutine
-def _turn(directions: Array, stretched: Array, scale: np.float32) -> None:
-    """One step of orthogonal iteration, given the directions times the covariance. The rounds supply the others."""
-    rank, size = directions.shape
+def _members(windows: Array, step: int, vectors: Array, offsets: Array, owners: Array) -> tuple[Array, Array]:
+    """For each unit, which of every `step`-th window are likeliest to be its own, and how many."""
+    count, size, used = len(vectors) - len(owners), windows.shape[1], -(-len(windows) // step)
+    members, sizes = np.empty((count, used), np.intp), row_starts(count, 0)
+    tile, along = np.empty((size, TILE_COLUMNS), np.float32), np.empty((len(vectors), TILE_COLUMNS), np.float32)
+    best, labels = np.empty(TILE_COLUMNS, np.float32), np.empty(TILE_COLUMNS, np.intp)
+    in_vectors, in_tile = row_starts(len(vectors), size), row_starts(size, TILE_COLUMNS)
+    for at in range(0, used, TILE_COLUMNS):
+        for i in range(TILE_COLUMNS):
+            for j in range(size):
+                tile[j, i] = windows[np.uintp(min(at + i, used - 1) * step), j]
+        fill_columns(vectors.ravel(), in_vectors, 1, tile, in_tile, 0, along, 0)
+        _score(along, offsets, owners, best, labels)
+        for i in range(min(TILE_COLUMNS, used - at)):
+            members[labels[i], sizes[labels[i]]] = (at + i) * step
+            sizes[labels[i]] += 1
+    return members, sizes
+
+
+@subroutine
+def _centred(windows: Array, members: Array, centre: Array) -> Array:
+    """These `members` of the `windows` less their mean, which goes into `centre`."""
+    group, share = np.empty((len(members), len(centre)), np.float32), np.float32(1 / max(len(members), 1))
+    for j in range(len(centre)):
+        centre[j] = 0
+    for i in range(len(members)):
+        for j in range(len(centre)):
+            centre[j] += share * windows[np.uintp(members[i]), j]
+    for i in range(len(members)):
+        for j in range(len(centre)):
+            group[i, j] = windows[np.uintp(members[i]), j] - centre[j]
+    return group
+
+
+@subroutine
+def _turned(directions: Array, group: Array) -> Array:
+    """One step of orthogonal iteration; the rounds supply the others. Gives the new directions times the scatter."""
+    (rank, size), scale = directions.shape, np.float32(1 / len(group))
+    scatter = gathered_product(group.ravel(), row_starts(size, 1), size, group)
+    stretched = gathered_product(directions.ravel(), row_starts(rank, size), np.intp(1), scatter)
     for r in range(rank):
         for j in range(size):
             directions[r, j] = scale * stretched[r, j] - np.float32(0.5) * directions[r, j]  # the shift damps noise
@@ -116,6 +131,7 @@ def _turn(directions: Array, stretched: Array, scale: np.float32) -> None:
         shrink = np.float32(1 / np.sqrt(power + 1e-30))
         for j in range(size):
             directions[r, j] *= shrink
+    return gathered_product(directions.ravel(), row_starts(rank, size), np.intp(1), scatter)
 
 
 @subroutine
@@ -126,32 +142,7 @@ def _dot(a: Array, row_of_a: int, b: Array, row_of_b: int) -> np.float32:
     return total
 
 
-@kernel
-def _unit_vectors(sizes: Array, centres: Array, variances: Array, directions: Array) -> tuple[Array, Array, Array]:
-    """The fields of `Units`. Without directions all weigh the same, as in k-means. An empty unit weighs nothing."""
-    count, rank, size = directions.shape
-    vectors = np.empty((count * (1 + rank), size), np.float32)
-    offsets, owners, at = np.empty(len(vectors), np.float32), np.empty(count * rank, np.intp), count
-    for k in range(count):
-        for j in range(size):
-            vectors[k, j] = centres[k, j]
-        log_weight, ratio = np.log(max(sizes[k], 1)) if rank else 0.0, size / max(sizes[k], 1)
-        for r in range(rank):
-            # Noise alone gives eigenvalues up to (1 + √ratio)², and inflates those above (Marchenko and Pastur).
-            if variances[k, r] > 1.05 * (1 + ratio + 2 * np.sqrt(ratio)):
-                excess = variances[k, r] - 1 - ratio
-                power = (excess + np.sqrt(excess * excess - 4 * ratio)) / 2
-                gain = np.float32(np.sqrt(power / (1 + power)))
-                for j in range(size):
-                    vectors[at, j] = gain * directions[k, r, j]
-                offsets[at], owners[at - count] = -_dot(vectors, at, centres, k), k
-                log_weight -= np.log(1 + power) / 2
-                at += 1
-        offsets[k] = log_weight - _dot(centres, k, centres, k) / 2 if sizes[k] else -np.inf
-    return vectors[:at], offsets[:at], owners[: at - count]
-
-
-@kernel
+@subroutine
 def _score(along: Array, offsets: Array, owners: Array, best: Array, labels: Array) -> None:
     """Turns the windows' products with the vectors into log-likelihoods and places along the axes.
 
@@ -171,10 +162,17 @@ def _score(along: Array, offsets: Array, owners: Array, best: Array, labels: Arr
                 best[i], labels[i] = score[i], k
 
 
-@kernel
-def _weigh(along: Array, owners: Array, best: Array, total: Array) -> None:
-    """Turns scores and places into the weights of the centres and of the axes."""
-    count = len(along) - len(owners)
+@subroutine
+def filtered(windows: Array, vectors: Array, offsets: Array, owners: Array) -> Array:
+    """The outputs of the `Units` with these fields, weighted by their tempered posteriors."""
+    count, (n, size) = len(vectors) - len(owners), windows.shape
+    columns, best, total = np.empty((size, n), np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
+    for i in range(n):
+        total[i] = 0
+        for j in range(size):
+            columns[j, i] = windows[i, j]
+    along = gathered_product(vectors.ravel(), row_starts(len(vectors), size), np.intp(1), columns)
+    _score(along, offsets, owners, best, np.empty(n, np.intp))
     for k in range(count):
         share = along[k]
         for i in range(len(best)):
@@ -191,3 +189,4 @@ def _weigh(along: Array, owners: Array, best: Array, total: Array) -> None:
         place, share = along[count + r], along[owners[r]]
         for i in range(len(best)):
             place[i] *= share[i]
+    return gathered_product(along.ravel(), row_starts(n, 1), n, vectors)

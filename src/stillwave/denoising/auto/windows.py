@@ -7,9 +7,10 @@ import numpy as np
 from scipy import fft
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
-from stillwave.dsp.products import gathered_product, product
+from stillwave.core.compiled import subroutine
+from stillwave.dsp.products import gathered_product
 from stillwave.dsp.smoothing import triangular
+from stillwave.dsp.stft import framed
 
 
 @lru_cache(maxsize=10)
@@ -19,7 +20,7 @@ def _cosines(length: int) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _taper(length: int) -> Array:
+def taper(length: int) -> Array:
     return (np.sin(np.pi * (np.arange(length) + 0.5) / length)).astype(np.float32)
 
 
@@ -33,14 +34,12 @@ class WindowSpace:
     @classmethod
     def for_each(cls, records: Array, length: int, most: int) -> list["WindowSpace"]:
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        last = records.shape[1] - length
-        starts = np.arange(0, last + 1, max(length // 4 + 1, last // 300) | 1)
-        windows = records.take(starts[:, None] + np.arange(length), axis=1)
-        power = np.square(fft.dct(windows, norm="ortho", overwrite_x=True)[..., 1:]).sum(axis=1) / len(starts)
-        power = triangular(power, 3)
-        strong = np.count_nonzero(power > 1.05 + 2.5 / len(starts) ** 0.5, axis=1)
+        windows = framed(records, length, max(length // 4 + 1, (records.shape[1] - length) // 300) | 1)
+        cosines, seen = fft.dct(windows, norm="ortho")[..., 1:], windows.shape[1]
+        power = triangular(np.square(cosines).sum(axis=1) / seen, 3)
+        strong = (power > 1.05 + 2.5 / seen**0.5).sum(axis=1)
         slow_first = power + 0.3 / (1 + np.arange(length - 1) / (strong[:, None] + 4))  # settles ties among noise
-        orders, counts = np.argsort(-slow_first), np.minimum(most, 8 * (strong // 6 + 2))
+        orders, counts = (-slow_first).argsort(), np.minimum(most, 8 * (strong // 6 + 2))
         chosen = (_cosines(length)[order[:count]] for order, count in zip(orders, counts, strict=True))
         return [cls(rows, rows.T.copy()) for rows in chosen]
 
@@ -51,13 +50,10 @@ class WindowSpace:
     def coordinates(self, y: Array, starts: Array) -> Array:
         return gathered_product(y, starts, 1, self.columns)
 
-    def add_back(self, coordinates: Array, y: Array, starts: Array, sums: Array) -> None:
-        """Add these windows, with the means that they have in `y`, to sums[0] under a taper, and that to sums[1]."""
-        _overlap_add(product(coordinates, self.rows), y, starts, _taper(self.length), sums)
 
-
-@kernel
-def _overlap_add(windows: Array, y: Array, starts: Array, weight: Array, sums: Array) -> None:
+@subroutine
+def overlap_add(windows: Array, y: Array, starts: Array, weight: Array, sums: Array) -> None:
+    """Add these windows, with the means that they have in `y`, to sums[0] under a `weight`, and that to sums[1]."""
     length = len(weight)
     for i in range(len(starts)):
         given, window, mean = y[starts[i] :], windows[i], np.float32(0)

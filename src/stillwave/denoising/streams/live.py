@@ -21,7 +21,7 @@ from stillwave.noise.spikes import WIDEST
 
 _KINDS = {"speech": "stillwave.kinds.speech.stream:SpeechStream"}
 _LATENCY = 1024
-_LOOKAHEAD = 128  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
+_LOOKAHEAD = 64  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
 _SHORTEST_TRAINING = 256
 _LONGEST_TRAINING = 2**16
 _LONGEST_WAIT = 2**18  # samples after which even a model that still suits is renewed

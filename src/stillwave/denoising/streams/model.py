@@ -1,6 +1,6 @@
 """What the live denoiser learns from one stretch, and whether that still suits the newest samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -13,7 +13,7 @@ from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
 from stillwave.denoising.stages.despiking import Despiked, despike
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
-from stillwave.nets.blender import LOUDEST_CELL, blended_noise
+from stillwave.nets.blender import LOUDEST_CELL, blended_noise, newest_noise
 from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
@@ -22,6 +22,8 @@ CONTEXT = 4096  # the newest samples, in which a changing noise level is measure
 CHECKED = 1024  # the newest of those, on which a model is judged
 _WINDOW = 2048  # the samples that are denoised under a steady floor. Twice as many gain under 0.1 dB.
 _FRAME, _BANDS = hann(256), 8
+# A stream learns again and again. Half the windows to learn from cost 0.03 dB.
+SHAPES = [replace(shape, training_windows=shape.training_windows // 2) for shape in SPARSE_SHAPES]
 _AUDITED_WINDOWS = 20  # that share the false alarms of one record
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
@@ -63,7 +65,7 @@ class StreamModel:
             return cls(scale, floor, [], len(x), np.ones(1), spikes)
         y = floor.whiten(x)
         usual = np.clip(_powers(y).mean(axis=0), 1e-9, 1)
-        return cls(scale, floor, learn_layers(y[None], SPARSE_SHAPES)[0], len(x), usual, spikes)
+        return cls(scale, floor, learn_layers(y[None], SHAPES)[0], len(x), usual, spikes)
 
     def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
         """The last `CHECKED` or more of `samples`, without their noise unless that might remove signal."""
@@ -92,12 +94,12 @@ class StreamModel:
             return x[:0], Suitability.WRONG
         y = floor.whiten(x)
         levels = _powers(y[-CHECKED:]) / self.usual_bands
-        if (least := min(levels.mean(axis=0).min(), levels.mean(axis=1).min())) < _TOO_LITTLE:
+        if (least := min(levels.sum(0).min() / len(levels), levels.sum(1).min() / _BANDS)) < _TOO_LITTLE:
             return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
-        noise = blended_noise(shown, wanted=CHECKED if floor.steady else None)[0]
+        noise = (newest_noise if len(y) <= _WINDOW else blended_noise)(shown)[0]
         noise -= lost_signal(noise, windows=_AUDITED_WINDOWS, trains=False)
-        unexplained = np.square(shown[0, 1:-2]).mean(axis=1).min() > _UNEXPLAINED
+        unexplained = np.vecdot(shown[0, 1:-2], shown[0, 1:-2]).min() > _UNEXPLAINED * len(y)
         return floor.restore(noise), Suitability.STALE if unexplained else Suitability.GOOD
 
 
