@@ -31,7 +31,9 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_hdf5_changes_only_the_samples_of_its_streams():
+@pytest.mark.parametrize("section", [999, 2**23])
+def test_hdf5_changes_only_the_samples_of_its_streams(section, monkeypatch):
+    monkeypatch.setattr("stillwave.io.hdf5._SECTION", section)
     counts = (100 * np.c_[X, Y]).astype("i2")
     with h5py.File("in.h5", "w") as file:
         file.create_dataset("eeg/data", data=counts, compression="gzip").attrs.update(unit="V", conversion=1e-6)

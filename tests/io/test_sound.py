@@ -1,7 +1,6 @@
 """Sound files, against libsndfile and against chunks made by hand."""
 
 import struct
-import sys
 
 import numpy as np
 import pytest
@@ -144,8 +143,7 @@ def test_a_cut_file_is_refused(name, variant, tmp_path):
 
 
 @pytest.mark.parametrize(("fs", "channels"), [(8000, 1), (16000, 2), (44100, 1), (48000, 2)])
-def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, tmp_path, monkeypatch):
-    pytest.importorskip("av")
+def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, tmp_path):
     loud_then_quiet = np.r_[np.tile(X, 8), 0.01 * np.sin(np.arange(32_000) / 9)]
     soundfile.write(path := tmp_path / "in.mp3", np.tile(loud_then_quiet[:, None], channels), fs)
     whole, tag = path.read_bytes(), b"ID3\3\0\0\0\0\1\0" + b"\xff\xfb\x90\0" * 32
@@ -156,9 +154,6 @@ def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, t
         samples = sw.read(path)[0].samples
         assert least <= len(samples) < least + 10_000
         assert np.abs(samples[-10_000:-5000]).max() == pytest.approx(0.01, rel=0.2)
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(sw.InputError, match="formats"):
-        sw.read(path)
     path.write_bytes(tag + whole + b"TAG" + bytes(125))
     assert len(sw.read(path)[0].samples) == 40_000
 

@@ -1,7 +1,7 @@
 """Makes channels of arrays that share a time base, and puts cleaned samples back into them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -99,26 +99,32 @@ def to_recording(homes: Sequence[Home], roles: dict[str, str], notes: list[str])
     return with_details(recording, homes=homes, outline=outline(recording), even=first.even, schema=roles)
 
 
-def changed_arrays(recording: Recording, compact: bool = False) -> Iterator[tuple[str, Array]] | None:
-    """In turn, the path and array of each variable that has changed. None where `recording` no longer fits them."""
+@dataclass(frozen=True, eq=False)
+class Refill:
+    """A variable, and the channels that go back into it."""
+
+    variable: Variable
+    channels: list[tuple[Home, Channel]]
+
+    def array(self, compact: bool = False, span: slice = slice(None)) -> Array | None:
+        """A `span` of time with the new samples, if any has changed. Whole numbers become doubles, unless `compact`."""
+        variable, array = self.variable, None
+        for home, channel in self.channels:
+            before = variable.values(home.row)
+            after = home.line.gather(np.asarray(channel.samples), before)
+            if (changed := (after != before) & ~(np.isnan(after) & np.isnan(before))).any():
+                new = (after[span][changed[span]] - variable.offset) / variable.scale
+                new[np.isnan(new)] = variable.missing[0]
+                array = variable.stored[(slice(None),) * variable.time + (span,)].copy("K") if array is None else array
+                array = array.astype(np.result_type(array, "f" if compact and np.isrealobj(new) else new), copy=False)
+                variable.row(home.row, array)[changed[span]] = new
+        return array
+
+
+def refills(recording: Recording) -> dict[str, Refill]:
+    """By path. There are none where `recording` no longer fits the variables that it came from."""
     homes: list[Home] = recording.details.get("homes", [])
     if recording.details.get("outline") != outline(recording, rates=any(home.line.fs for home in homes)):
-        return None
+        return {}
     housed = groupby(zip(homes, recording.channels, strict=True), lambda pair: pair[0].variable)
-    filled = ((variable, _filled(variable, pairs, compact)) for variable, pairs in housed)
-    return ((variable.path, array) for variable, array in filled if array is not variable.stored)
-
-
-def _filled(variable: Variable, channels: Iterable[tuple[Home, Channel]], compact: bool) -> Array:
-    """The stored array with new samples. Whole numbers become doubles, or the narrowest floats if `compact`."""
-    array = variable.stored
-    for home, channel in channels:
-        before = variable.values(home.row)
-        after = home.line.gather(np.asarray(channel.samples), before)
-        if (changed := (after != before) & ~(np.isnan(after) & np.isnan(before))).any():
-            new = (after[changed] - variable.offset) / variable.scale
-            new[np.isnan(new)] = variable.missing[0]
-            kind = np.result_type(array, np.float32 if compact and np.isrealobj(new) else new)
-            array = array.astype(kind, copy=array is variable.stored)
-            variable.row(home.row, array)[changed] = new
-    return array
+    return {variable.path: Refill(variable, list(pairs)) for variable, pairs in housed}

@@ -14,7 +14,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording, deferred
-from stillwave.io import chunks, ffmpeg, steps
+from stillwave.io import chunks, steps
 from stillwave.io.description import describe, is_description, known_rates, left_out, restore
 from stillwave.io.limits import check_memory
 
@@ -45,16 +45,7 @@ def read(path: Path, hints: Hints) -> Recording:
     notes: list[str] = []
     kept, content = chunks.survey(path.read_bytes(), notes)
     with soundfile.SoundFile(content) as file:
-        if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
-            raise InputError("it is cut short: the end of the stream is missing; copy it again")
-        check_memory(8 * file.frames * file.channels, "reading it")
-        counted = file.format != "MP3" or _COUNTED.search(content.getvalue(), 0, content.tell())
-        samples, stored = file.read(file.frames, _type_for(file.subtype), always_2d=True), file.copy_metadata()
-        if counted and len(samples) < file.frames:
-            raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
-    unread = content.read() if file.format == "MP3" else b""  # libsndfile stops at the length that it expects
-    if unread.startswith((b"\xff", b"ID3", b"TAG")) and len(unread) > (_MP3_PADDING if counted else _ID3V1):
-        return ffmpeg.read(path, hints, "mp3")
+        stored, samples = file.copy_metadata(), _read_whole(file, content)
     tags, scale = dict(stored), 1.0 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     if scaled := _SCALED.fullmatch(tags.get("album", "")):
         scale *= 2.0 ** int(scaled[2])
@@ -62,13 +53,33 @@ def read(path: Path, hints: Hints) -> Recording:
     comment, _, description = tags.get("comment", "").rpartition("\n")
     if is_description(description):
         tags["comment"] = comment
-    source = _Source(
-        file.format, file.subtype, {k: text for k, text in tags.items() if text}, stored, len(samples), kept
-    )
+    own = {key: text for key, text in tags.items() if text}
+    source = _Source(file.format, file.subtype, own, stored, len(samples), kept)
     rows = [deferred(len(row), np.multiply, row, np.float64(scale)) for row in samples.T]
     channels = [Channel(f"ch{i}", row, kept.rate or float(file.samplerate)) for i, row in enumerate(rows)]
     details = {"sound": source, "extras": (".aiff" if file.format == "AIFF" else ".wav", kept.named)}
     return restore(Recording(channels, notes=notes, details=details), description)
+
+
+def _read_whole(file: soundfile.SoundFile, content: io.BytesIO) -> Array:
+    if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
+        raise InputError("it is cut short: the end of the stream is missing; copy it again")
+    check_memory(8 * file.frames * file.channels, "reading it")
+    counted = file.format != "MP3" or _COUNTED.search(content.getvalue(), 0, content.tell())
+    samples = file.read(file.frames, _type_for(file.subtype), always_2d=True)
+    if counted and len(samples) < file.frames:
+        raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
+    rest = content.read() if file.format == "MP3" else b""
+    if not rest.startswith((b"\xff", b"ID3", b"TAG")) or len(rest) <= (_MP3_PADDING if counted else _ID3V1):
+        return samples
+    if len(samples) < file.frames:
+        raise InputError(f"it is damaged after {len(samples):,} samples; copy it again")
+    # libsndfile stops at a count that is too low, or at a guess from the file's size. An empty tag doubles that.
+    uncounted = _COUNTED.sub(bytes(8), content.getvalue(), count=1) if counted else content.getvalue()
+    size = min(len(uncounted), 2**28 - 1)
+    longer = io.BytesIO(b"ID3\3\0\0" + bytes(size >> shift & 127 for shift in (21, 14, 7, 0)) + bytes(size) + uncounted)
+    with soundfile.SoundFile(longer) as again:
+        return _read_whole(again, longer)
 
 
 def _type_for(subtype: str) -> str:

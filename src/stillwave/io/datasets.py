@@ -88,7 +88,7 @@ def _streams(
     of_longest = {scope for path in along if lengths[path] == most for scope in _scopes(path)}
     anywhere = {key: values for each in facts.values() for key, values in each.items()}
     coordinates = {name for each in datasets.values() for name in each.text("coordinates").split()}
-    streams = defaultdict(list)
+    streams = defaultdict[tuple[Any, ...], list[arrays.Variable]](list)
     for path, time in along.items():
         dataset, leaf = datasets[path], _leaf(path)
         scopes = [facts[scope] for scope in _scopes(path) if timed or lengths[path] == most or scope not in of_longest]

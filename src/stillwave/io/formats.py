@@ -37,7 +37,7 @@ FORMATS = {
     ".parquet": Format("parquet"),
     **dict.fromkeys((".wav", ".flac", ".aif", ".aiff"), Format("audio", by_channel=True)),
     **dict.fromkeys((".ogg", ".mp3"), Format("audio", fallback=".flac")),
-    ".m4a": Format("ffmpeg", fallback=".flac"),
+    ".m4a": Format("m4a", fallback=".flac"),
     **dict.fromkeys((".edf", ".bdf"), Format("edf", by_channel=True)),
     ".hea": Format("wfdb", by_channel=True),
     ".mat": Format("mat", holds_complex=True),

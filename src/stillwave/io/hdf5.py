@@ -8,7 +8,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from stillwave.core.arrays import Array
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Recording
 from stillwave.io import arrays, datasets, netcdf3, variables
@@ -18,6 +17,7 @@ from stillwave.io.limits import check_memory
 
 _BARE = "This is a netCDF dimension but not a netCDF variable."
 _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
+_SECTION, _MOST_SECTIONS = 2**23, 4  # bytes; each section takes another pass over all channels
 
 
 def read(path: Path, hints: Hints) -> Recording:
@@ -56,38 +56,49 @@ def _datasets(node: Any, seen: set[Any]) -> Iterator[tuple[str, Dataset]]:
 def write(path: Path, recording: Recording) -> list[str]:
     source, modified = recording.details.get("original", (None, None))
     intact = source and source.exists() and source.stat().st_mtime_ns == modified
-    if not intact or (changed := arrays.changed_arrays(recording, compact=True)) is None:
+    if not intact or not (refills := arrays.refills(recording)):
         notes = _write_afresh(path, recording)
         return notes + ["Only the channels are written, as they or their file have changed."] * bool(source)
     shutil.copyfile(source, path)
     if not h5py.is_hdf5(path):
-        return netcdf3.change(path, changed)
+        return netcdf3.change(path, refills)
     with h5py.File(path, "r+") as file:
-        for name, array in changed:
+        for name, refill in refills.items():
             holder, _, field = name.rpartition("/")
-            if holder and isinstance(file[holder], h5py.Dataset):
-                name, array = holder, variables.mapped(file[holder][...], {field: array}.get)
-            _store(file[name], array)
+            if not holder or isinstance(file[holder], h5py.Group):
+                _store_in_sections(file, name, refill)
+            elif (array := refill.array(compact=True)) is not None:
+                table = variables.mapped(file[holder][...], {field: array}.get)
+                _of_type(file[holder], table.dtype)[...] = table
     return []
 
 
-def _store(old: Any, array: Array) -> None:
-    """A dataset cannot change its type, so a new one takes its place, its attributes and its dimensions."""
-    if array.dtype == old.dtype:
-        old[...] = array
-        return
+def _store_in_sections(file: Any, name: str, refill: arrays.Refill) -> None:
+    """A large matrix of floats would take twice the memory of the whole numbers that it replaces."""
+    stored, time = refill.variable.stored, refill.variable.time
+    step = -(-stored.shape[time] // min(len(refill.channels), _MOST_SECTIONS, 1 + stored.nbytes // _SECTION))
+    for span in (slice(first, first + step) for first in range(0, stored.shape[time], step)):
+        if (array := refill.array(True, span)) is not None:
+            _of_type(file[name], array.dtype)[(slice(None),) * time + (span,)] = array
+
+
+def _of_type(old: Any, kind: np.dtype) -> Any:
+    """A dataset cannot change its type, so an empty one takes its place, its attributes and its dimensions."""
+    if kind == old.dtype:
+        return old
     file, name, scales = old.file, old.name, [axis.values() for axis in old.dims]
-    new = file.create_dataset_like(None, old, dtype=array.dtype, data=array, scaleoffset=None, track_order=True)
+    new = file.create_dataset_like(None, old, dtype=kind, scaleoffset=None, track_order=True)
     for key in old.attrs:
         if key not in _SCALE_LINKS:
             new.attrs.create(key, old.attrs[key], dtype=old.attrs.get_id(key).dtype)
-    new.attrs.update(datasets.in_type(old.attrs, array.dtype))
+    new.attrs.update(datasets.in_type(old.attrs, kind))
     for before, after, own in zip(old.dims, new.dims, scales, strict=True):
         for scale in own:
             before.detach_scale(scale)
             after.attach_scale(scale)
     del file[name]
     file[name] = new
+    return new
 
 
 def _write_afresh(path: Path, recording: Recording) -> list[str]:

@@ -1,11 +1,10 @@
 """NetCDF in its classic forms, through SciPy."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from scipy.io import netcdf_file
 
-from stillwave.core.arrays import Array
+from stillwave.io.arrays import Refill
 from stillwave.io.datasets import Dataset, in_type
 
 
@@ -15,9 +14,11 @@ def load(path: Path) -> dict[str, Dataset]:
         return found | {"": Dataset(attributes=file._attributes)}
 
 
-def change(path: Path, changed: Iterable[tuple[str, Array]]) -> list[str]:
+def change(path: Path, refills: dict[str, Refill]) -> list[str]:
     with netcdf_file(path, "a", mmap=False) as file:
-        for name, array in changed:
+        for name, refill in refills.items():
+            if (array := refill.array(compact=True)) is None:
+                continue
             old = file.variables[name]
             new = file.createVariable(name, array.dtype, old.dimensions)
             new[:] = array

@@ -86,11 +86,12 @@ def afresh(recording: Recording, suffix: str) -> tuple[dict[str, Any], list[str]
 
 def changes(recording: Recording) -> dict[str, Array] | None:
     """By path, the arrays that have changed, and a rate that the file lacked. None where the variables do not fit."""
-    if "variables" not in recording.details or (changed := arrays.changed_arrays(recording)) is None:
+    if "variables" not in recording.details or not (refills := arrays.refills(recording)):
         return None
+    changed = {path: array for path, refill in refills.items() if (array := refill.array()) is not None}
     fs, *others = {channel.fs for channel in recording.channels}
     lacked = not recording.details["homes"][0].line.fs and "fs" not in recording.details["variables"]
-    return dict(changed) | ({"fs": np.array(fs, float)} if fs and lacked and not others else {})
+    return changed | ({"fs": np.array(fs, float)} if fs and lacked and not others else {})
 
 
 def from_recording(recording: Recording, suffix: str) -> tuple[dict[str, Any], list[str]]:

@@ -113,10 +113,11 @@ class File:
     def _encoded(self, array: Array, name: bytes | memoryview) -> bytes:
         halves = [array.real, array.imag] if np.iscomplexobj(array) else [array]
         flags = (7 if array.real.dtype == np.float32 else 6) | _COMPLEX * (len(halves) - 1)
-        rows = [np.uint32([flags, 0]), np.int32(array.shape or (1, 1)), np.frombuffer(name, "i1"), *halves]
+        about = [np.array([flags, 0], "u4"), np.array(array.shape or (1, 1), "i4"), np.frombuffer(name, "i1")]
         codes = {kind: code for code, kind in _NUMBERS.items()}
-        stored = ((row.dtype.str[1:], row.astype(row.dtype.newbyteorder(self._order), copy=False)) for row in rows)
-        return self._element(_MATRIX, b"".join(self._element(codes[kind], row.tobytes("F")) for kind, row in stored))
+        rows = (row.astype(self._order + row.dtype.str[1:], copy=False) for row in (*about, *halves))
+        parts = (self._element(codes[row.dtype.str[1:]], row.tobytes("F")) for row in rows)
+        return self._element(_MATRIX, b"".join(parts))
 
     def _element(self, code: int, content: bytes | memoryview) -> bytes:
         words = [len(content) << 16 | code] if 0 < len(content) <= 4 else [code, len(content)]

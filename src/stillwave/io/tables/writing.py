@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from stillwave.core.arrays import Array
 from stillwave.data.arrow import from_numpy, from_strings
 from stillwave.data.recording import Recording
+from stillwave.data.schema import TIME
 from stillwave.io.description import label_at, outline
 from stillwave.io.tables.cells import JOINT, TEXT, as_text
 from stillwave.io.tables.columns import ANNOTATION, EMPTY, Column
@@ -35,10 +36,9 @@ def from_recording(recording: Recording) -> list[Column]:
     if table and (placed := _among_others(recording, table, bool(timed))):
         home = next(iter(table.homes.values()))
         rows, places = np.searchsorted(table.rows, home.rows), np.arange(len(first.samples))[home.places]
+        roles = {i: "x" if role == TIME and recording.rate_assumed else role for i, role in table.placing.items()}
         columns = [
-            _on_its_own(
-                column.part(table.rows), table.placing.get(i) or ("note" if column.kind == TEXT else f"column {i + 1}")
-            )
+            _on_its_own(column.part(table.rows), roles.get(i, "note" if column.kind == TEXT else f"column {i + 1}"))
             for i, column in sorted(placed.items())
             if column.kind != EMPTY and column.name != ANNOTATION and not column.labels
         ]
@@ -50,9 +50,9 @@ def from_recording(recording: Recording) -> list[Column]:
     else:
         columns = _with_own_axes(recording)
         rows = places = np.arange(len(first.samples))
-    return (
-        [*columns, _annotation_column(recording, len(columns[0]), rows, places)] if recording.annotations else columns
-    )
+    if recording.annotations:
+        columns.append(_annotation_column(recording, len(columns[0]), rows, places))
+    return columns
 
 
 def _on_its_own(column: Column, name: str) -> Column:
@@ -75,9 +75,8 @@ def _among_others(recording: Recording, table: Table, timed: bool) -> dict[int, 
             i, column = home.column, table.columns[home.column]
         else:
             column = Column("", values=np.full(len(table.columns[0]), np.nan, np.float32))
-        placed[i] = replace(
-            column.filled(usual.rows, channel.samples[usual.places]), name=channel.name, unit=channel.unit
-        )
+        column = replace(column, name=channel.name, unit=channel.unit)
+        placed[i] = column.filled(usual.rows, channel.samples[usual.places])
     return placed
 
 

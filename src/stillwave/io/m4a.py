@@ -1,4 +1,4 @@
-"""Sound that libsndfile cannot read, through PyAV: M4A, as phones record it, and MP3 of a wrong or unknown length."""
+"""M4A, as phones record it, through PyAV."""
 
 from pathlib import Path
 
@@ -11,13 +11,13 @@ from stillwave.io.formats import optional
 from stillwave.io.limits import check_memory
 
 
-def read(path: Path, hints: Hints, container: str = "mp4") -> Recording:
+def read(path: Path, hints: Hints) -> Recording:
     av = optional("av")
-    with path.open("rb") as handle, av.open(handle, format=container, metadata_errors="replace") as file:
+    with path.open("rb") as handle, av.open(handle, format="mp4", metadata_errors="replace") as file:
         if not file.streams.audio:
             raise InputError("it holds no sound; give the recording itself")
         stream, floats = file.streams.audio[0], av.AudioResampler("dbl")
-        seconds = float((stream.duration or 0) * stream.time_base) if container == "mp4" else 0
+        seconds = float((stream.duration or 0) * stream.time_base)
         check_memory(24 * seconds * stream.rate * stream.channels, "reading it")
         frames = [each for frame in file.decode(stream) for each in floats.resample(frame)]
     rate, width = frames[0].sample_rate, len(frames[0].layout.channels)
