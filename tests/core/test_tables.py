@@ -130,9 +130,9 @@ def test_series_that_take_turns_with_no_label_are_refused(value, lost):
     assert unpack(table, by="").chosen(None).names == ["value"]
 
 
-@pytest.mark.parametrize(("packet", "hum"), [(2, 0), (3, 0), (12, 0), (12, 5), (50, 5)])
-def test_rows_that_are_stamped_by_the_packet_are_one_series(packet, hum):
-    assert names_of_series(AT // packet / 50, NOISY + hum * np.sin(2 * np.pi * AT / 5)) == []
+@pytest.mark.parametrize(("packet", "period"), [(2, 50), (3, 50), (10, 9.5), (10, 5.3), (12, 256 / 60), (50, 5)])
+def test_a_tone_that_is_stamped_by_the_packet_is_one_series(packet, period):
+    assert names_of_series(AT // packet / 50, NOISY + 5 * np.sin(2 * np.pi * AT / period)) == []
 
 
 @pytest.mark.parametrize("layout", ["columns", "index", "shuffled"])

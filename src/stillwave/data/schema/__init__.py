@@ -92,17 +92,20 @@ def infer(fields: Sequence[Field], declared: Declared, rows: Array | None = None
             {i: field.at(rows) for i, field in enumerate(fields) if i != axis}, signals, stamps, declared
         )
         key = None if labels or stamps is None else sweeps(stamps)
-    labels = labels or []
-    series = _series([fields[i] for i in labels], key, rows) if labels or key is not None else {}
+    by = [fields[i] for i in labels or ()]
+    series = _series(by, key, rows) if by or key is not None else {}
     if series:
         rows = max(series.values(), key=len)
         if len(rows) < SHORTEST:
             stacked = f"the table stacks {len(series):,} series of at most {len(rows)} rows, too few to clean; "
             raise InputError(stacked, "if other columns tell its series apart, or none, say so in ", Option("by"))
-        roles = roles_in(rows, [*labels, *_constant_within(fields, series, roles)])
+        roles = roles_in(rows, [*(labels or ()), *_constant_within(fields, series, roles)])
     axis = axis_in(rows, roles, time_first=True)
-    axes = _own_axes(fields, roles, axis)
-    return Schema(roles, axes, series, _notes(fields, roles, axis, labels, series))
+    axes, notes = _own_axes(fields, roles, axis), [_note_on_series(by, series)] if series else []
+    if axis is not None and roles[axis] == AXIS and not (fields[axis].unit or fields[axis].indexes):
+        taken = f"{fields[axis].name or 'The first column'!r} runs one way, and is taken as an axis that is no time; "
+        notes.append(Note(taken, Option("time"), " overrides that."))
+    return Schema(roles, axes, series, notes)
 
 
 def _with_role(roles: Mapping[int, str], wanted: str) -> list[int]:
@@ -157,21 +160,7 @@ def _own_axes(fields: Sequence[Field], roles: dict[int, str], axis: int | None) 
     return axes
 
 
-def _notes(
-    fields: Sequence[Field],
-    roles: Mapping[int, str],
-    axis: int | None,
-    labels: Sequence[int],
-    series: Mapping[str, Array],
-) -> list[str]:
-    notes: list[str] = []
-    if series:
-        by = listing([repr(fields[i].name) for i in labels if fields[i].name])
-        stacks = (
-            f"The table stacks {len(series):,} series{' by ' * bool(by)}{by}, each a channel: {listing([*series])}."
-        )
-        notes.append(Note(stacks, " ", Option("by"), " overrides that."))
-    if axis is not None and roles[axis] == AXIS and not (fields[axis].unit or fields[axis].indexes):
-        taken = f"{fields[axis].name or 'The first column'!r} runs one way, and is taken as an axis that is no time; "
-        notes.append(Note(taken, Option("time"), " overrides that."))
-    return notes
+def _note_on_series(labels: Sequence[Field], series: Mapping[str, Array]) -> str:
+    by = listing([repr(field.name) for field in labels if field.name])
+    stacks = f"The table stacks {len(series):,} series{' by ' * bool(by)}{by}, each a channel: {listing([*series])}. "
+    return Note(stacks, Option("by"), " overrides that.")

@@ -63,15 +63,15 @@ def find_labels(fields: Mapping[int, Field], signals: Sequence[int], axis: Array
     values = {i: without_codes(sample[i].values, said) for i in measured}
     labels += _of_turns(turning, values, None if axis is None else axis[ends], tied)
     if axis is not None and tied and not labels:
-        _refuse_unlabelled_turns(values, axis[ends])
+        _refuse_unlabelled_turns([*values.values()], axis[ends])
     return sorted(set(labels))
 
 
-def _refuse_unlabelled_turns(signals: Mapping[int, Array], axis: Array) -> None:
-    """A row's place among equal stamps must be no label. In long packets it may be the phase of a hum."""
+def _refuse_unlabelled_turns(signals: Sequence[Array], axis: Array) -> None:
+    """A row's place among equal stamps must be no label. In a packet it may follow a tone, if weakly."""
     rows = np.arange(len(axis))
     place = rows - np.maximum.accumulate(np.where(np.diff(axis, prepend=np.nan) == 0, 0, rows))
-    if place.max() < SHORTEST and _of_turns({-1: Field("", place)}, signals, axis, tied=True):
+    if place.max() < SHORTEST and _effect(place, signals)[0] > _APART:
         turns = f"up to {place.max() + 1} rows share a stamp, and seem to be of series that take turns; "
         raise InputError(turns, "add a column that labels them, or deny it with ", Option("by", ""))
 
