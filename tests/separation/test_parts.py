@@ -10,16 +10,15 @@ from scipy import optimize, special
 
 from stillwave.separation import EMISEP, EMISEP2, MISEP, bfgs, box, scores, spectra
 from stillwave.separation.heldout import Split
-from stillwave.separation.likelihood import ARCSINH, LINEAR, LOGISTIC, perceptron
 from stillwave.separation.method import thinned
-from stillwave.separation.network import Cascade, Stage, tiled
+from stillwave.separation.network import Cascade, Stage
 
-MIXED = Stage.of(np.eye(3), 0.5, 0.4, np.array([0, -1, 1.0]), [LINEAR, ARCSINH, LOGISTIC])
+ARCSINH = Stage.of(np.eye(3), 0.5, 0.4, np.array([0, -1, 1.0]), logistic=False)
 NETWORKS = {
     "misep": MISEP(units=3).start(3),
     "emisep": EMISEP(units=3).start(3),
     "emisep2": EMISEP2(units=3).start(3),
-    "nonlinear": Cascade((MIXED, replace(EMISEP().start(3).layers[1], floor=0.03))),
+    "nonlinear": Cascade((ARCSINH, replace(EMISEP().start(3).layers[1], floor=0.03))),
 }
 
 
@@ -35,35 +34,38 @@ def x():
 
 
 def test_gradients_match_finite_differences(network, x):
-    point, tiles = network.parameters, tiled(x)
-    nudges = 1e-5 * np.eye(len(point))
-    numeric = np.array(
-        [network.likelihood(point + d, tiles)[0] - network.likelihood(point - d, tiles)[0] for d in nudges]
-    )
-    numeric /= 2e-5
-    numeric[: 9 * len(network.layers)] *= np.repeat([layer.learns_matrix for layer in network.layers], 9)[:, None]
-    np.testing.assert_allclose(network.likelihood(point, tiles, apart=True)[1], numeric.T, atol=1e-5, rtol=1e-5)
-    np.testing.assert_allclose(network.likelihood(point, tiles)[1], numeric.mean(axis=1), atol=1e-6)
+    point = network.parameters
+
+    def slopes(x):
+        nudged = [
+            [network.with_parameters(point + d).likelihood(x)[0] for d in (e, -e)] for e in 1e-5 * np.eye(len(point))
+        ]
+        return -np.diff(nudged)[:, 0] / 2e-5
+
+    learning = np.concatenate([[each.learns_matrix] * 9 + [True] * each.units.size for each in network.layers])
+    np.testing.assert_allclose(network.likelihood(x)[1][0], slopes(x) * learning, atol=1e-6)
+    np.testing.assert_allclose(network.likelihood(x, 200)[1][7], slopes(x[:, 7:8]) * learning, atol=1e-5)
+    np.testing.assert_allclose(network.likelihood(x.astype(np.float32))[1], network.likelihood(x)[1], atol=1e-4)
 
 
 def test_the_likelihood_is_the_log_jacobian_of_the_whole_map(network, x):
     psi = network.layers[-1]
-    total = np.exp(psi.units[:, 0]).sum(axis=1, keepdims=True)
+    total = np.exp(psi.units[0]).sum(axis=1, keepdims=True)
     columns = [psi.apply(network.hidden(x + d)) - psi.apply(network.hidden(x - d)) for d in 1e-5 * np.eye(3)[..., None]]
     expected = np.linalg.slogdet((np.array(columns) / total / 2e-5).T)[1]
-    np.testing.assert_allclose(network.likelihood(network.parameters, tiled(x))[0], expected, atol=1e-3)
+    np.testing.assert_allclose(network.likelihood(x)[0], expected.mean(), atol=1e-5)
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e3))
 def test_the_units_match_scipy(u, b):
-    for shape, exact in ((LOGISTIC, lambda v: special.expit(v) - 0.5), (ARCSINH, np.arcsinh)):
-        found = perceptron(np.array([u]), np.array([[1.0], [b], [0.0]]), np.array([shape]))
+    for logistic, exact in ((True, lambda v: special.expit(v) - 0.5), (False, np.arcsinh)):
+        found = Stage.of(np.eye(1), 1, 1 / b, np.zeros(1), logistic).apply(np.array([[u]]))
         np.testing.assert_allclose(found, exact(b * u), atol=1e-11)
 
 
 def test_a_layer_is_inverted(x):
-    np.testing.assert_allclose(MIXED.invert(MIXED.apply(x), np.zeros_like(x)), x, atol=1e-7)
+    np.testing.assert_allclose(ARCSINH.invert(ARCSINH.apply(x), np.zeros_like(x)), x, atol=1e-6)
 
 
 def test_bfgs_climbs_the_rosenbrock_valley():

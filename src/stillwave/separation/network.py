@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.separation.likelihood import LOGISTIC, accumulate, perceptron
-from stillwave.separation.method import thinned
+from stillwave.separation.perceptrons import Perceptrons
 
-_TILE = 128
+_GRID = np.linspace(-1, 1, 2**15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,58 +18,48 @@ class Stage:
 
     matrix: Array
     units: Array
-    """(rows, 3, units): ln a, τ and c."""
-    shapes: Array
+    """(3, rows, units): ln a, τ and c."""
+    logistic: bool = True
+    """Whether f is the logistic function less ½, or else arcsinh."""
     floor: float = 0.0
     learns_matrix: bool = True
 
     @classmethod
-    def of(
-        cls, matrix: Array, a: Array | float, widths: Array | float, c: Array, shapes: Sequence[int] | int = LOGISTIC
-    ) -> "Stage":
+    def of(cls, matrix: Array, a: Array | float, widths: Array | float, c: Array, logistic: bool = True) -> "Stage":
         """`a`, `widths` and `c` have a value for each unit, and may have a row of them for each row of the matrix."""
         size = (len(matrix), np.shape(c)[-1])
-        units = np.stack([np.broadcast_to(part, size) for part in (np.log(a), np.log(widths), c)], axis=1)
-        return cls(matrix, units, np.full(size[1], shapes, np.int64))
+        return cls(matrix, np.array([np.broadcast_to(part, size) for part in (np.log(a), np.log(widths), c)]), logistic)
 
-    def plain_units(self) -> Array:
-        """a, b = 1 / s and c."""
-        plain = np.exp(self.units, where=[[True], [True], [False]], out=self.units.copy())
-        plain[:, 1] = 1 / (self.floor + plain[:, 1])
-        return plain
-
-    def bend(self, u: Array) -> Array:
-        rows = zip(np.ascontiguousarray(u, float), self.plain_units(), strict=True)
-        return np.where(np.isnan(u), np.nan, [perceptron(row, units, self.shapes) for row, units in rows])
+    def at(self, u: Array) -> Perceptrons:
+        return Perceptrons(u, self.units, self.floor, self.logistic)
 
     def apply(self, x: Array) -> Array:
-        return self.bend(self.matrix @ x)
+        return self.at(self.matrix @ x).output
 
     def invert(self, r: Array, near: Array) -> Array:
-        """The x that `apply` maps to `r`, by bisection. Where the perceptron is flat, it stays in reach of `near`."""
-        reach = 2 * np.linalg.norm(self.matrix, axis=1, keepdims=True) * (np.linalg.norm(near, axis=0) + 4)
-        u = self.matrix @ near
-        for _ in range(34):
-            reach /= 2
-            u += reach * np.sign(r - self.bend(u))
-        return np.linalg.solve(self.matrix, u)
+        """The x that `apply` maps to `r`, from a table. Where the perceptron is flat, it stays in reach of `near`."""
+        reach = np.linalg.norm(self.matrix, axis=1, keepdims=True) * (np.linalg.norm(near, axis=0).max() + 4)
+        u = np.sinh(np.arcsinh(reach) * _GRID)
+        return np.linalg.solve(self.matrix, list(map(np.interp, r, self.at(u).output, u)))
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
     """The perceptrons of the last layer are the distribution functions ψ, so their weights are made to sum to 1."""
 
-    layers: tuple[Stage, ...]
+    layers: Sequence[Stage]
 
     @property
     def parameters(self) -> Array:
-        return np.concatenate([self._matrices.ravel(), np.concatenate([a.units for a in self.layers], axis=2).ravel()])
+        return np.concatenate([part.ravel() for layer in self.layers for part in (layer.matrix, layer.units)])
 
     def with_parameters(self, parameters: Array) -> "Cascade":
-        matrices = parameters[: self._matrices.size].reshape(self._matrices.shape)
-        units = parameters[self._matrices.size :].reshape(len(matrices[0]), 3, -1)
-        parts = zip(self.layers, matrices, self._bounds, self._bounds[1:], strict=False)
-        return Cascade(tuple(replace(layer, matrix=m, units=units[:, :, a:b]) for layer, m, a, b in parts))
+        layers, count = [], len(self.layers[0].matrix)
+        for layer in self.layers:
+            matrix, units = parameters[: count**2], parameters[count**2 :][: layer.units.size]
+            layers.append(replace(layer, matrix=matrix.reshape(count, -1), units=units.reshape(3, count, -1)))
+            parameters = parameters[matrix.size + units.size :]
+        return Cascade(layers)
 
     def hidden(self, x: Array) -> Array:
         """r, the channels with their distortion undone."""
@@ -84,69 +72,37 @@ class Cascade:
 
     def log_jacobian(self, x: Array) -> float:
         """Its mean over the samples, for the map from x to y."""
-        total = np.linalg.slogdet(self._matrices)[1].sum()
+        total = np.linalg.slogdet([layer.matrix for layer in self.layers])[1].sum()
         for layer in self.layers[:-1]:
-            u = layer.matrix @ x
-            x = layer.bend(u)
-            total += np.log((layer.bend(u + 1e-7) - x) / 1e-7 + 1e-30).sum(axis=0).mean()
+            bent = layer.at(layer.matrix @ x)
+            x, total = bent.output, total + np.log(bent.slope).sum(axis=0).mean()
         return float(total)
 
-    def likelihood(self, parameters: Array, tiles: Array, apart: bool = False) -> tuple[Array, Array]:
-        """The log-likelihood of each sample, and the mean of its gradient; or, if `apart`, a row for each sample."""
-        shape, density = self._matrices.shape, slice(self._bounds[-2], None)
-        matrices = parameters[: self._matrices.size].reshape(shape)
-        units = parameters[self._matrices.size :].reshape(shape[1], 3, -1).copy()
-        units[:, :2] = np.exp(units[:, :2])
-        units[:, 0, density] /= units[:, 0, density].sum(axis=1, keepdims=True)
-        units[:, 1] = 1 / (self._floors + units[:, 1])
-        slots, width = len(tiles) if apart else 1, tiles.shape[2]
-        by_matrix = np.zeros((slots, *shape, width))
-        by_unit = np.zeros((slots, shape[1], len(self._shapes), 3, width))
-        total = accumulate(tiles, matrices, units, self._shapes, self._bounds, by_matrix, by_unit)
-        by_matrix, by_unit = (
-            np.moveaxis(part, -1, 1).reshape(-1, *part.shape[1:-1]) if apart else part.sum(axis=-1) / total.size
-            for part in (by_matrix, by_unit)
-        )
-        by_matrix = (by_matrix + np.linalg.inv(matrices).swapaxes(1, 2)) * self._learning[:, None, None]
-        by_unit = by_unit.swapaxes(2, 3)
-        by_unit[:, :, 0, density] -= units[:, 0, density]
-        by_unit[:, :, 1] *= self._floors * units[:, 1] - 1
-        gradient = np.hstack([part.reshape(len(part), -1) for part in (by_matrix, by_unit)])
-        return total.ravel() + np.linalg.slogdet(matrices)[1].sum(), gradient if apart else gradient[0]
-
-    @cached_property
-    def _matrices(self) -> Array:
-        return np.array([layer.matrix for layer in self.layers])
-
-    @cached_property
-    def _bounds(self) -> Array:
-        return np.cumsum([0] + [len(layer.shapes) for layer in self.layers])
-
-    @cached_property
-    def _shapes(self) -> Array:
-        return np.concatenate([layer.shapes for layer in self.layers])
-
-    @cached_property
-    def _floors(self) -> Array:
-        return np.concatenate([np.full(len(layer.shapes), layer.floor) for layer in self.layers])
-
-    @cached_property
-    def _learning(self) -> Array:
-        return np.array([layer.learns_matrix for layer in self.layers])
-
-
-def tiled(x: Array) -> Array:
-    """`x` as the (tiles, rows, samples) that `Cascade.likelihood` takes, less the few samples that are left over."""
-    tiles = -(-x.shape[1] // _TILE)
-    whole = thinned(x, x.shape[1] // tiles * tiles)
-    return np.ascontiguousarray(whole.reshape(len(x), tiles, -1).swapaxes(0, 1), float)
+    def likelihood(self, x: Array, batches: int = 1) -> tuple[float, Array]:
+        """The mean log-Jacobian of the whole chain, and a row with its gradient for each batch of samples."""
+        (count, length), weights = x.shape, np.exp(self.layers[-1].units[0])
+        total = weights.sum(axis=1, keepdims=True)
+        value, passed = -np.log(total).sum(), []
+        for layer in self.layers:
+            perceptrons = layer.at(layer.matrix.astype(x.dtype) @ x)
+            value += np.linalg.slogdet(layer.matrix)[1] + np.log(perceptrons.slope).sum() / length
+            passed.append((layer, x.reshape(count, batches, -1).transpose(1, 2, 0), perceptrons))
+            x = perceptrons.output
+        pull, parts = np.zeros_like(x), []
+        for layer, inputs, perceptrons in passed[::-1]:
+            by_units = perceptrons.backward(pull, batches)
+            by_matrix = pull.reshape(count, batches, -1).swapaxes(0, 1) @ inputs * (batches / length)
+            parts = [(by_matrix + np.linalg.inv(layer.matrix).T) * layer.learns_matrix, by_units, *parts]
+            pull = layer.matrix.T.astype(x.dtype) @ pull
+        parts[-1][:, 0] -= weights / total
+        return value, np.concatenate([part.reshape(batches, -1) for part in parts], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Bent:
     """The unmixer that a trained network gives."""
 
-    layers: tuple[Stage, ...]
+    layers: Sequence[Stage]
     centre: Array
     rows: Array
     instantaneous: ClassVar[bool] = True

@@ -11,7 +11,7 @@ from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
 from stillwave.separation.method import Mixture, SeparateMethod, Unmixing, inverse_root, thinned
-from stillwave.separation.network import Cascade, Stage, tiled
+from stillwave.separation.network import Cascade, Stage
 from stillwave.separation.nonlinear import assess, check_size
 
 _MOST_SAMPLES = 4096
@@ -59,22 +59,22 @@ class EMISEP(SeparateMethod):
     def train(self, mixture: Mixture) -> Iterator[Cascade]:
         """The network, as a map from `mixture.white`, after each step."""
         entry = self._entry(mixture.sensors)
-        tiles = tiled(entry @ thinned(mixture.white, _MOST_SAMPLES))
+        sample = entry @ thinned(mixture.white, _MOST_SAMPLES)
         network = self.start(len(entry))
         parameters, previous, rate = network.parameters, -np.inf, self.rate
         for step in range(self.steps):
-            with np.errstate(all="ignore"):
-                values, gradient = network.likelihood(parameters, tiles)
-            if values.mean() < previous:  # as ψ sharpens, a fixed rate begins to overshoot, and the result is chaotic
+            value, (gradient,) = network.likelihood(sample)
+            if value < previous:  # as ψ sharpens, a fixed rate begins to overshoot, and the result is chaotic
                 rate /= 2
             parameters = parameters + rate * gradient
             if not np.abs(parameters).max() < 100:
                 raise InputError(f"training diverged with rate {self.rate}; give a smaller rate")
-            first, *rest = network.with_parameters(parameters).layers
+            network = network.with_parameters(parameters)
+            first, *rest = network.layers
             yield Cascade((replace(first, matrix=first.matrix @ entry), *rest))
-            if abs(values.mean() - previous) < self.tolerance:
+            if abs(value - previous) < self.tolerance:
                 return
-            previous = values.mean()
+            previous = value
             progress.report("training", (step + 1) / self.steps)
 
     def start(self, count: int) -> Cascade:

@@ -9,10 +9,9 @@ from stillwave.core.arrays import Array
 from stillwave.core.parallel import in_threads
 from stillwave.separation.bfgs import maximise
 from stillwave.separation.box import boxes
-from stillwave.separation.likelihood import ARCSINH, LINEAR
 from stillwave.separation.linear import Linear
 from stillwave.separation.method import inverse_root, thinned
-from stillwave.separation.network import Cascade, Stage, tiled
+from stillwave.separation.network import Cascade, Stage
 
 _STARTS = 3
 _NARROWEST = 0.005  # of a unit of ψ; without a floor the likelihood has no maximum
@@ -61,8 +60,8 @@ def _first_layer(faces: Array, white: Array) -> Stage:
     """g starts close to artanh. An arcsinh at each face is its logarithm, straightened where noise takes over."""
     low, high = (extreme(faces @ white, axis=1, keepdims=True) for extreme in (np.min, np.max))
     middle, half = (low + high) / 2, (high - low) / 2
-    widths, centres = half * [1, 0.02, 0.02], middle + half * [0, -1, 1]
-    return Stage.of(faces, np.array([0.3, 0.5, 0.5]), widths, centres, [LINEAR, ARCSINH, ARCSINH])
+    widths, centres = half * [4, 0.02, 0.02], middle + half * [0, -1, 1]
+    return Stage.of(faces, np.array([1.2, 0.5, 0.5]), widths, centres, logistic=False)
 
 
 def _last_layer(r: Array, units: int) -> Stage:
@@ -78,15 +77,15 @@ def _last_layer(r: Array, units: int) -> Stage:
 
 def _train(first: Stage, white: Array, units: int, steps: int) -> tuple[float, Cascade]:
     """Maximises the likelihood, with a weak pull towards the start, from a fresh D and ψ."""
-    network, tiles = Cascade((first, _last_layer(first.apply(white), units))), tiled(white)
-    start = network.parameters
+    network, sample = Cascade((first, _last_layer(first.apply(white), units))), white.astype(np.float32)
+    start, length = network.parameters, white.shape[1]
 
     def objective(parameters: Array) -> tuple[float, Array]:
-        values, gradient = network.likelihood(parameters, tiles)
-        pull = (parameters - start) / len(values)
-        return values.mean() - pull @ (parameters - start) / 2, gradient - pull
+        value, (gradient,) = network.with_parameters(parameters).likelihood(sample)
+        pull = (parameters - start) / length
+        return value - pull @ (parameters - start) / 2, gradient - pull
 
-    gradients = network.likelihood(start, tiled(thinned(white, 2048)), apart=True)[1]
+    gradients = network.likelihood(thinned(sample, 2048), batches=min(length, 2048))[1]
     information = gradients.T @ gradients / len(gradients) + 0.01 * np.eye(len(start))
     parameters, value = maximise(objective, start, np.linalg.inv(information), steps, 1e-3)
     return value, network.with_parameters(parameters)
