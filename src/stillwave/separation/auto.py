@@ -7,14 +7,15 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.separation import nonlinear
 from stillwave.separation.convolutive import MOST_SOURCES, Convolutive
-from stillwave.separation.evidence import coherence, dependence, excerpts
+from stillwave.separation.evidence import dependence, excerpts
 from stillwave.separation.heldout import Split
 from stillwave.separation.linear import Linear
 from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixing, inverse_root, unit_rows
 from stillwave.separation.sobi import Sobi
 from stillwave.separation.verdict import DEPENDENT
 
-_DOUBTFUL = 0.01  # leak, or power in common over time, that makes a second opinion worth having
+_DOUBTFUL = 0.01  # a leak that makes a second opinion worth having
+_BY_CHANCE = 0.4  # nats, over the root of the number of held-out samples
 _FILTERED_FROM = 2000  # samples a source
 
 
@@ -43,37 +44,23 @@ class Auto(SeparateMethod):
 
 
 def _by_spectra(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None:
-    """SOBI on the sources that their densities left coherent or confused, if it does better on them."""
-    if max(linear.leak.max(), linear.dependence.max()) <= _DOUBTFUL:
+    """SOBI on the sources that their densities left confused, if it does better on them."""
+    rows, leak = linear.unmixer.rows.copy(), linear.leak.copy()
+    chosen = leak.max(axis=1) > _DOUBTFUL
+    if np.count_nonzero(chosen) < 2:
         return None
-    rows, sample = linear.unmixer.rows, excerpts(white, 4096, 2**16)
-    coherent = coherence(rows @ excerpts(white)).max(axis=1) > _DOUBTFUL
-    confused = linear.leak.max(axis=1) > _DOUBTFUL
-    for chosen, must_decohere in ((coherent | confused, True), (confused, False)):
-        part = rows[chosen]
-        if len(part) > 1 and _spectra_win(part, sample, must_decohere):
-            entry = inverse_root(part @ part.T) @ part
-            rotation, part_leak = Sobi().rotation(Matrix(entry).unmix(white))
-            rows, leak = rows.copy(), linear.leak.copy()
-            rows[chosen], leak[np.ix_(chosen, chosen)] = rotation @ entry, part_leak
-            note = f"{len(part)} of the {len(rows)} sources were told apart by their spectra."
-            alike = "are Gaussian with the same spectrum, or the record is too short"
-            return Unmixing(Matrix(rows), leak, dependence(Matrix(rows), white), alike, notes=(note,), method="sobi")
-    return None
-
-
-def _spectra_win(rows: Array, white: Array, must_decohere: bool) -> bool:
-    """Real sources often stay coherent whatever is done. SOBI may overrule a clear answer only if it ends that."""
-    sources, whitener = rows @ white, inverse_root(rows @ rows.T)
-    split = Split.of(sources, block=2048, most_held=8)
-    rotation, leak = Sobi().rotation((whitener @ split.training).astype(np.float32))
-    turn = rotation @ whitener
-    if must_decohere and coherence(turn @ sources).sum() >= coherence(sources).sum() / 3:
-        return False
+    whitener = inverse_root(rows[chosen] @ rows[chosen].T)
+    split = Split.of(rows[chosen] @ excerpts(white, 4096, 2**16), block=2048, most_held=8)
+    turn = Sobi().rotation((whitener @ split.training).astype(np.float32))[0] @ whitener
     gain = split.gains(split.unseen, turn @ split.unseen, np.linalg.slogdet(turn)[1])[1]
-    chance = 0.4 / np.sqrt(split.unseen.shape[1])
-    # Where densities left doubt and spectra leave none, a draw is enough.
-    return gain > (-chance if not must_decohere and leak.max() < _DOUBTFUL else chance)
+    if gain < _BY_CHANCE / np.sqrt(split.unseen.shape[1]):
+        return None
+    entry = whitener @ rows[chosen]
+    rotation, leak[np.ix_(chosen, chosen)] = Sobi().rotation(Matrix(entry).unmix(white))
+    rows[chosen] = rotation @ entry
+    note = f"{len(entry)} of the {len(rows)} sources were told apart by their spectra."
+    alike = "are Gaussian with the same spectrum, or the record is too short"
+    return Unmixing(Matrix(rows), leak, dependence(Matrix(rows), white), alike, notes=(note,), method="sobi")
 
 
 def _by_steps(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | None:

@@ -166,11 +166,6 @@ def excerpts(rows: Array, segment: int = _SEGMENT, most: int | None = None) -> A
     return np.hstack([rows[:, start : start + segment] for start in starts])
 
 
-def coherence(sources: Array) -> Array:
-    """The share of their power that two sources have in common at any delay within a segment."""
-    return _coherence(_short_spectra(sources))
-
-
 def _short_spectra(sources: Array) -> Array:
     """(frequencies, sources, segments), for an even number of segments."""
     rows = excerpts(sources).astype(np.float32, copy=False)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_count
 from stillwave.core.parallel import in_threads
 from stillwave.separation.evidence import batches, dependence, off_diagonal
@@ -13,6 +12,7 @@ from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixin
 
 _EVERY_LAG_TO, _MOST_LAGS = 12, 24
 _MOST_VALUES = 2**23
+_MOST_STEPS, _LEAST_GAIN = 200, 1e-8
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Sobi(SeparateMethod):
             return (products + products.swapaxes(1, 2)) / (2 * (stretches.shape[2] - delay))
 
         by_batch = np.array(in_threads(covariances, delays))
-        rows = _diagonalise(np.ascontiguousarray(by_batch.mean(axis=1, dtype=float).transpose(1, 2, 0)))
+        rows = _diagonalise(by_batch.mean(axis=1, dtype=float))
         single = rows.astype(np.float32)
         return rows, _leak(single @ by_batch @ single.T)
 
@@ -76,34 +76,17 @@ def _leak(by_batch: Array) -> Array:
     )
 
 
-@kernel
 def _diagonalise(matrices: Array) -> Array:
-    """Jacobi sweeps (Cardoso and Souloumiac, 1996) over symmetric `matrices` (rows, columns, matrix), in place."""
-    count, depth = matrices.shape[1:]
-    rows = np.eye(count)
-    for _ in range(100):
-        best = 0.0
-        for p in range(count):
-            for q in range(p):
-                along = across = 0.0
-                for k in range(depth):
-                    on, off = matrices[p, p, k] - matrices[q, q, k], 2 * matrices[p, q, k]
-                    along += on * on - off * off
-                    across += 2 * on * off
-                gain = np.hypot(along, across) - along
-                if gain < 1e-12:
-                    continue
-                best, angle = max(best, gain), np.arctan2(across, along) / 4
-                c, s = np.cos(angle), np.sin(angle)
-                for j in range(count):
-                    rows[p, j], rows[q, j] = c * rows[p, j] + s * rows[q, j], c * rows[q, j] - s * rows[p, j]
-                    for k in range(depth):
-                        a, b = matrices[p, j, k], matrices[q, j, k]
-                        matrices[p, j, k], matrices[q, j, k] = c * a + s * b, c * b - s * a
-                for j in range(count):
-                    for k in range(depth):
-                        a, b = matrices[j, p, k], matrices[j, q, k]
-                        matrices[j, p, k], matrices[j, q, k] = c * a + s * b, c * b - s * a
-        if best < 1e-8:
+    """The rotation that does it best. Each step takes the Jacobi angle (Cardoso and Souloumiac, 1996) of every pair."""
+    rows = np.linalg.eigh(matrices.sum(axis=0))[1].T
+    for _ in range(_MOST_STEPS):
+        turned = rows @ matrices @ rows.T
+        own = np.einsum("lii->li", turned)
+        on, off = own[:, :, None] - own[:, None, :], 2 * turned
+        along, across = (np.triu(part.sum(axis=0), 1) for part in (on * on - off * off, 2 * on * off))
+        if (np.hypot(along, across) - along).max() < _LEAST_GAIN:
             break
+        angles = np.arctan2(across, along) / 4
+        left, _, right = np.linalg.svd(np.eye(len(rows)) + angles - angles.T)
+        rows = left @ right @ rows
     return rows
