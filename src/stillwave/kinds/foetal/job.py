@@ -16,8 +16,7 @@ from stillwave.data.defects import flat_stretches
 from stillwave.data.events import ChannelEvents, instants
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import Scale, bridge, runs
-from stillwave.kinds.foetal.mother import RATE
-from stillwave.kinds.foetal.piece import hearts_in
+from stillwave.kinds.foetal.piece import RATE, hearts_in
 from stillwave.separation.filtering import Prefilter
 from stillwave.separation.fitting import Request, fit
 from stillwave.separation.linear import Linear
@@ -126,7 +125,7 @@ def _in_piece(x: Array, fs: float) -> tuple[_Heart, _Heart]:
     up, down = Fraction(RATE / fs).limit_denominator(max(16, int(fs / 50))).as_integer_ratio()
     fine = signal.resample_poly(leads, up, down, axis=1).astype(np.float32)
     hearts = hearts_in(fine, known[used][:, np.arange(fine.shape[1]) * down // up])
-    if not hearts.mother:
+    if not hearts:
         return nothing, nothing
 
     def heart(part: Array, beats: Array, others: Array | None = None) -> _Heart:
@@ -141,7 +140,7 @@ def _in_piece(x: Array, fs: float) -> tuple[_Heart, _Heart]:
         return _Heart(whole, upward * size * source, places[(places >= 0) & (places < x.shape[1])])
 
     foetus = heart(hearts.foetus.heard, hearts.foetus.places[hearts.foetus.sure]) if hearts.foetus else nothing
-    return heart(hearts.mother.fitted, hearts.mother.beats, foetus.part), foetus
+    return heart(hearts.maternal_part, hearts.maternal_beats, foetus.part), foetus
 
 
 def _joined(pieces: list[slice], hearts: tuple[_Heart, ...], fs: float) -> _Heart:

@@ -1,61 +1,62 @@
 """Both hearts in about a minute of leads, over which neither shape changes much."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import signal
 
 from stillwave.core.arrays import Array
+from stillwave.kinds.ecg.heart import beats_in, fitted_beats
 from stillwave.kinds.foetal.beamformer import FINE
-from stillwave.kinds.foetal.mother import RATE, Mother, find_mother
 from stillwave.kinds.foetal.search import Foetus, find_foetus
 from stillwave.separation.filtering import band_passed
+
+RATE = 1000
+"""In hertz. The mother's beats may be fifty times the foetus's, so they must be placed to a millisecond."""
 
 _MOST_LEADS = 8  # of more, the principal components are searched
 _BEYOND_DOUBT = 2  # in significance
 _LARGE = 0.1  # of the mother's power
-_FASTEST_MOTHER = 60 / 130  # seconds. Of two hearts, one this fast is hers only if the other is faster.
-_SAME_BEAT, _MOST_SHARED = RATE // 40, 0.18  # two hearts beat that close together about half as often
-_REACH = RATE // 8
+_FASTEST_MOTHER = 60 / 130 * RATE  # samples. Of two hearts, one this fast is hers only if the other is faster.
+_AROUND = np.arange(-RATE // 8, RATE // 8 + 1)  # the samples of a beat
 
 
-@dataclass(frozen=True, eq=False)
-class Hearts:
-    """Everything is at the mother's `RATE`."""
+class Hearts(NamedTuple):
+    """Everything is at `RATE`."""
 
-    mother: Mother | None
+    maternal_beats: Array
+    maternal_part: Array
     foetus: Foetus | None
 
 
-def hearts_in(leads: Array, known: Array) -> Hearts:
+def hearts_in(leads: Array, known: Array) -> Hearts | None:
     """`leads` are free of drift and hum, and measured where `known` is true."""
-    mother = find_mother(leads)
-    foetus = _beside(mother, leads, known)
-    # A foetus as large as its mother is taken for her, or for some of her beats, unless it is removed first.
-    if mother and foetus and foetus.significance > _BEYOND_DOUBT:
-        shared = np.abs(foetus.places[:, None] - mother.beats).min(axis=1) < _SAME_BEAT
-        if np.var(foetus.heard) < _LARGE * np.var(mother.fitted) and shared.mean() < _MOST_SHARED:
-            return Hearts(mother, foetus)
+    first = _both(leads, known, leads)
+    foetus = first.foetus if first else None
+    if first and foetus and foetus.significance > _BEYOND_DOUBT:
+        if np.var(foetus.heard) < _LARGE * np.var(first.maternal_part):
+            return first
         largest = foetus
     elif (largest := _search(leads, known, np.zeros(0, int))).significance < 1:
-        return Hearts(mother, foetus)
-    second = find_mother(leads - _mean_beats(leads, largest.places), deaf_to=_direction(leads, largest.places))
-    other = _beside(second, leads, known)
-    if other and (not foetus or other.significance > 0.95 * foetus.significance):
-        return Hearts(second, other)
-    return Hearts(mother, foetus)
+        return first
+    # A foetus as large as its mother is taken for her, or for some of her beats, unless it is removed first.
+    second = _both(leads, known, leads - largest.heard)
+    better = second and second.foetus and (not foetus or second.foetus.significance > 0.95 * foetus.significance)
+    return second if better else first
 
 
-def _beside(mother: Mother | None, leads: Array, known: Array) -> Foetus | None:
-    """The heart that beats in what `mother` leaves, if it can be her foetus's."""
-    if mother is None:
+def _both(leads: Array, known: Array, heard: Array) -> Hearts | None:
+    """The largest heart in `heard`, and the one in what it leaves of the leads, if that can be her foetus's."""
+    if not len(maternal := beats_in(heard, RATE)):
         return None
-    foetus = _search(leads - mother.fitted, known, mother.beats)
+    fitted = fitted_beats(heard, maternal, RATE)
+    foetus = _search(leads - fitted, known, maternal)
     if foetus.significance < 1 or np.count_nonzero(foetus.sure) < 2:
-        return None
-    its, hers = (np.median(np.diff(beats)) / RATE for beats in (foetus.places, mother.beats))
-    narrower = _sharpness(leads, foetus.places) > _sharpness(leads, mother.beats)
-    return foetus if its < hers or (narrower and hers > _FASTEST_MOTHER) else None
+        return Hearts(maternal, fitted, None)
+    its, hers = (np.median(np.diff(beats)) for beats in (foetus.places, maternal))
+    foetal = its < hers or (hers > _FASTEST_MOTHER and _sharpness(leads, foetus.places) > _sharpness(leads, maternal))
+    return Hearts(maternal, fitted, foetus if foetal else None)
 
 
 def _search(leads: Array, known: Array, maternal: Array) -> Foetus:
@@ -70,23 +71,8 @@ def _search(leads: Array, known: Array, maternal: Array) -> Foetus:
     return replace(found, places=np.round(FINE * found.places).astype(int), heard=heard)
 
 
-def _mean_beat(leads: Array, beats: Array) -> Array:
-    around = np.pad(leads, ((0, 0), (_REACH, _REACH + FINE)))[:, beats[:, None] + np.arange(2 * _REACH)]
-    return around.mean(axis=1) * signal.windows.tukey(2 * _REACH)
-
-
-def _mean_beats(leads: Array, beats: Array) -> Array:
-    train = np.bincount(beats, minlength=leads.shape[1])[None]
-    return signal.oaconvolve(train, _mean_beat(leads, beats), axes=1)[:, _REACH : _REACH + leads.shape[1]]
-
-
-def _direction(leads: Array, beats: Array) -> Array:
-    """The mixture of leads in which these beats are largest."""
-    beat = _mean_beat(band_passed(leads, RATE, 5, 30), beats)
-    return np.linalg.eigh(beat @ beat.T)[1][:, -1]
-
-
 def _sharpness(leads: Array, beats: Array) -> float:
     """The slope of the mean QRS complex over its size."""
-    beat = _mean_beat(band_passed(leads, RATE, 5, 60), beats)
+    around = band_passed(leads, RATE, 5, 60).take(beats[:, None] + _AROUND, axis=1, mode="clip")
+    beat = around.mean(axis=1) * signal.windows.tukey(len(_AROUND))
     return float(np.linalg.norm(np.diff(beat)) / np.linalg.norm(beat))
