@@ -177,8 +177,9 @@ class TextPipe(Pipe):
             for row, cell, before, now in zip(rows, self._spelled(i, new), self._values[i], new, strict=False):
                 if before != now == now and i < len(row):  # a gap, and a value that stays, keeps its cell
                     row[i] = cell
-        for held in (self._rows, self._after, *self._values.values()):
-            del held[:count]
+        del self._rows[:count], self._after[:count]
+        for values in self._values.values():
+            del values[:count]
         self._send(self._unmarked(b"".join(map(add, map(self._separator.join, rows), after))))
 
     def _spelled(self, i: int, values: list[float]) -> list[bytes]:

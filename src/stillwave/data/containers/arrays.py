@@ -56,7 +56,7 @@ def checked(x: Any, name: str) -> Array:
 
 def from_channels(channels: Sequence[Channel], rebuild: Rebuild, name: str, **more: Any) -> Signals:
     rows = [checked(channel.samples, f"channel {channel.name!r} of {name}") for channel in channels]
-    return Signals(rows, range(len(rows)), Recording(channels), rows, rebuild, **more)
+    return Signals(rows, [*range(len(rows))], Recording(channels), rows, rebuild, **more)
 
 
 def from_array(x: Any, fs: float | None, given_axis: Any, name: str) -> Signals:
@@ -71,7 +71,7 @@ def from_array(x: Any, fs: float | None, given_axis: Any, name: str) -> Signals:
         )
     rows = list(timed.reshape(channels, samples))
     given = Recording([Channel(str(i), row, fs) for i, row in enumerate(rows)])
-    return Signals(rows, range(channels), given, rows, partial(_stacked, timed, axis, _masked(x)), uniform=True)
+    return Signals(rows, [*range(channels)], given, rows, partial(_stacked, timed, axis, _masked(x)), uniform=True)
 
 
 def _stacked(timed: Array, axis: int, masked: Any, new: dict[int, Array]) -> Array:

@@ -47,13 +47,13 @@ def _from_fields(
         raise InputError(f"{name} has no numeric column; convert its values to numbers")
     fields = with_joined_dates(given)
     schema = layout or infer(fields, declared)
-    shared: dict[bytes | None, Timeline] = {}
+    shared: dict[bytes, Timeline] = {}
 
     @cache
     def timeline(axis: int | None, label: str) -> Timeline:
         """Series with the same stamps share one axis, so that they may help one another."""
         line = schema.timeline(fields, axis, schema.series.get(label), None, fs, gaps=False)
-        return shared.setdefault(line.axis and line.axis.values.tobytes(), line) if label else line
+        return shared.setdefault(line.axis.values.tobytes(), line) if label and line.axis else line
 
     channels, homes, usual = [], [], next(iter(schema.axes.values()), None)
     for i, label in product(columns, schema.series or [""]):

@@ -28,7 +28,7 @@ class Signals:
     """Checked channels: 1-D, float or complex, never infinite, NaN in the gaps. Rows may be views of the input."""
 
     rows: Sequence[Array]
-    positions: Sequence[int]
+    positions: list[int]
     """Where the rows lie among all of the user's channels."""
     _given: Recording
     """All of those, in their own types."""
@@ -114,9 +114,7 @@ class Signals:
             raise InputError("channels is empty; name at least one, or leave it out")
         return sorted(found)
 
-    def _only(
-        self, kept: Sequence[int], whose: str = "", heard_in: Sequence[Array] = (), lone: bool = False
-    ) -> "Signals":
+    def _only(self, kept: list[int], whose: str = "", heard_in: Sequence[Array] = (), lone: bool = False) -> "Signals":
         rows = [self._all_rows[i] for i in kept]
         masks = (find_codes(row, self.declared, heard_in, lone) for row in rows)
         if not (codes := {i: mask for i, mask in enumerate(masks) if mask is not None}):
