@@ -72,11 +72,12 @@ class Spikes:
         return np.concatenate([np.zeros(0, int), *(np.arange(*span) for span in self.spans[chosen])])
 
 
-def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width: int = 0) -> Spikes:
+def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width: int = 0, widest: int = WIDEST) -> Spikes:
     """`x` is finite and real, in double precision, and holds white noise of at least the deviation `noise`.
 
     With `plain`, only those are sought that are plain to see, which is far quicker where there are none. A long
-    flat pulse is taken for a level, and is found only up to a `stated_width`.
+    flat pulse is taken for a level, and is found only up to a `stated_width`. No run is tried beyond `widest`, so that
+    a spike beside a sharp event is not merged with it.
     """
     sections, lowest = cut(len(x), _SECTION, 0), 0.0
     if plain:
@@ -91,7 +92,7 @@ def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width:
 
     def mend(at: slice) -> None:
         section = padded[at.start : at.stop + 2 * _AROUND + WIDEST]
-        found = _mended(section, noise, plain, stated_width, WIDEST)
+        found = _mended(section, noise, plain, stated_width, widest)
         # Where most are narrow they go first, or one beside a step or a heartbeat would pass for a wide one.
         widths = np.zeros(0) if plain else np.diff(runs(found != section))
         if widths.size and (usual := int(np.quantile(widths, _MOST)) + 1) < min(widths.max(), 2 * NARROW):

@@ -1,4 +1,4 @@
-"""A bank of zero-phase filters that add up to the input. Each band is an analytic signal, with one value a frame."""
+"""A bank of zero-phase filters that add up to the input. Each band is a complex envelope, with one value a frame."""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -11,7 +11,7 @@ from stillwave.core.compiled import kernel
 from stillwave.dsp.smoothing import triangular
 
 _FRAME_RATE = 50  # hertz, at least. No band is wider, so none folds onto itself.
-_CENTRES = np.array([0.25, 0.5, 0.8, 1.25, 2, 3.2, 5.5, 10, 18, *range(32, 270, 23)])  # no heart has more above
+_CENTRES = np.array([0.25, 0.55, 1.1, 1.95, 3.2, 5.5, 10, 18, *range(32, 270, 23)])  # no heart has more above
 _MARGIN_SECONDS = 2
 
 
@@ -55,10 +55,6 @@ class Bands:
         padded[:, -len(self._fade) :] *= self._fade[::-1]
         return padded
 
-    def residue(self, x: Array, fitted: Array) -> Array:
-        """The bands of what `fitted` leaves of `x`. No beats are fitted in the margins, so those are made afresh."""
-        return self.split(self.padded((x - fitted)[:, self.inside]))
-
     def split(self, x: Array, frames: int = 0) -> Array:
         """The bands of `x`, which repeats: at once, or after zeros that make it so many `frames` long."""
         frames = frames or self.frames
@@ -67,21 +63,16 @@ class Bands:
         spectra *= gains
         return np.moveaxis(fft.ifft(spectra, overwrite_x=True), -2, 0)
 
-    def join(self, parts: Array) -> Array:
-        """The sum of all bands. A band that was made real, or was scaled in time, has negative frequencies too."""
+    def join(self, parts: Array, some: slice = slice(None)) -> Array:
+        """The sum of `some` bands. One that was scaled in time has negative frequencies too."""
         frames = parts.shape[-1]
-        bins, spectra = _plan(self.fs, self.hop, frames)[0], fft.fft(parts)
+        bins, spectra = _plan(self.fs, self.hop, frames)[0][some], fft.fft(parts)
         total = np.zeros((*parts.shape[1:-1], bins.max() + frames), np.complex64)
-        for first, spectrum in zip(bins.min(axis=1).tolist(), spectra, strict=True):
-            start, turn = first + frames // 2, first % frames
-            total[..., start : start + frames - turn] += spectrum[..., turn:]
-            total[..., start + frames - turn : start + frames] += spectrum[..., :turn]
+        for start, spectrum in zip((bins[:, 0] + frames // 2).tolist(), spectra, strict=True):
+            total[..., start : start + frames] += spectrum
         positive = total[..., frames // 2 :]
         positive[..., : frames // 2 + 1] += total[..., frames // 2 :: -1].conj()
         return fft.irfft(positive * np.float32(self.hop / 2), frames * self.hop)
-
-    def samples(self, frames: Array) -> Array:
-        return np.repeat(frames, self.hop, axis=-1)
 
     def smooth(self, frames: Array, seconds: float) -> Array:
         """A triangular average that is `seconds` wide at half its height."""
@@ -89,10 +80,17 @@ class Bands:
 
     def smooth_each(self, frames: Array, seconds: Array) -> Array:
         """`smooth`, with a width for each of the bands in `frames`."""
-        return np.concatenate([self.smooth(frames[some], width) for some, width in alike(seconds)])
+        return np.concatenate([self.smooth(frames[some], width) for some, width in _alike(seconds)])
+
+    def local_mean(self, powers: Array, weight: Array) -> Array:
+        """Around each frame under `weight`, over as short a time as each band's width allows."""
+        means = np.empty_like(powers)
+        for some, seconds in _alike(np.maximum(4 / self.widths, 0.4)):
+            means[some] = self.smooth(powers[some] * weight, seconds) / (self.smooth(weight, seconds) + 1e-9) + 1e-12
+        return means
 
 
-def alike(values: Array) -> list[tuple[slice, float]]:
+def _alike(values: Array) -> list[tuple[slice, float]]:
     """The runs of equal `values`, each with its value."""
     edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
     return [(slice(start, stop), float(values[start])) for start, stop in pairwise(edges)]
@@ -102,10 +100,7 @@ def alike(values: Array) -> list[tuple[slice, float]]:
 def _plan(fs: float, hop: int, frames: int) -> tuple[Array, Array]:
     """For each band, the bin of the whole spectrum that lands in each bin of its own, and its gain there."""
     count, per_hertz = np.count_nonzero(fs > 2 * _CENTRES), frames * hop / fs
-    first = (
-        np.rint(np.where(_CENTRES < _FRAME_RATE / 4, 0, _CENTRES) * per_hertz).astype(int)[:count, None] - frames // 2
-    )
-    bins = first + (np.arange(frames) - first) % frames
+    bins = np.rint(_CENTRES[:count, None] * per_hertz).astype(int) + np.arange(frames) - frames // 2
     index = np.interp(
         np.log(np.maximum(bins, 0.01) / per_hertz), np.log(_CENTRES), np.arange(len(_CENTRES)), right=np.inf
     )
@@ -134,25 +129,3 @@ def add_windows(total: Array, starts: Array, parts: Array) -> None:
             into, part = total[row, start:], parts[row, i % parts.shape[1]]
             for at in range(min(len(part), len(into))):
                 into[at] += part[at]
-
-
-def covariance(parts: Array) -> Array:
-    """(bands, leads, leads), but for a factor."""
-    return (parts @ parts.conj().swapaxes(1, 2)).real.astype(float)
-
-
-def mixed(turn: Array, x: Array) -> Array:
-    """The leads of each band of `x`, mixed by that band's matrix from `spatial_axes`."""
-    return x if turn.shape[1] == 1 else (turn @ x.reshape(*x.shape[:2], -1)).reshape(x.shape)
-
-
-def spatial_axes(noise: Array, beats: Array) -> tuple[Array, Array]:
-    """For each band, mixtures of leads in which both covariances are diagonal, and the way back."""
-    if (leads := noise.shape[1]) == 1:
-        return np.ones(noise.shape, np.float32), np.ones(noise.shape, np.float32)
-    own = np.einsum("bll->bl", noise)
-    loading = 1e-3 * own + 1e-6 * own.sum(axis=1, keepdims=True) + 1e-12
-    whitener = np.linalg.inv(np.linalg.cholesky(noise + loading[:, None] * np.eye(leads)))
-    turn = np.linalg.eigh(whitener @ beats @ whitener.swapaxes(1, 2))[1].swapaxes(1, 2) @ whitener
-    turn /= np.linalg.norm(turn, axis=2, keepdims=True)
-    return turn.astype(np.float32), np.linalg.inv(turn).astype(np.float32)

@@ -46,12 +46,8 @@ def leads_of_one_heart(leads: list[Lead]) -> list[list[int]]:
     activity -= activity.mean(axis=1, keepdims=True)
     activity /= np.linalg.norm(activity, axis=1, keepdims=True) + 1e-9
     together = (activity @ activity.T > _TOGETHER) | np.eye(len(leads), dtype=bool)
-    groups, free = [], np.ones(len(leads), bool)
-    while free.any():
-        members = free & together[np.argmax(free * (together & free).sum(axis=1))]
-        groups.append(np.flatnonzero(members).tolist())
-        free &= ~members
-    return groups
+    hubs = np.argmax(together * together.sum(axis=1), axis=1)  # each joins its partner that has the most partners
+    return [np.flatnonzero(hubs == hub).tolist() for hub in np.unique(hubs)]
 
 
 def beat_times(leads: list[Lead]) -> Array:

@@ -5,8 +5,8 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.kinds.ecg.bands import Bands, power
 from stillwave.kinds.ecg.beats import Lead, beat_times
-from stillwave.kinds.ecg.families import sorted_beats
-from stillwave.kinds.ecg.shapes import between_beats, fit_beats, local_power
+from stillwave.kinds.ecg.families import Beats
+from stillwave.kinds.ecg.shapes import fit_beats
 
 _BEATS_PER_TREND = 25
 
@@ -24,9 +24,10 @@ def fitted_beats(leads: Array, places: Array, fs: float, variation: float = 0) -
     """
     bands = Bands(fs, leads.shape[1])
     x = bands.padded(leads)
-    beats = sorted_beats(bands.split(x), bands.inside.start + places, bands)
+    beats = Beats(bands.split(x), bands.inside.start + places, bands)
     fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
     if variation:
-        residue, own = bands.residue(x, fitted), variation * power(bands.split(fitted))
-        fitted += bands.join(residue * (own / (own + local_power(power(residue), between_beats(beats, bands), bands))))
+        residue = bands.split(bands.padded(leads - fitted[:, bands.inside]))
+        own = variation * power(bands.split(fitted))
+        fitted += bands.join(residue * (own / (own + bands.local_mean(power(residue), beats.between))))
     return fitted[:, bands.inside]

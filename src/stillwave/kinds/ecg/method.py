@@ -18,7 +18,7 @@ from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.scaling import long_runs, runs
 from stillwave.kinds.ecg import DENOISE, alternans
 from stillwave.kinds.ecg.beats import Lead, beat_times
-from stillwave.kinds.ecg.pacing import Spikes, lift_spikes
+from stillwave.kinds.ecg.pacing import foreign, without_spikes
 from stillwave.kinds.ecg.piece import Heart, hearts_in
 from stillwave.noise.drift import drift_wave
 
@@ -78,7 +78,7 @@ def _sureness(row: Array, rate: float) -> float:
 
 def _at_scale(traces: Sequence[Trace], fs: float, rate: float) -> list[Estimate]:
     """The hearts that look like a human's if the samples are played at `rate`, in place of `fs`."""
-    rows, spikes = zip(*(lift_spikes(trace.samples, rate, trace.spikes) for trace in traces), strict=True)
+    rows = [without_spikes(trace.samples, rate) for trace in traces]
     calmed = _without_named_noise(traces, rows)
     most = np.clip(_PIECE_VALUES / len(traces) / rate, *_PIECE_SECONDS)
     pieces, found = cut(len(rows[0]), round(most * rate), round(_OVERLAP_SECONDS * rate)), []
@@ -90,7 +90,7 @@ def _at_scale(traces: Sequence[Trace], fs: float, rate: float) -> list[Estimate]
         found += in_threads(clean, pieces[start : start + batch])
         progress.report("Cleaning the ECG", len(found) / len(pieces))
     hearts = (_joined(pieces, [each[i] for each in found]) for i in range(len(traces)))
-    return [_finished(*each, fs, rate) for each in zip(traces, calmed, spikes, hearts, strict=True)]
+    return [_finished(*each, fs, rate) for each in zip(traces, rows, calmed, hearts, strict=True)]
 
 
 def _readable(estimate: Estimate) -> float:
@@ -119,8 +119,8 @@ def _joined(pieces: list[slice], hearts: list[Heart]) -> Heart:
     return Heart(samples, np.concatenate(beats), np.concatenate(doubtful), max(heart.leads for heart in hearts))
 
 
-def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float, rate: float) -> Estimate:
-    """`row` is the trace without its `spikes`, and `heart` what was made of it."""
+def _finished(trace: Trace, row: Array, calmed: Array, heart: Heart, fs: float, rate: float) -> Estimate:
+    """`row` is the trace without its spikes, `calmed` also without named noise, and `heart` what was made of that."""
     if not len(heart.beats):
         note = Note(
             "No heartbeats were recognised, so nothing was changed. If this is an ECG, check ",
@@ -130,40 +130,32 @@ def _finished(trace: Trace, row: Array, spikes: Spikes, heart: Heart, fs: float,
             ".",
         )
         return Estimate(trace.samples, {"beats": 0}, (note,), False, {"doubtful": runs(heart.doubtful)})
-    cleaned = _without_wander(heart, row, rate, (trace.drift or 0) * (rate / fs))
-    foreign = spikes.foreign(heart.beats, rate)
-    cleaned[spikes.places[~foreign]] += spikes.heights[~foreign]
+    cleaned = _without_wander(heart, calmed, rate, (trace.drift or 0) * (rate / fs))
+    spikes, repaired = trace.samples - row, np.zeros(len(row), bool)
+    repaired[foreign(spikes, heart.beats, rate)] = trace.spikes
+    np.add(cleaned, spikes, out=cleaned, where=~repaired)
     doubtful = heart.doubtful if trace.missing is None else heart.doubtful & ~trace.missing
-    doubtful = long_runs(doubtful, round(_SHORTEST_DOUBT * rate))
-    events = {"beat": instants(heart.beats), "doubtful": _stretches(runs(doubtful), _SHORTEST_CALM * rate)}
+    doubtful = ~long_runs(~long_runs(doubtful, round(_SHORTEST_DOUBT * rate)), round(_SHORTEST_CALM * rate))
+    events = {"beat": instants(heart.beats), "doubtful": runs(doubtful), "spike": runs(repaired)}
     settings = {"beats": len(heart.beats), "leads": heart.leads, "drift": trace.drift}
     notes = [f"Removed wander below {trace.drift:g} Hz."] if trace.drift else []
     notes.append(f"Found {len(heart.beats):,} beats, and kept the waves between them. This is no tool for diagnosis.")
     if seconds := np.diff(events["doubtful"]).sum() / fs:
         notes.append(f'{seconds:,.1f} s cannot be read with confidence, and are listed as "doubtful" in the events.')
     if trace.spikes:
-        events["spike"] = _stretches(spikes.places[foreign, None] + (0, 1), 1)
         settings["spikes"] = count = len(events["spike"])
         if count:
-            repaired = f"Repaired {count:,} spike{'s' * (count > 1)} that no pacemaker explains; "
-            notes.append(Note(repaired, Option("spikes", False), " keeps them."))
+            said = f"Repaired {count:,} spike{'s' * (count > 1)} that no pacemaker explains; "
+            notes.append(Note(said, Option("spikes", False), " keeps them."))
     return Estimate(cleaned, settings, tuple(notes), events={text: at for text, at in events.items() if len(at)})
 
 
 def _without_wander(heart: Heart, row: Array, fs: float, cutoff: float) -> Array:
     """The beats say nothing of the slowest band, so it is as in `row`, down to the cut-off that was asked for."""
-    cleaned = heart.samples - drift_wave(heart.samples.astype(float), fs, max(cutoff, _WANDER_HERTZ))
+    cleaned = heart.samples - (slow := drift_wave(heart.samples, fs, max(cutoff, _WANDER_HERTZ)))
     if cutoff <= _WANDER_HERTZ:
         cleaned += alternans.fundamental(cleaned, heart.beats)
     if cutoff < _WANDER_HERTZ:
-        cleaned += drift_wave(row - cleaned, fs, _WANDER_HERTZ)
+        cleaned += slow + drift_wave(row - cleaned - slow, fs, _WANDER_HERTZ)
         cleaned -= drift_wave(cleaned, fs, cutoff) if cutoff else 0
     return cleaned
-
-
-def _stretches(spans: Array, calm: float) -> Array:
-    """Rows of (start, stop), with those that lie less than `calm` apart made one."""
-    apart = spans[1:, 0] - spans[:-1, 1] >= calm
-    return np.column_stack(
-        [spans[np.append(True, apart)[: len(spans)], 0], spans[np.append(apart, True)[: len(spans)], 1]]
-    )

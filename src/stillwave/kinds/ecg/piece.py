@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
-from stillwave.kinds.ecg.bands import Bands
+from stillwave.kinds.ecg.bands import Bands, power
 from stillwave.kinds.ecg.beats import Lead, beat_times, leads_of_one_heart
-from stillwave.kinds.ecg.families import sorted_beats
+from stillwave.kinds.ecg.families import Beats
 from stillwave.kinds.ecg.peaks import r_peaks
 from stillwave.kinds.ecg.residue import heart_share
 from stillwave.kinds.ecg.shapes import fit_beats
-from stillwave.kinds.ecg.trust import absent, lapses, loud, misfits, unsure
-from stillwave.noise.drift import drift_wave
+from stillwave.kinds.ecg.trust import absent, lapses, loud
 
-_SLOW_HERTZ = 0.15  # what is slower is set aside, so that the ends of a piece meet
+_SURE = 3  # log odds, below which beats are little more than guesses
+_MISFIT, _MISFIT_HERTZ = 0.15, (2.5, 13)  # of a fitted complex's power: a beat of which more is left is spared
 _POSSIBLE = -3  # the log odds from which a peak is spared, though it is not listed
 _SAME_BEAT, _BEAT = 0.15, (-0.08, 0.3)  # seconds from a peak
 _BEATS_PER_TREND = 6  # fine enough to follow an ST episode of ten beats
@@ -44,25 +44,28 @@ def hearts_in(raw: Array, calmed: Array, fs: float) -> list[Heart]:
 
 def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[Heart]:
     times, odds = found
-    bands, slow = Bands(fs, leads.shape[1]), np.array([drift_wave(row, fs, _SLOW_HERTZ) for row in leads])
-    x = bands.padded(leads - slow)
-    sizes = x.std(axis=1, keepdims=True) + 1e-9
-    x /= sizes
-    places = bands.inside.start + np.rint(times * fs).astype(int)
-    beats = sorted_beats(bands.split(x), places, bands)
-    fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
-    residue, model = bands.residue(x, fitted), bands.split(fitted)
-    kept = heart_share(
-        residue, model, beats, _spared(judged, times, misfits(residue, model, beats, bands), bands), bands
+    bands, leads = Bands(fs, leads.shape[1]), leads - leads.mean(axis=1, keepdims=True)
+    sizes = np.diff(leads).std(axis=1, keepdims=True) + 1e-9
+    x = bands.padded(leads / sizes)
+    places, parts = bands.inside.start + np.rint(times * fs).astype(int), bands.split(x)
+    beats = Beats(parts, places, bands)
+    # No beats are fitted in the margins, so those are made afresh.
+    cleaned = bands.padded(fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside])
+    residue = parts - (model := bands.split(cleaned))
+    left, fitted = power(residue), power(model)
+    errors, powers = (
+        each[bands.within(*_MISFIT_HERTZ)].sum(axis=0)[:, bands.nearest(beats.places)] for each in (left, fitted)
     )
-    lost = lapses(beats, bands) | absent(residue, model, beats, bands)
-    if lost.any():
-        kept[1:] += (residue - kept)[1:] * bands.smooth(lost.astype(np.float32), 0.1)
-    cleaned = fitted + bands.join(kept)
+    share = heart_share(left, fitted, beats, _spared(judged, times, errors > _MISFIT * powers, bands), bands)
+    if (lost := lapses(beats, bands) | absent(parts, model, beats, bands)).any():
+        share[1:] += (1 - share[1:]) * bands.smooth(lost, 0.1)
+    cleaned += bands.join(residue * share)
     peaks = np.unique(np.clip(r_peaks(cleaned, beats, places, bands) - bands.inside.start, 0, leads.shape[1] - 1))
-    doubtful = bands.samples(lost | unsure(beats, odds, bands) | loud(residue, model, beats, bands))[:, bands.inside]
-    restored = (cleaned[:, bands.inside] * sizes + slow).astype(np.float32)
-    return [Heart(samples, peaks, doubt, len(leads)) for samples, doubt in zip(restored, doubtful, strict=True)]
+    doubtful = lost | (odds < _SURE)[beats.nearest] | loud(left, fitted, beats, bands)
+    cleaned, doubtful = (
+        each[:, bands.inside] for each in (cleaned * sizes.astype(np.float32), doubtful.repeat(bands.hop, axis=1))
+    )
+    return [Heart(samples, peaks, doubt, len(leads)) for samples, doubt in zip(cleaned, doubtful, strict=True)]
 
 
 def _spared(judged: list[Lead], times: Array, unfitted: Array, bands: Bands) -> Array:

@@ -7,10 +7,7 @@ from stillwave.dsp.viterbi import likeliest_train
 from stillwave.kinds.ecg.candidates import Candidates
 from stillwave.nets.beat_classifier import BeatClassifier
 
-_ROUNDS, _SETTLED = (
-    3,
-    3,
-)  # of the classifier, which is shown its own last verdicts, unless all their log odds are so far out
+_ROUNDS, _SETTLED = 3, 3  # the classifier is shown its own last verdicts, until all their log odds are so far out
 STEP = 0.04  # seconds
 _INTERVALS = np.arange(5, 45)  # in steps: from the refractory period on. A longer one has a silent pulse in it.
 _STEADY, _CHANGE = 1.6, 4  # nats that a steady interval earns, and loses by a relative change: the odds know the rhythm
