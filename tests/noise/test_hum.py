@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 import stillwave as sw
 from stillwave.metrics import snr
-from stillwave.noise.hum import find_hum, hum_wave
+from stillwave.noise.hum import assumed_hum, find_hum, hum_wave
 
 
 def drifting(n, fs, mains, sizes=(1, 0.3, 0.2)):
@@ -78,3 +79,17 @@ def test_named_hum_goes_from_under_louder_notes_and_a_search_that_fails_says_so(
     x = notes + 0.2 * np.sin(2 * np.pi * 50 * t)
     assert any("none was removed" in note and "hum=50" in note for note in sw.denoise(x, 1000, hum=True).notes)
     assert snr(notes, sw.denoise(x, 1000, hum=50).signal) > snr(notes, x) + 6
+
+
+def test_harmonics_go_from_under_passing_notes_and_the_notes_stay():
+    t, rng = np.arange(20_000) / 1000, np.random.default_rng(0)
+    pitches = rng.choice([49, 55, 98, 104, 147, 156], 40) * rng.uniform(0.99, 1.01, 40)
+    notes = np.sin(2 * np.pi * np.repeat(pitches, 500) * t) * np.sin(2 * np.pi * t) ** 2
+    wave = 0.2 * sum(np.sin(2 * np.pi * 50 * k * t + k) / k for k in (1, 2, 3))
+    assert snr(wave, hum_wave(notes + wave, 1000, assumed_hum(t, 1000, 50))) > 10
+
+
+def test_a_rhythm_where_a_harmonic_would_fold_to_stays():
+    alpha = signal.lfilter(*signal.butter(2, (9, 11), "band", fs=250), sw.signals.noise(15_000))
+    x = alpha + alpha.std() * drifting(len(alpha), 250, 60, [1])
+    assert snr(alpha, x - hum_wave(x, 250, find_hum(x, 250))) > 30

@@ -18,15 +18,14 @@ from stillwave.dsp.stft import hann
 
 _HOP_CYCLES = 4
 _WIDTHS = np.array([1.5, 5, 20, 80])  # of the envelope's smoothing, in frames
+_PRICES = np.array([1.6, 1.35, 1.15, 1], np.float32)[:, None]  # times their errors: a narrow one fits passing notes too
 _JUDGED_FRAMES = 41  # the stretch over which the best width is chosen
-_PHASE_FRAMES = 9  # over which the phase is smoothed
+_PHASE_FRAMES = 15  # over which the phase is smoothed
 _CALM_FRAMES = 7  # the calmest of so many holds no sharp event, and shows the hum's own energy
 _SHARP = 3  # times the usual energy beyond that: such a frame counts half
 _NO_IMAGE = 0.003  # of a line: an image below this is left out of the fit
-_STEADY, _STEADY_IF_SLOW = (
-    0.1,
-    0.6,
-)  # of the power around a harmonic that is there. An alpha rhythm has more than noise.
+_STEADY_FRAMES, _BEYOND_CHANCE = 101, 4  # a harmonic is there if so many frames average to so many times chance
+_STEADY_IF_SLOW = 0.5  # or, if it folds down among slow waves such as alpha, to this share of the power
 _MOST_SWELL = 2.5  # times the slow average. More is the signal passing through, as the pitch of a voice does.
 _PIECE_FRAMES, _OVERLAP_FRAMES = 3000, 60
 _ROUNDING = 1e-4  # a sum of weights that single precision still shows
@@ -44,7 +43,7 @@ def _track_piece(x: Array, cycles: float, multiples: Sequence[int], hop: int) ->
     # A flat stretch or a bridged gap has no hum, and says nothing about the hum beside it.
     live = ~flat_stretches(x, hop // 2 + 2, sloping=True)
     blocks, known = (np.pad(each, (hop, hop + -len(x) % hop)).reshape(-1, hop) for each in (x - x.mean(), live))
-    usable, lead = known[:-1].all(axis=1) & known[1:].all(axis=1), multiples[0]
+    usable, lead = np.all(known[:-1] & known[1:], axis=1), multiples[0]
     if not usable.any():
         return np.zeros(len(x))
     frames = _Demodulator(rest := blocks.astype(np.float32), usable, cycles)
@@ -53,7 +52,8 @@ def _track_piece(x: Array, cycles: float, multiples: Sequence[int], hop: int) ->
     frames.turns[1:] += np.cumsum(triangular(steps, _PHASE_FRAMES), dtype=float) / (2 * np.pi * lead)
     for k in multiples:
         seen, slow = frames.seen(rest, k), abs(k * cycles - round(k * cycles)) < cycles / 4
-        if k == lead or frames.steady_share(seen) > (_STEADY_IF_SLOW if slow else _STEADY):
+        needed = _STEADY_IF_SLOW if slow else min(_BEYOND_CHANCE / min(len(seen), _STEADY_FRAMES), _STEADY_IF_SLOW)
+        if k == lead or frames.steady_share(seen) > needed:
             rest -= frames.wave(frames.envelope(seen, k), k)
     return (blocks - rest).ravel()[hop : hop + len(x)] * live
 
@@ -83,7 +83,7 @@ class _Demodulator:
 
     def steady_share(self, seen: Array) -> float:
         parts = self._weights * np.array([seen.real, seen.imag])
-        return float(np.square(triangular(parts, _JUDGED_FRAMES)).sum() / (np.square(parts).sum() + 1e-30))
+        return float(np.square(triangular(parts, _STEADY_FRAMES)).sum() / (np.square(parts).sum() + 1e-30))
 
     def wave(self, envelope: Array, multiple: int) -> Array:
         """In blocks. The envelope goes from one frame's centre to the next in a straight line."""
@@ -101,9 +101,8 @@ class _Demodulator:
             fitted, blind = (mean - 0.999 * mirror * mean.conj()) / (1 - 0.999 * np.minimum(np.abs(mirror) ** 2, 1))
             blind = blind + image * blind.conj()
         fitted *= np.minimum(_MOST_SWELL * np.abs(fitted[-2]) / (np.abs(fitted) + 1e-20), 1)
-        risk = np.log(running_mean(np.abs(seen - blind) ** 2 * self._weights, _JUDGED_FRAMES) + 1e-30)
-        trust = np.exp(np.maximum(20 * (risk.min(axis=0) - risk), -30))
-        return (trust * fitted).sum(axis=0) / trust.sum(axis=0)
+        risks = _PRICES * running_mean(np.abs(seen - blind) ** 2 * self._weights, _JUDGED_FRAMES)
+        return fitted[risks.argmin(axis=0), np.arange(len(seen))]
 
     def _smoothed(self, values: Array) -> Array:
         spectra = fft.fft(values.astype(np.complex64), self._bells.shape[-1]) * self._bells
