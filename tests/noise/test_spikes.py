@@ -129,3 +129,10 @@ def test_a_spike_takes_no_step_or_heartbeat_beside_it_along(clean):
         x = clean + clean.std() * (spikes + 0.04 * rng.standard_normal(len(clean)))
         scores.append(sw.metrics.snr(clean, sw.denoise(x, spikes=True).signal))
     assert np.mean(scores) > 22
+
+
+def test_a_spike_just_before_a_sharp_event_is_not_merged_with_it():
+    at = np.arange(3000)
+    x = np.exp(-0.5 * ((at % 200 - 100) / 2.5) ** 2) + 0.02 * np.random.default_rng(0).standard_normal(len(at))
+    spiky = x + 2 * np.isin(at, [485, 1290, 2085])
+    assert abs(find_spikes(spiky, plain=True, widest=2).mended - x).max() < 0.2

@@ -1,4 +1,4 @@
-"""Medians over a centred window with mirrored ends, for everything that repairs outliers."""
+"""The running median, for everything that repairs outliers."""
 
 import numpy as np
 
@@ -6,23 +6,16 @@ from stillwave.core.arrays import Array
 
 
 def running_median(samples: Array, width: int) -> Array:
-    """The median of the `width` samples around each sample. `width` is odd."""
+    """The median of the `width` samples around each sample, with the ends mirrored. `width` is odd."""
+    padded = np.pad(samples, width // 2, "reflect")
+    if width == 5:  # the usual one. The least and the greatest of four are out, and the fifth settles it.
+        low, high = np.minimum(padded[:-1], padded[1:]), np.maximum(padded[:-1], padded[1:])
+        one, other = np.maximum(low[:-3], low[2:-1]), np.minimum(high[:-3], high[2:-1])
+        return np.clip(padded[4:], np.minimum(one, other), np.maximum(one, other))
     from scipy.ndimage import median_filter
 
-    if len(samples) <= width:
-        return medians_at(samples, np.arange(len(samples)), width)
-    return median_filter(samples, width, mode="mirror")
-
-
-def medians_at(samples: Array, places: Array, width: int) -> Array:
-    """`running_median` at the indices `places` alone."""
-    last = len(samples) - 1
-    around = np.abs(places[:, None] + np.arange(width) - width // 2) % max(2 * last, 1)
-    return np.sort(samples[last - np.abs(last - around)], axis=1)[:, width // 2]
+    return median_filter(padded, width)[width // 2 : width // 2 + len(samples)]
 
 
 def replace_flagged(samples: Array, flagged: Array, width: int) -> Array:
-    """A copy with the running median wherever the mask `flagged` is true, and every other sample as it was."""
-    repaired = samples.copy()
-    repaired[flagged] = medians_at(samples, np.flatnonzero(flagged), width)
-    return repaired
+    return np.where(flagged, running_median(samples, width), samples)

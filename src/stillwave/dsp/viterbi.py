@@ -56,9 +56,7 @@ def _pulse_scores(evidence: Array, intervals: Array) -> Array:
 def _search(totals: Array, transitions: Array, durations: Array) -> tuple[Array, Array]:
     """The times and states of the best path, where a state is reached `durations` after the one before it."""
     transitions = np.ascontiguousarray(transitions, float)
-    better = transitions > transitions.min()
-    first, stop = better.argmax(axis=1), len(better) - better[:, ::-1].argmax(axis=1)
-    _forward(totals, transitions, transitions.min(), transitions.max(), first, stop, durations)
+    _forward(totals, transitions, transitions.min(), transitions.max(), durations)
     start = max(len(totals) - durations.max(), 0)
     time, state = divmod(int(totals[start:].argmax()), len(durations))
     path = np.empty((2, len(totals)), int)
@@ -67,13 +65,10 @@ def _search(totals: Array, transitions: Array, durations: Array) -> tuple[Array,
 
 
 @kernel
-def _forward(
-    totals: Array, transitions: Array, worst: float, best: float, first: Array, stop: Array, durations: Array
-) -> None:
+def _forward(totals: Array, transitions: Array, worst: float, best: float, durations: Array) -> None:
     """Turns each score into the total of the best path that ends there.
 
-    Every state can be reached from the leader at the `worst` price. So only transitions from `first` to `stop`,
-    which are better, need a look, and only from states that are close enough behind.
+    Every state can be reached from the leader at the `worst` price, so only states close behind it need a look.
     """
     times, states = totals.shape
     leaving = np.empty(states)
@@ -86,7 +81,7 @@ def _forward(
         for state in range(states):
             total = totals[time, state]
             if total + best > leader + worst:
-                for to in range(np.uintp(first[state]), np.uintp(stop[state])):
+                for to in range(states):
                     leaving[to] = max(leaving[to], total + transitions[state, to])
         for state in range(states):
             if time + durations[state] < times:

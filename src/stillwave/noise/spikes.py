@@ -72,7 +72,9 @@ class Spikes:
         return np.concatenate([np.zeros(0, int), *(np.arange(*span) for span in self.spans[chosen])])
 
 
-def find_spikes(x: Array, noise: float = 0.0, plain: bool = False, stated_width: int = 0, widest: int = WIDEST) -> Spikes:
+def find_spikes(
+    x: Array, noise: float = 0.0, plain: bool = False, stated_width: int = 0, widest: int = WIDEST
+) -> Spikes:
     """`x` is finite and real, in double precision, and holds white noise of at least the deviation `noise`.
 
     With `plain`, only those are sought that are plain to see, which is far quicker where there are none. A long

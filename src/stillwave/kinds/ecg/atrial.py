@@ -37,9 +37,8 @@ def heart_and_noise(powers: Array, around: Array, calm: Array, size: Array, band
     here = bands.smooth_each(powers[own], 1 / bands.widths[own])
     widths, centres = bands.widths[own, None, None], bands.centres[own, None, None]
     density = around[above] / bands.widths[above, None, None]
-    broadband = widths * np.maximum(
-        density.min(axis=0), _UNDERRATED * density[0] * np.minimum(centres / _MUSCLE_HERTZ, 1)
-    )
+    muscle = _UNDERRATED * density[0] * np.minimum(centres / _MUSCLE_HERTZ, 1)
+    broadband = widths * np.maximum(density.min(axis=0), muscle)
     motion = widths * _slow_excess(powers, bands) * (_MOTION_HERTZ / centres) ** 1.5
     noise = broadband + calm * np.minimum(motion, np.maximum(here - _COARSE * size, 0))
     return _FINE * size + np.maximum(around[own] - noise, 0), noise

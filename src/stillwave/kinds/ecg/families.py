@@ -22,6 +22,8 @@ class Beats:
     ----------
     places, families : array
         The centre of each beat in order, and its family.
+    averages : (families, beats)
+        The weights that give each family's mean.
     interval : float
         The usual number of samples from one to the next.
     nearest, distance, between : array
@@ -41,6 +43,8 @@ class Beats:
         shifted = shifted.reshape(len(places), 2 * slack + 1, -1) / (2 * reach + 1) ** 0.5
         self.families, shifts = _families(shifted, noise)
         self.places = places + np.rint((shifts - slack) * step).astype(int)
+        member = self.families == np.arange(self.families.max() + 1)[:, None]
+        self.averages = (member / member.sum(axis=1, keepdims=True)).astype(np.float32)
         self.interval = float(np.median(np.diff(self.places)))
         times = np.arange(bands.frames) * bands.hop
         self.nearest = np.searchsorted((self.places[1:] + self.places[:-1]) // 2, times)

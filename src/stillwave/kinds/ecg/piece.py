@@ -45,26 +45,22 @@ def hearts_in(raw: Array, calmed: Array, fs: float) -> list[Heart]:
 def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[Heart]:
     times, odds = found
     bands, leads = Bands(fs, leads.shape[1]), leads - leads.mean(axis=1, keepdims=True)
-    sizes = np.diff(leads).std(axis=1, keepdims=True) + 1e-9
+    sizes = np.diff(leads).std(axis=1, keepdims=True).astype(np.float32) + 1e-9
     x = bands.padded(leads / sizes)
-    places, parts = bands.inside.start + np.rint(times * fs).astype(int), bands.split(x)
-    beats = Beats(parts, places, bands)
+    beats = Beats(parts := bands.split(x), bands.inside.start + np.rint(times * fs).astype(int), bands)
     # No beats are fitted in the margins, so those are made afresh.
     cleaned = bands.padded(fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside])
     residue = parts - (model := bands.split(cleaned))
     left, fitted = power(residue), power(model)
-    errors, powers = (
-        each[bands.within(*_MISFIT_HERTZ)].sum(axis=0)[:, bands.nearest(beats.places)] for each in (left, fitted)
-    )
-    share = heart_share(left, fitted, beats, _spared(judged, times, errors > _MISFIT * powers, bands), bands)
+    waves, centres = bands.within(*_MISFIT_HERTZ), bands.nearest(beats.places)
+    misfits = (left[waves][..., centres] - _MISFIT * fitted[waves][..., centres]).sum(axis=0) > 0
+    share = heart_share(left, fitted, beats, _spared(judged, times, misfits, bands), bands)
     if (lost := lapses(beats, bands) | absent(parts, model, beats, bands)).any():
         share[1:] += (1 - share[1:]) * bands.smooth(lost, 0.1)
     cleaned += bands.join(residue * share)
-    peaks = np.unique(np.clip(r_peaks(cleaned, beats, places, bands) - bands.inside.start, 0, leads.shape[1] - 1))
+    peaks = np.unique(np.clip(r_peaks(cleaned, beats, bands) - bands.inside.start, 0, leads.shape[1] - 1))
     doubtful = lost | (odds < _SURE)[beats.nearest] | loud(left, fitted, beats, bands)
-    cleaned, doubtful = (
-        each[:, bands.inside] for each in (cleaned * sizes.astype(np.float32), doubtful.repeat(bands.hop, axis=1))
-    )
+    cleaned, doubtful = cleaned[:, bands.inside] * sizes, doubtful.repeat(bands.hop, axis=1)[:, bands.inside]
     return [Heart(samples, peaks, doubt, len(leads)) for samples, doubt in zip(cleaned, doubtful, strict=True)]
 
 

@@ -8,10 +8,10 @@ from stillwave.kinds.ecg import atrial
 from stillwave.kinds.ecg.bands import Bands
 from stillwave.kinds.ecg.families import Beats
 
-_UNREST = 1.5e-3  # of an ECG's power: what a good recording has in a band near 1 Hz that no beat explains
+_UNREST = 1e-3  # of an ECG's power: what a good recording has in a band near 1 Hz that no beat explains
 _VARIATION = 0.02  # of a beat's power in a band: how much it differs from its fit
 _BEAT_HERTZ = (1.5, 20)  # where a beat that was missed has most of its power
-_SKIRT_SECONDS = 1.5  # over which the narrow bands below the atrial ones spread a pulse
+_SKIRT_SECONDS = 0.8  # over which the narrow bands below the atrial ones spread a pulse
 _TINY = 1e-20
 
 

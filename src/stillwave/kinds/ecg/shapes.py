@@ -17,6 +17,7 @@ from stillwave.noise.drift import drift_wave
 _BEFORE, _AFTER = 0.38, 0.7  # the seconds that a beat lasts on each side of its QRS complex, at 75 beats a minute
 _MOST_TRENDS = 40
 _WANDER_HERTZ = 0.35  # in a beat's short window it would leak into the bands above
+_CAUTION = 1.15  # times its error, which a shape's power must exceed; more where a heart has little
 _QRS_TOP = 45  # hertz, above which most QRS complexes have little
 _T_WAVES = (1.5, 7)  # hertz
 _SLOW_WAVES = 12  # hertz, above which P and T waves have next to nothing
@@ -33,11 +34,7 @@ def fit_beats(x: Array, beats: Beats, bands: Bands, beats_per_trend: int) -> Arr
     cover, rough, fitted = np.zeros((3, *x.shape), np.float32)
     add_windows(cover, starts, np.tile(claim, (len(x), 1, 1)))
     cover = np.maximum(cover, 1)
-    member = beats.families == np.arange(beats.families.max() + 1)[:, None]
-    levelled = _levelled(x, bands) / cover
-    means = claim * (
-        (member / member.sum(axis=1, keepdims=True)).astype(np.float32) @ windows(levelled, starts, length)
-    )
+    means = claim * (beats.averages @ windows(_levelled(x, bands) / cover, starts, length))
     # Fast noise must stay out of these first shapes, or the noise around a lone beat would seem to be nil.
     slow, qrs = triangular(means, bands.count(0.036) | 1), np.exp(-((time / bands.count(0.09)) ** 4), dtype=np.float32)
     means = slow + qrs * (means - slow)
@@ -45,7 +42,7 @@ def fit_beats(x: Array, beats: Beats, bands: Bands, beats_per_trend: int) -> Arr
     rest = bands.padded((x - rough)[:, bands.inside])
     noise, rest = bands.local_mean(power(bands.split(rest)), beats.between), _levelled(rest, bands) / cover
     at = np.minimum(np.arange(fft.next_fast_len(3 * length // (2 * bands.hop))) * bands.hop, length - 1)
-    for family, own in enumerate(map(np.flatnonzero, member)):
+    for family, own in enumerate(map(np.flatnonzero, beats.averages)):
         traits, levels = _traits(beats, own, beats_per_trend), noise[1:, :, bands.nearest(beats.places[own])]
         levels = (levels / levels.mean(axis=-1, keepdims=True)).mean(axis=0, dtype=float)
         weighted = traits.T / (levels + 0.3 * np.median(levels, axis=-1, keepdims=True))[:, None]
@@ -79,10 +76,10 @@ def _shrunk(shapes: Array, errors: Array, qrs: Array, bands: Bands) -> Array:
     """Wiener shrinkage of (bands, leads, traits, frames), whose `errors` are powers. `qrs` is 1 on the complex."""
     powers = bands.smooth_each(power(shapes), np.minimum(1.5 / bands.widths, 1))
     centres = bands.centres[:, None, None, None]
-    caution = np.float32(1.15) + (centres > _SLOW_WAVES) * 2 * (1 - qrs) + (centres > _QRS_TOP)
+    caution = _CAUTION + 2 * (1 - qrs) * (centres > _SLOW_WAVES) + (centres > _QRS_TOP)
     excess = np.maximum(powers - caution * errors, 0)
     gain = excess / (excess + errors)
     # A brief wave that shows in the bands of T waves has as much below them, though wander may hide it there.
     waves = bands.within(*_T_WAVES)
     gain[: waves.start] = np.maximum(gain[: waves.start], gain[waves].max(axis=(0, -1), keepdims=True) ** 2)
-    return gain.astype(np.float32) * shapes
+    return gain * shapes
