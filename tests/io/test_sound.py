@@ -149,7 +149,12 @@ def test_an_mp3_is_read_to_its_end_with_a_missing_or_short_count(fs, channels, t
     whole, tag = path.read_bytes(), b"ID3\3\0\0\0\0\1\0" + b"\xff\xfb\x90\0" * 32
     assert len(sw.read(path)[0].samples) == 40_000
     bare = whole[whole.index(whole[:2], whole.index(b"Xing") + 130) :]
-    for content, least in ((bare, 40_000), (tag + bare + b"TAG" + bytes(125), 40_000), (whole + whole, 80_000)):
+    for content, least in (
+        (bare, 40_000),
+        (tag + bare + b"TAG" + bytes(125), 40_000),
+        (bare + b"APETAGEX" + bytes(5000), 40_000),
+        (whole + whole, 80_000),
+    ):
         path.write_bytes(content)
         samples = sw.read(path)[0].samples
         assert least <= len(samples) < least + 10_000

@@ -177,6 +177,11 @@ SHAPES = {
         BARE,
     ),
     "inch marks": ("t,pipe,a,valve,b\n" + rows('{t},5" pipe,{a},size 3",{b}'), 100, BARE),
+    "a number in a note of two lines": (
+        "t,a,note,b\n" + rows("{t},{a},,{b}").replace(",,", ',"swapped\nleads 1, 2, 3",', 1),
+        100,
+        BARE,
+    ),
     "quotes in quotes": ("t,a,json,b\n" + rows('{t},{a},"{{""x"",""y""}}",{b}'), 100, BARE),
     "a title of two lines": ('t,"a\n(mV)",b (V)\n' + rows("{t},{a},{b}"), 100, TITLED),
     "one row a channel": ("a," + ",".join(map(str, A)) + "\nb," + ",".join(map(str, B)) + "\n", None, BARE),

@@ -14,7 +14,7 @@ from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
 from stillwave.data.declared import Hints
 from stillwave.data.recording import Channel, Recording, deferred
-from stillwave.io import chunks, steps
+from stillwave.io import chunks, mp3, steps
 from stillwave.io.description import describe, is_description, known_rates, left_out, restore
 from stillwave.io.limits import check_memory
 
@@ -23,8 +23,6 @@ _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _VARIANTS = {"WAV": ("WAV", "WAVEX", "RF64"), "AIFF": ("AIFF",), "FLAC": ()}
 _LONGEST_TAG = 2000  # libsndfile drops longer ones
 _SCALED = re.compile(r"(?s)(.*?) ?multiply by 2\^(-?\d+)")
-_COUNTED = re.compile(rb"\0(Xing|Info)\0\0\0")  # opens the frame of an MP3 file that counts the others
-_MP3_PADDING, _ID3V1 = 3000, 128  # bytes: the two longest frames, and the tag that may end the file
 _SECTION = 2**24  # values, in blocks so large that the system takes each back once it is freed
 
 
@@ -44,8 +42,10 @@ class _Source:
 def read(path: Path, hints: Hints) -> Recording:
     notes: list[str] = []
     kept, content = chunks.survey(path.read_bytes(), notes)
+    if path.suffix.lower() == ".mp3" and not kept.magic:
+        content = io.BytesIO(mp3.with_true_length(content.getvalue()))
     with soundfile.SoundFile(content) as file:
-        stored, samples = file.copy_metadata(), _read_whole(file, content)
+        stored, samples = file.copy_metadata(), _read_whole(file)
     tags, scale = dict(stored), 1.0 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     if scaled := _SCALED.fullmatch(tags.get("album", "")):
         scale *= 2.0 ** int(scaled[2])
@@ -61,25 +61,14 @@ def read(path: Path, hints: Hints) -> Recording:
     return restore(Recording(channels, notes=notes, details=details), description)
 
 
-def _read_whole(file: soundfile.SoundFile, content: io.BytesIO) -> Array:
+def _read_whole(file: soundfile.SoundFile) -> Array:
     if "lacks an end-of-stream" in file.extra_info or "without an End-Of-Stream" in file.extra_info:
         raise InputError("it is cut short: the end of the stream is missing; copy it again")
     check_memory(8 * file.frames * file.channels, "reading it")
-    counted = file.format != "MP3" or _COUNTED.search(content.getvalue(), 0, content.tell())
     samples = file.read(file.frames, _type_for(file.subtype), always_2d=True)
-    if counted and len(samples) < file.frames:
+    if len(samples) < file.frames and file.format != "MP3":  # there the length may be a guess
         raise InputError(f"it is cut short: {len(samples):,} of {file.frames:,} samples are there; copy it again")
-    rest = content.read() if file.format == "MP3" else b""
-    if not rest.startswith((b"\xff", b"ID3", b"TAG")) or len(rest) <= (_MP3_PADDING if counted else _ID3V1):
-        return samples
-    if len(samples) < file.frames:
-        raise InputError(f"it is damaged after {len(samples):,} samples; copy it again")
-    # libsndfile stops at a count that is too low, or at a guess from the file's size. An empty tag doubles that.
-    uncounted = _COUNTED.sub(bytes(8), content.getvalue(), count=1) if counted else content.getvalue()
-    size = min(len(uncounted), 2**28 - 1)
-    longer = io.BytesIO(b"ID3\3\0\0" + bytes(size >> shift & 127 for shift in (21, 14, 7, 0)) + bytes(size) + uncounted)
-    with soundfile.SoundFile(longer) as again:
-        return _read_whole(again, longer)
+    return samples
 
 
 def _type_for(subtype: str) -> str:

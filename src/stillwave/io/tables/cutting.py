@@ -5,6 +5,7 @@ Whatever is not a plain cut at each separator is settled first, by marking the t
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from mmap import mmap
 from typing import TypeVar
 
@@ -21,7 +22,8 @@ NO_SEPARATOR = "\x13"
 """Parts nothing, and so leaves each line whole."""
 SHIELDS = b"\x0e\x0f\x10\x11"
 
-_ROW = rb"[\r\n](?:[^\r\n]*[%(cut)s])? *[-+.]*\d[-+.,\deE]* *[%(cut)s]"  # a new line with a number in a cell
+_LONGEST_CELL = 2**16
+_NUMERIC = re.compile(rb"""[\s"']*[-+.]*\d[-+.,:/\dTZeE ]*[\s"']*""")
 _LABEL_END = r"(?:\b[A-Za-z_]\w*|[)\]]) ?[:=]"
 _VALUE = r"(?:[-+]?\.?\d+(?![\d:])|(?i:nan|inf)\b)"
 _LABEL = re.compile(rf"(?:[^\W\d][\w ()\[\]/%°]*)?{_LABEL_END} *(?={_VALUE})")
@@ -50,7 +52,7 @@ def shielded(content: AnyText, separator: str) -> AnyText | bytes:
     places = first + np.flatnonzero(is_special[raw[first:last]])
     owner = np.searchsorted(quotes, places) - 1
     for k in np.unique(owner[opens[owner] & np.isin(raw[places], list(b"\r\n"))]).tolist():
-        opens[k] = not re.search(_ROW % {b"cut": special}, content[quotes[k] : quotes[k + 1]])  # two stray quotes
+        opens[k] = not _spans_rows(content, int(quotes[k]), int(quotes[k + 1]), separator)
     for k in np.flatnonzero(opens[:-1] & opens[1:]):  # a quote that closes one cell cannot open the next
         opens[k + 1] = not opens[k]
     places = places[opens[owner]]
@@ -59,6 +61,18 @@ def shielded(content: AnyText, separator: str) -> AnyText | bytes:
     hidden = raw.copy()
     hidden[places] = np.frombuffer(bytes.maketrans(special, SHIELDS), np.uint8)[raw[places]]
     return hidden.tobytes()
+
+
+def _spans_rows(content: Text, opening: int, closing: int, separator: str) -> bool:
+    """Whether the lines between two quotes are rows: two in turn have their first number in the same column."""
+    if closing - opening > _LONGEST_CELL:
+        return True
+    head = re.split(rb"[\r\n]", content[max(opening - 1000, 0) : opening])[-1]
+    tail = re.split(rb"[\r\n]", content[closing : closing + 1000], maxsplit=1)[0]
+    lines = filter(None, (head + content[opening:closing] + tail).splitlines())
+    rows = (line.split(None if separator == SPACES else separator.encode()) for line in lines)
+    firsts = (next((i for i, cell in enumerate(row) if _NUMERIC.fullmatch(cell)), None) for row in rows)
+    return any(upper is not None and upper == lower for upper, lower in pairwise(firsts))
 
 
 def unshielded(content: bytes, separator: str) -> bytes:
