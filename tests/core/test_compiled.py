@@ -2,11 +2,12 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
-from numba.core import config
+from numba.core import config, event
 
 import stillwave as sw
-from stillwave.core.compiled import kernel
+from stillwave.core.compiled import _CompileNotice, kernel
 
 
 def double(x):
@@ -22,6 +23,15 @@ def test_compiled_code_is_kept(tmp_path, monkeypatch):
 
 def test_a_kernel_runs_where_nothing_can_be_kept():
     assert kernel(eval("lambda x: 2 * x"))(21) == 42
+
+
+def test_a_users_own_function_without_a_module_still_compiles():
+    function = eval("lambda x: 2 * x", {})
+    assert function.__module__ is None
+    event.register("numba:compile", notice := _CompileNotice())
+    assert numba.njit(function)(21) == 42
+    event.unregister("numba:compile", notice)
+    assert not notice.said
 
 
 def test_a_command_runs_uncompiled(tmp_path):

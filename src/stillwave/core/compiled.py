@@ -39,7 +39,7 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("stillwave"):
+        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("stillwave"):
             self.said = True
             logging.getLogger("stillwave").info("Compiling for this processor. Later runs reuse the result.")
 
