@@ -44,7 +44,7 @@ class TextPipe(Pipe):
         self._eager = plan.reference and not plan.model  # a new filter would not change a first line, so it goes out
         self._columns: list[Column] = []
         self._rows: list[list[bytes]] = []
-        self._after: list[bytearray] = []  # each row's line end, with the lines that follow and are no rows
+        self._after: list[bytes | bytearray] = []  # each row's line end, and the lines after it that are no rows
         self._values: dict[int, list[float]] = {}  # of those rows, by column
         self._unread = self._rest = b""  # whole lines that came before the table is known; half a line
         self._sent = self._warned = False
@@ -121,8 +121,10 @@ class TextPipe(Pipe):
             cells = (line := whole.rstrip(b"\r\n")).split(cut)
             if (line and len(cells) >= self._narrowest and line[0] in _OPENS_A_NUMBER) or self._is_row(line, cells):
                 self._rows.append(cells)
-                self._after.append(bytearray(whole[len(line) :]))
+                self._after.append(whole[len(line) :])
             elif self._rows:
+                if isinstance(self._after[-1], bytes):  # which would be copied for each further line
+                    self._after[-1] = bytearray(self._after[-1])
                 self._after[-1] += whole
             else:
                 self._send(self._unmarked(whole))

@@ -45,10 +45,7 @@ def from_numpy(values: Array) -> Any:
 
 
 def from_strings(texts: Sequence[str]) -> Any:
-    return from_bytes([text.encode() for text in texts])
-
-
-def from_bytes(encoded: Sequence[bytes]) -> Any:
+    encoded = [text.encode() for text in texts]
     offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
     return pa.Array.from_buffers(pa.string(), len(encoded), [None, offsets, pa.py_buffer(b"".join(encoded))])
 
