@@ -76,7 +76,7 @@ def _with_gaps_filled(job: ChannelJob, found: Removal, grids: Sequence[Grid]) ->
         return found
     cleaned, turn = row - found.removed, job.period if is_wrapped(row, job.period) else None
     for start, stop in found.events.get("spike", ()):  # one that was kept would ring into the gaps
-        cleaned[start:stop] = np.nan
+        cleaned[int(start) : int(stop)] = np.nan
     error = found.settings.get("noise", 0) / 2  # about what cleaning leaves
     fill = partial(_estimated, sides=np.zeros(len(row)), grids=grids, error=error)
     values, errors = _in_parts(fill, unwrapped(cleaned, turn) if turn else cleaned)

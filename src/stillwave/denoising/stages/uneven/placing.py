@@ -19,7 +19,6 @@ _WINDOW = 64  # steps over which a rate is judged
 _RATE_CHANGE = np.log(1.25)
 _BEYOND_CHANCE = 3  # deviations
 _SMOOTHER, _ROUGHER = 0.95, 1.1  # what the stamps must do to the values' roughness to be believed, or disbelieved
-_SHARED_CELLS = 0.25  # the most rows that may share a cell with another, since each counts for less there
 _LOOKED_AT, _MOST_PROBES = 100_000, 4  # rows, and channels
 
 
@@ -50,9 +49,8 @@ class Grid:
         """The rows' `values` moved to the centres of their cells, along a finite `guide` that lies on the grid."""
         if self.offsets is None:
             return values
-        return (
-            values + guide[self.cells] - scipy.ndimage.map_coordinates(guide, [self.positions], order=5, mode="nearest")
-        )
+        at_rows = scipy.ndimage.map_coordinates(guide, [self.positions], order=5, mode="nearest")
+        return values + guide[self.cells] - at_rows
 
     @property
     def positions(self) -> Array:
@@ -62,7 +60,7 @@ class Grid:
         """Events in cells as events in the user's rows. A stretch that covers no row is dropped."""
         instant = spans[:, 0] == spans[:, 1]
         first, stop = self.cells.searchsorted(spans[~instant].T)
-        stretches = np.c_[self.rows[first[first < stop]], self.rows[stop[first < stop] - 1] + 1]
+        stretches = np.sort(self.rows[np.c_[first, stop - 1][first < stop]]) + np.arange(2)
         between = np.interp(spans[instant, 0], self.positions, np.arange(len(self.rows)))
         nearest = self.rows[np.rint(between).astype(int)]
         exact = np.interp(between, np.arange(len(self.rows)), self.rows)
@@ -87,15 +85,7 @@ def place(stamps: Array, probes: Sequence[Array]) -> list[Grid]:
     steps = np.diff(times)
     if (reset := steps < -PAUSE * (usual := usual_step(np.sort(times)))).any():
         times = np.cumsum(np.r_[0, np.where(reset, usual, steps)])
-    parts = _by_rate(times)
-    return [_grid(rows[part], _closed_up(times, part), [probe[rows[part]] for probe in probes]) for part in parts]
-
-
-def _closed_up(times: Array, part: Array) -> Array:
-    """The times of one rate's rows. Where another rate ran they only pause, or each grid would span the record."""
-    steps = np.diff(times[part])
-    pauses = np.minimum(steps, 4 * _WINDOW * np.median(steps))
-    return np.cumsum(np.r_[0, np.where(np.diff(part) > 1, pauses, steps)])
+    return [_grid(rows[part], times[part], [probe[rows[part]] for probe in probes]) for part in _by_rate(times)]
 
 
 def _roughness(values: Array, positions: Array) -> Array:
@@ -165,12 +155,8 @@ def _grid(rows: Array, times: Array, probes: Sequence[Array]) -> Grid:
     verdict = _are_truer((times - times[0]) / usual, grid.positions, probes)
     if not (verdict or (verdict is None and not step and not gradual and _adds_up(steps / usual))):
         return grid
-    for width in (usual / 2, usual / 3):  # on a coarser grid, fast waves cannot be followed between the cells
-        positions = (times - times[0]) / width
-        cells = np.rint(positions)
-        if np.mean((np.diff(cells) == 0) & (steps > 0)) <= _SHARED_CELLS:
-            break
-    return Grid(rows, _shortened(np.diff(cells)), width, positions - cells)
+    positions = 2 * (times - times[0]) / usual  # on a coarser grid, fast waves cannot be followed between the cells
+    return Grid(rows, _shortened(np.diff(np.rint(positions))), usual / 2, positions - np.rint(positions))
 
 
 def _are_truer(positions: Array, others: Array, probes: Sequence[Array]) -> bool | None:
