@@ -22,7 +22,6 @@ _SURE = 2.5  # standard errors
 _MOST_ROWS = 256  # that are treated together, which keeps time linear in the rows
 _DELAYS_WIN = 1.05  # times the gain without them
 _CLEAR_GAIN_WITH_DELAYS = 0.45  # any two rhythms of one rate can be lined up for a few beats
-_MOST_GROUPS = 4
 _GLANCED_ROWS, _GLANCED_SAMPLES = 24, 4096  # few enough to cost little beside cleaning them
 _UNSHARED = Note("Cleaned alone in spite of ", Option("together"), ": no other channel shares enough of the signal.")
 
@@ -60,25 +59,20 @@ def clean_together(traces: Sequence[Trace], alone: Alone) -> list[Estimate]:
 
 def _pooled(traces: dict[int, Trace], alone: Alone, checked: bool) -> dict[int, Estimate]:
     """Estimates of those traces that gain from others."""
-    dead, found = {i: dead_samples(trace.samples, trace.missing) for i, trace in traces.items()}, {}
-    free = np.array([i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)])
-    for _ in range(_MOST_GROUPS):
-        if len(free) < 2:
-            break
-        absent = np.sum([dead[i] for i in free], axis=0)  # a bridged gap would pass for a component of its own
-        x = excerpts([traces[i].samples for i in free], (absent <= np.median(absent)) & (2 * absent < len(free)))
-        if not (best := _best_sharing(x)):
-            break
-        sharing, delays = best
-        members, gaining, delays = free[sharing.rows].tolist(), sharing.gaining, delays[sharing.rows]
-        rows, gaps = [traces[i] for i in members], [dead[i] for i in members]
-        free = np.delete(free, sharing.rows[gaining])
-        if checked and not sharing.is_sure:
-            gaining = gaining & ~_better_alone(rows, gaps, sharing.levels, alone)
-        if gaining.any():
-            group = Group(rows, gaps, sharing, delays - delays.min(), alone)
-            found.update({members[i]: estimate for i, estimate in group.estimates(gaining).items()})
-    return found
+    dead = {i: dead_samples(trace.samples, trace.missing) for i, trace in traces.items()}
+    live = [i for i, mask in dead.items() if np.count_nonzero(~mask) >= max(_SHORTEST, len(mask) / 2)]
+    if len(live) < 2:
+        return {}
+    absent = np.sum([dead[i] for i in live], axis=0)  # a bridged gap would pass for a component of its own
+    x = excerpts([traces[i].samples for i in live], (absent <= np.median(absent)) & (2 * absent < len(live)))
+    if not (sharing := _best_sharing(x)):
+        return {}
+    members, gaining = [live[i] for i in sharing.rows], sharing.gaining
+    rows, gaps = [traces[i] for i in members], [dead[i] for i in members]
+    if checked and not sharing.is_sure:
+        gaining = gaining & ~_better_alone(rows, gaps, sharing.levels, alone)
+    found = Group(rows, gaps, sharing, alone).estimates(gaining) if gaining.any() else {}
+    return {members[i]: estimate for i, estimate in found.items()}
 
 
 def _better_alone(traces: list[Trace], dead: list[Array], levels: Array, alone: Alone) -> Array:
@@ -104,8 +98,8 @@ def _better_alone(traces: list[Trace], dead: list[Array], levels: Array, alone: 
     return (lost > _SURE * np.sqrt(variances)) | (lost.sum() >= -np.sqrt(variances.sum()))
 
 
-def _best_sharing(x: Array) -> tuple[Sharing, Array] | None:
-    """What the rows share as they are, or once lined up, and the delay of each."""
+def _best_sharing(x: Array) -> Sharing | None:
+    """What the rows share as they are, or once lined up."""
     if len(x) < 2 or x.shape[1] < _SHORTEST:
         return None
     sharing, delays = find_sharing(x), find_delays(x)
@@ -114,5 +108,5 @@ def _best_sharing(x: Array) -> tuple[Sharing, Array] | None:
         lined_up = np.stack([row[at : at + span] for row, at in zip(x, delays, strict=True)])
         delayed = find_sharing(lined_up, _CLEAR_GAIN_WITH_DELAYS)
         if delayed and (not sharing or delayed.gain > _DELAYS_WIN * sharing.gain):
-            return delayed, delays
-    return (sharing, 0 * delays) if sharing else None
+            return replace(delayed, delays=delays[delayed.rows] - delays[delayed.rows].min())
+    return sharing

@@ -23,7 +23,7 @@ Alone = Callable[[Sequence[Trace]], list[Estimate]]
 
 _PIECE = 2**16
 _ALIKE = 2  # over the root of the length: noise levels that differ by less are one level, measured roughly
-_VOUCHED = (0.8, 1.5)  # the variance of a remainder that is the noise which it was taken for
+_VALLEY = 0.8  # of the noise's power: a spectrum that goes lower has less noise than was taken for it
 _NOTHING = 1e-3  # of the noise: the remainder of a channel that is a sum of others
 _NOISE_SETTINGS = ("noise_colour", "noise_steady", "noise_from")
 
@@ -31,8 +31,8 @@ _NOISE_SETTINGS = ("noise_colour", "noise_steady", "noise_from")
 class Group:
     """The rows `y` are the traces, lined up in time, each over its noise level, with their gaps filled in."""
 
-    def __init__(self, traces: list[Trace], dead: list[Array], sharing: Sharing, delays: Array, alone: Alone) -> None:
-        self.traces, self.dead, self.delays, self.alone = traces, dead, delays, alone
+    def __init__(self, traces: list[Trace], dead: list[Array], sharing: Sharing, alone: Alone) -> None:
+        self.traces, self.dead, self.delays, self.alone = traces, dead, sharing.delays, alone
         samples, self.basis, self.levels = len(traces[0].samples), sharing.basis, sharing.levels.astype(float)
         spreads, self.means = np.array([trace.scale.spread for trace in traces]), None
         if np.log(self.levels * spreads).std() < _ALIKE / np.sqrt(min(samples, LOOKED_AT)):
@@ -40,8 +40,9 @@ class Group:
             self.basis = np.linalg.qr(self.basis * (self.levels * spreads / noise)[:, None])[0].astype(np.float32)
             self.levels, self.means = noise / spreads, np.array([trace.scale.offset for trace in traces]) / noise
         self.unshared = np.maximum(1 - np.square(self.basis).sum(axis=1), _NOTHING**2)
-        self.places = [slice(start, start + samples) for start in delays.max() - delays]
-        self.y = np.zeros((len(traces), samples + delays.max()), np.float32)
+        self.has_few = 2 * self.basis.shape[1] < len(traces)  # components, so that the remainders show the noise
+        self.places = [slice(start, start + samples) for start in self.delays.max() - self.delays]
+        self.y = np.zeros((len(traces), samples + self.delays.max()), np.float32)
         unknown = np.ones(self.y.shape, bool)
         for i, (trace, place) in enumerate(zip(traces, self.places, strict=True)):
             self.y[i, place], unknown[i, place] = trace.samples / self.levels[i], dead[i]
@@ -51,15 +52,15 @@ class Group:
 
     def estimates(self, wanted: Array) -> dict[int, Estimate]:
         """One for each `wanted` trace, or none if all that they share is noise."""
-        components, vouched = self._components(), self._levels_are_vouched()
+        components = self._components()
         for row in components if self.nowhere.any() else ():
             row[:] = bridge(np.where(self.nowhere, np.nan, row))
-        cleaned, reports = self._cleaned(components, vouched)
+        cleaned, reports = self._cleaned(components)
         if not (reports := [report for report in reports if report.ok]):
             return {}
         components[:, self.nowhere] = cleaned[:, self.nowhere] = self.y[:, self.nowhere] = 0
         loadings, errors = self.basis, np.zeros(len(self.y))
-        if vouched:
+        if self.has_few:
             loadings, errors = refitted(self.y, components, cleaned, self.basis, self.means)
         components -= cleaned
         for piece in cut(self.y.shape[1], _PIECE, 0):
@@ -76,13 +77,13 @@ class Group:
             row, noise = self.y[i, self.places[i]], float(self.levels[i] * self.traces[i].scale.spread)
             row[:] = self.traces[i].samples - row * self.levels[i]
             settings = {"noise": noise, **common, "shared": len(reports), "delay": int(self.delays[i])}
-            found[i] = Estimate(row, settings, (note,) if vouched else (note, *reports[0].notes))
+            found[i] = Estimate(row, settings, (note,) if self.has_few else (note, *reports[0].notes))
         return found
 
     def _components(self) -> Array:
         """They leave out what one row shows alone, which would leak through them into the others."""
         components, innovation = self.basis.T @ self.y, self.innovation
-        if 2 * len(components) < len(self.y):  # what few components leave holds nothing of them, unlike a regression's
+        if self.has_few:  # what few components leave holds nothing of them, unlike a regression's
             innovation = (np.eye(len(self.y), dtype=np.float32) - self.basis @ self.basis.T) / self.unshared[:, None]
         # Between two rows, nothing says which of them departs from the other.
         for piece in cut(self.y.shape[1], _PIECE, 0) if len(self.y) > 2 else ():
@@ -115,19 +116,13 @@ class Group:
             take_differences(y, np.ones_like(y[0]))
             y += self.basis @ (noise[:, piece] - independent[:, piece]) - lost_in_rows(y)
 
-    def _levels_are_vouched(self) -> bool:
-        """Whether what the components leave of the rows shows that their noise has the variance assumed."""
-        some = excerpts(list(self.y), ~self.nowhere)
-        variance = np.median((some - self.basis @ (self.basis.T @ some)).var(axis=1) / self.unshared)
-        return bool(2 * self.basis.shape[1] < len(some) and _VOUCHED[0] < variance < _VOUCHED[1])
-
-    def _cleaned(self, components: Array, vouched: bool) -> tuple[Array, list[Estimate]]:
+    def _cleaned(self, components: Array) -> tuple[Array, list[Estimate]]:
         """The components, and the method's word on each. Their floors are measured anew, as noise may be shared."""
         cleaned, reports, strongest = np.empty_like(components), [], np.abs(self.basis).argmax(axis=0)
         batches = cut(len(components), 2 * thread_count(), 0)
         for done, batch in enumerate(batches):
             given = [
-                self._as_trace(row, i, self.nowhere, unit_noise=vouched and _is_continuum(row))
+                self._as_trace(row, i, self.nowhere, unit_noise=self.has_few and _is_continuum(row))
                 for row, i in zip(components[batch], strongest[batch], strict=True)
             ]
             with progress.part(done, len(batches)):
@@ -155,4 +150,4 @@ def _is_continuum(row: Array) -> bool:
     """Whether the spectrum has valleys above the noise, but no floor. What lies in those valleys is signal too."""
     frame = min(128, len(row) // 8)
     valley, middle = np.quantile(periodograms(row, hann(frame), min(2 * len(row) // frame, 256)).mean(0), (0.1, 0.5))
-    return bool(valley > _VOUCHED[0] and middle > 2 * valley)
+    return bool(valley > _VALLEY and middle > 2 * valley)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.dsp.stft import STFT, hann, power
@@ -24,7 +25,7 @@ _CHANCE = 2  # over the root of the length: how far that strays by chance
 _FEWEST_SAVED = 40  # noise variances over the whole record: two short, slow rows are often alike by chance
 _CROWD = 8  # rows for each component
 _SURE_GAIN = 0.75  # of the rows' error
-_MOST_ROUNDS = 4
+_FINER = (0.5, 1.1)  # the bounds on a correction of a row's level
 _MANY_FRAMES = 60
 _TILE = 3
 
@@ -38,6 +39,7 @@ class Sharing:
     """Which of them gain. The others only help."""
     levels: Array
     basis: Array
+    delays: Array
     gain: float
     """The error that is saved, in noise variances, summed over the rows."""
     is_sure: bool
@@ -60,28 +62,27 @@ def find_sharing(x: Array, clear_gain: float = _CLEAR_GAIN) -> Sharing | None:
     cells = STFT(window / np.linalg.norm(window), frame // 2).forward(x, "reflect")[:, 1:-1]
     levels = _noise_levels(cells)
     cells /= levels[:, None, None]
-    rows = np.arange(len(x))
-    for _ in range(_MOST_ROUNDS):
-        own = cells[rows]
-        finer, axes = _principal_axes(own)
-        alone = _wiener_risk(own)
-        count, joint = _best_count(own, axes, alone, x.shape[1])
-        saved = alone - joint
-        # Where the rows as a whole gain much they are related: each helps the rest, and breaking even is enough.
-        related = saved.sum() > max(clear_gain * alone.sum(), _FEWEST_SAVED / x.shape[1])
-        gaining = saved > (0 if related else _LEAST_GAIN) * np.maximum(alone, 0)
-        crowd = len(rows) >= _CROWD * count
-        if related and crowd:  # a row too faint to show in this estimate goes with the crowd
-            gaining |= alone < _CHANCE / np.sqrt(x.shape[1])
-        if not count or gaining.sum() < 2 or (gaining.all() and not related):
-            return None
-        if related:
-            gain = float(saved[gaining].sum())
-            return Sharing(
-                rows, gaining, levels[rows] * finer, axes[:, :count], gain, crowd and gain > _SURE_GAIN * alone.sum()
-            )
-        rows = rows[gaining]
-    return None
+    return _among(np.arange(len(x)), cells, levels, x.shape[1], clear_gain)
+
+
+def _among(rows: Array, cells: Array, levels: Array, samples: int, clear_gain: float) -> Sharing | None:
+    axes = _axes_above_noise(cells)
+    if 0 < 2 * axes.shape[1] < len(cells):  # a broadband signal raises the levels, but not those of the remainders
+        left = _noise_levels(cells - _mixed(axes, _mixed(axes.T, cells))) / np.sqrt(_unshared(axes))
+        if left.min() < 1 - 3 * _CHANCE / np.sqrt(samples):
+            finer = np.clip(left, *_FINER)
+            cells, levels = cells / finer[:, None, None], levels * finer
+            axes = _axes_above_noise(cells)
+    alone = _wiener_risk(cells)
+    count, joint = _best_count(cells, axes, alone, samples)
+    saved, crowd = alone - joint, len(rows) >= _CROWD * count
+    if saved.sum() <= max(clear_gain * alone.sum(), _FEWEST_SAVED / samples):
+        few = saved > _LEAST_GAIN * np.maximum(alone, 0)
+        return _among(rows[few], cells[few], levels[few], samples, clear_gain) if 1 < few.sum() < len(few) else None
+    # Each row now helps the rest, so breaking even is enough. One too faint to show here goes with the crowd.
+    gaining = (saved > 0) | (crowd & (alone < _CHANCE / np.sqrt(samples)))
+    gain = float(saved[gaining].sum())
+    return Sharing(rows, gaining, levels, axes[:, :count], 0 * rows, gain, crowd and gain > _SURE_GAIN * alone.sum())
 
 
 def _noise_levels(cells: Array) -> Array:
@@ -93,37 +94,13 @@ def _noise_levels(cells: Array) -> Array:
     return np.sqrt(np.maximum(np.median(spectrum, axis=1), 1e-12 * spectrum.max(axis=1)) + 1e-30)
 
 
-def _principal_axes(cells: Array) -> tuple[Array, Array]:
-    """Rescales `cells` by what the shared components leave of each row. Gives those factors, and the axes."""
-    factors = np.ones(len(cells), np.float32)
-    for _ in range(3):
-        axes = _axes_above_noise(cells)
-        if not 0 < 2 * axes.shape[1] < len(cells):
-            break
-        # A row's remainder is its own noise as far as that is unshared, and for the rest that of the others.
-        unshared = _unshared(axes)
-        measured = _noise_levels(cells - _mixed(axes, _mixed(axes.T, cells))) ** 2 / unshared
-        left = np.sqrt(np.clip(1 + (measured - 1) / np.maximum(unshared, 0.5), 0.25, 1.2))
-        if left.min() > 0.95 - 2 * _CHANCE / np.sqrt(cells[0].size):
-            break
-        cells /= left[:, None, None]
-        factors *= left
-    else:
-        axes = _axes_above_noise(cells)
-    return factors, axes
-
-
 def _axes_above_noise(cells: Array) -> Array:
     """Strongest first. Cells count as far as they hold signal, which finds components that are weak over all."""
-    excess = _smoothed(power(cells).mean(axis=0))
+    excess = scipy.ndimage.uniform_filter1d(power(cells).mean(axis=0), _TILE, axis=0)
     excess = np.maximum(excess - 1 - 0.5 / np.sqrt(len(cells)), 0)
     weights = excess / (1 + excess) + 1e-6
-    flat = (
-        (cells * np.sqrt(weights / weights.sum(), dtype=np.float32))
-        .reshape(len(cells), -1)
-        .view(np.float32)
-        .astype(float)
-    )
+    weighted = cells * np.sqrt(weights / weights.sum(), dtype=np.float32)
+    flat = weighted.reshape(len(cells), -1).view(np.float32).astype(float)
     powers, axes = np.linalg.eigh(flat @ flat.T)
     samples = _INDEPENDENT * weights.sum() ** 2 / np.square(weights).sum()
     count = np.count_nonzero(powers > _EDGE_MARGIN * (1 + np.sqrt(len(cells) / samples)) ** 2)
@@ -157,11 +134,6 @@ def _unshared(axes: Array) -> Array:
 def _mixed(matrix: Array, cells: Array) -> Array:
     flat = cells.reshape(len(cells), math.prod(cells.shape[1:])).view(np.float32)
     return (matrix @ flat).view(np.complex64).reshape(len(matrix), *cells.shape[1:])
-
-
-def _smoothed(values: Array) -> Array:
-    padded = np.pad(values, ((1, 1), (0, 0)), "edge")
-    return (padded[:-2] + padded[1:-1] + padded[2:]) / 3
 
 
 def _wiener_risk(cells: Array) -> Array:
