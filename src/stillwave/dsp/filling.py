@@ -15,7 +15,7 @@ from stillwave.core.parallel import in_threads
 from stillwave.dsp.patches import from_like_patches
 from stillwave.dsp.pieces import cut, join
 from stillwave.dsp.prediction import expected_at
-from stillwave.dsp.scaling import bridge, runs
+from stillwave.dsp.scaling import bridge, long_runs, runs
 
 _QUICK, _ROUGH = (2**14, 192), (2048, 8)  # the samples and the order of a model
 _MODELS = ((2**14, 512), (2048, 128), (512, 32))
@@ -25,6 +25,7 @@ _SHORTEST_MATCHED = 4  # samples: autoregression does as well on a shorter gap, 
 _SECTION, _OVERLAP = 2**15, 2**12
 _MOST_HIDDEN, _SPACING = 100, 6  # gaps in the trial, and their lengths from one to the next
 _BEYOND_TRIAL = 0.5  # of its height over the rail: what the trial, which sees only flanks, misses of a peak
+_UNTRIED = 4
 _NEGLIGIBLE = 0.03  # a weight that does not repay its time
 
 
@@ -42,7 +43,7 @@ def interpolate(x: Array, unknown: Array, sides: Array | None = None, error: flo
     """
     record = _Record(x, unknown, np.zeros(len(x)) if sides is None else sides, error)
     sections = cut(len(x), _SECTION, _OVERLAP)
-    weights, ratios, least = record[max(sections, key=lambda at: np.count_nonzero(unknown[at]))].trial()
+    weights, ratio, least, longest = record[max(sections, key=lambda at: np.count_nonzero(unknown[at]))].trial()
 
     def estimate(at: slice) -> tuple[Array, Array]:
         estimates = record[at].estimates(runs(unknown[at]), (weights > 0) & unknown[at].any())
@@ -50,9 +51,8 @@ def interpolate(x: Array, unknown: Array, sides: Array | None = None, error: flo
         return weights @ estimates, _doubt(estimates, unknown[at])
 
     blend, doubt = (join(sections, parts) for parts in zip(*in_threads(estimate, sections), strict=True))
-    depths = _octaves_deep(unknown)
-    # Of what lies far deeper than any gap of the trial, nothing is known but the record's variance.
-    variance = np.where(depths > len(ratios), 1, (doubt + least) * ratios.take(depths, mode="clip")) + error**2
+    # Of a gap far longer than any in the trial, nothing is known but the record's variance.
+    variance = np.where(long_runs(unknown, _UNTRIED * longest), 1, ratio * (doubt + least)) + error**2
     variance += (_BEYOND_TRIAL * record.sides * (blend - x)) ** 2
     return np.where(unknown, blend, x), np.sqrt(variance) * unknown
 
@@ -69,8 +69,8 @@ class _Record:
     def __getitem__(self, at: slice) -> "_Record":
         return _Record(self.x[at], self.unknown[at], self.sides[at], self.error)
 
-    def trial(self) -> tuple[Array, Array, float]:
-        """Each guess's weight. The error's variance is a ratio for each depth, times the doubt plus the last value."""
+    def trial(self) -> tuple[Array, float, float, int]:
+        """Each guess's weight; the error's variance over the doubt plus its mean; that mean; the longest gap tried."""
         worse = self._clipped_more() if self.sides.any() else replace(self, unknown=_with_more_gaps(self.unknown))
         gaps, hidden, scored = runs(worse.unknown), worse.unknown & ~self.unknown, np.zeros_like(self.unknown)
         gaps, count = gaps[np.add.reduceat(hidden, gaps[:, 0]) > 0], len(_MODELS) + len(_CONTEXTS)
@@ -78,17 +78,13 @@ class _Record:
         for start, stop in gaps:
             scored[start:stop] = hidden[start:stop]
         if not scored.any() or worse.unknown.all():
-            return np.eye(count)[0], np.ones(1), 1.0
+            return np.eye(count)[0], 1.0, 1.0, 1
         estimates = worse.estimates(gaps, np.ones(count, bool))
         errors = (estimates - self.x)[:, scored]
         weights = _blend_for(errors, np.cumsum(np.diff(worse.unknown, prepend=False))[scored])
         estimates[weights == 0] = estimates[0]
-        doubt, depths = _doubt(estimates, worse.unknown)[scored], _octaves_deep(worse.unknown)[scored]
-        least = float(np.mean(doubt)) + np.finfo(float).eps
-        # Each depth is pooled with those beside it, as few gaps reach the deepest.
-        squares = (weights @ errors) ** 2, doubt + least
-        found, expected = (np.convolve(np.bincount(depths, each), [1, 2, 1])[1:-1] for each in squares)
-        return weights, found / np.maximum(expected, least), least
+        least = float(np.mean(_doubt(estimates, worse.unknown)[scored])) + np.finfo(float).eps
+        return weights, np.mean((weights @ errors) ** 2) / (2 * least), least, np.diff(gaps).max()
 
     def estimates(self, gaps: Array, wanted: Array) -> Array:
         """A row for each model and context, good in the `gaps`. The first stands in for those not `wanted`."""
@@ -154,8 +150,3 @@ def _doubt(estimates: Array, unknown: Array) -> Array:
     """How far the estimates differ, on average over each gap."""
     gap = np.cumsum(np.diff(unknown, prepend=False))
     return (np.bincount(gap, estimates.var(axis=0)) / np.maximum(np.bincount(gap), 1))[gap]
-
-
-def _octaves_deep(unknown: Array) -> Array:
-    """The binary logarithm of the distance to the nearest known sample."""
-    return np.log2(np.maximum(scipy.ndimage.distance_transform_cdt(unknown), 1)).astype(int)

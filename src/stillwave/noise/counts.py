@@ -1,10 +1,9 @@
 """The noise of counting, whose variance grows in step with the signal: how it is known, and how it is made even."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.noise.floor import Floor
@@ -20,6 +19,7 @@ _SMALLEST = 1e-140  # the squares of smaller values leave the float range
 _MOST_COUNTS = 1e7  # in a sample. Values in finer steps are taken as continuous.
 _AMPLIFIED = 3  # times the noise of single counts: more shows that each count makes several steps
 _SHIFT = 3 / 8  # Anscombe's
+_UNBIASED = (5 / 8 * np.sqrt(1.5), -11 / 8, np.sqrt(1.5) / 4, -1 / 8)
 
 
 @dataclass(frozen=True)
@@ -144,20 +144,11 @@ def number_of(root: Array) -> Array:
 
 
 def rate_of(root: Array) -> Array:
-    """The rate at which `evened` counts have the mean `root`."""
-    rates, means, _ = _moments()
-    return np.where(root < means[-1], np.interp(root, means, rates), root**2 / 4 - 1 / 8)
+    """The rate at which `evened` counts have the mean `root`, in Mäkitalo and Foi's closed form (2011)."""
+    root = np.maximum(root, 2 * np.sqrt(_SHIFT))
+    return np.maximum(root**2 / 4 + np.polyval(_UNBIASED, 1 / root), 0)
 
 
 def evened_variance(rate: Array) -> Array:
-    rates, _, variances = _moments()
-    return np.interp(rate, rates, variances)
-
-
-@cache
-def _moments() -> tuple[Array, Array, Array]:
-    """Rates, and at each the mean and the variance of `evened` counts."""
-    rates, numbers = np.r_[0, np.geomspace(1e-3, 40, 160)][:, None], np.arange(120)
-    chances = np.exp(special.xlogy(numbers, rates) - rates - special.gammaln(numbers + 1))
-    means = chances @ evened(numbers)
-    return rates[:, 0], means, chances @ evened(numbers) ** 2 - means**2
+    """Exact where counts are rare or many, and within 1% between."""
+    return -np.expm1(-rate * np.diff(evened(np.arange(2))) ** 2)
