@@ -29,7 +29,7 @@ def test_temporal_backpropagation_matches_finite_differences(inputs, shape, acti
 
     at = network.parameters
     slopes = [(loss(at + nudge) - loss(at - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(at.size)]
-    np.testing.assert_allclose(network.gradient(x, lambda y: y - target), slopes, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(network.gradient(x, target), slopes, rtol=1e-5, atol=1e-5)
 
 
 @settings(derandomize=True, max_examples=15, deadline=None)

@@ -13,15 +13,14 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from stillwave.core.arrays import Array
-from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError
 
 Activation: TypeAlias = Literal["tanh", "relu"]
+LossGradient: TypeAlias = Callable[[Array, Array], Array]
+"""Maps outputs and their targets to the gradient of the loss at each output: their difference, for squared error."""
 
 _PARTS = ("weights", "biases")
 _CHUNK = 4096  # samples whose hidden values fit the processor's cache
-_TANH_ABOVE = (1, 4095, 2552550, 523783260, 41247931725, 1159525191825, 7905853580625)
-_TANH_BELOW = (91, 120120, 41351310, 5237832600, 252070693875, 3794809718700, 7905853580625)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +97,12 @@ class Network:
             y[:, start : start + _CHUNK] = h
         return y
 
-    def gradient(self, x: Array, error_of: Callable[[Array], Array]) -> Array:
-        """The gradient of a loss, ordered like `parameters`. `error_of(y)` is that loss's gradient at the output."""
+    def gradient(self, x: Array, target: Array, loss_gradient: LossGradient = np.subtract) -> Array:
+        """The gradient of the loss against the `target`, ordered like `parameters`."""
         signals = [np.asarray(x, self.weights[0].dtype)]
         for depth in range(len(self.weights)):
             signals.append(self._layer(depth, signals[-1]))
-        delta = np.asarray(error_of(signals.pop()), signals[0].dtype)
+        delta = np.asarray(loss_gradient(signals.pop(), target), signals[0].dtype)
         of_weights: list[Array] = []
         of_biases: list[Array] = []
         for weights in reversed(self.weights):
@@ -113,9 +112,10 @@ class Network:
             if not signals:
                 of_weights.insert(0, delta @ _delayed(h, taps).T)
                 break
-            ahead = _advanced(delta, taps)  # the error passes backwards in time: δ(n + k)
-            of_weights.insert(0, (ahead @ h.T).reshape(out, taps, into).transpose(0, 2, 1))
-            delta = weights.transpose(1, 0, 2).reshape(into, out * taps) @ ahead
+            # The error passes backwards in time, so the last tap meets its least delay.
+            ahead = _delayed(np.pad(delta, ((0, 0), (taps - 1, taps - 1))), taps)
+            of_weights.insert(0, (ahead @ h.T).reshape(out, taps, into).transpose(0, 2, 1)[..., ::-1])
+            delta = weights[..., ::-1].transpose(1, 0, 2).reshape(into, out * taps) @ ahead
             delta *= np.subtract(1, np.square(h, out=h), out=h) if self.activation == "tanh" else h > 0
         return _flat(of_weights + of_biases)
 
@@ -124,22 +124,7 @@ class Network:
         a += self.biases[depth][:, None]
         if depth == len(self.weights) - 1:
             return a
-        if self.activation == "relu":
-            return np.maximum(a, 0, out=a)
-        _tanh(a)
-        return a
-
-
-@kernel
-def _tanh(a: Array) -> None:
-    """In place, by Lambert's continued fraction to 13 terms: within 1e-7, and several times as fast as NumPy."""
-    values, cast = a.reshape(-1), a.dtype.type
-    for i in range(len(values)):
-        x = min(max(values[i], cast(-8.94)), cast(8.94))
-        top, bottom, square = cast(_TANH_ABOVE[0]), cast(_TANH_BELOW[0]), x * x
-        for k in range(1, len(_TANH_ABOVE)):
-            top, bottom = top * square + cast(_TANH_ABOVE[k]), bottom * square + cast(_TANH_BELOW[k])
-        values[i] = x * top / bottom
+        return np.tanh(a, out=a) if self.activation == "tanh" else np.maximum(a, 0, out=a)
 
 
 def _filtered(weights: Array, h: Array) -> Array:
@@ -160,17 +145,6 @@ def _delayed(h: Array, taps: int) -> Array:
     channel, sample = h.strides
     shape = (len(h), taps, h.shape[1] - taps + 1)
     return as_strided(h[:, taps - 1 :], shape, (channel, -sample, sample)).copy().reshape(len(h) * taps, -1)
-
-
-def _advanced(delta: Array, taps: int) -> Array:
-    """Row j · taps + k holds δ_j(n + k) at each sample n of the layer's input, and zero beyond the record."""
-    if taps == 1:
-        return delta
-    padded = np.zeros((len(delta), delta.shape[1] + 2 * (taps - 1)), delta.dtype)
-    padded[:, taps - 1 : 1 - taps] = delta
-    channel, sample = padded.strides
-    shape = (len(delta), taps, delta.shape[1] + taps - 1)
-    return as_strided(padded, shape, (channel, sample, sample)).copy().reshape(len(delta) * taps, -1)
 
 
 def _flat(parts: Sequence[Array]) -> Array:

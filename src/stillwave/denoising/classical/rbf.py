@@ -9,7 +9,6 @@ import numpy as np
 from stillwave.core.arrays import Array
 from stillwave.core.errors import check_count
 from stillwave.denoising.auto.layers import SHAPES, Layer, Shape
-from stillwave.denoising.classical.wavelet import clear_features
 from stillwave.denoising.whitened import WhiteNoiseMethod
 from stillwave.dsp.sure import sure_blend
 
@@ -34,6 +33,8 @@ class RBF(WhiteNoiseMethod):
     window: int | None = None
     units: int | None = None
 
+    audited = True  # what happens only once fits no unit
+
     def __post_init__(self) -> None:
         if self.window is not None:
             check_count("window", self.window, 4, 4096)
@@ -53,6 +54,4 @@ class RBF(WhiteNoiseMethod):
 
 
 def _through_layer(shape: Shape, y: Array) -> Array:
-    """What happens only once fits no unit, so wavelets, which assume less, fetch it back from what was removed."""
-    explained = Layer.fit(y, shape).apply(y)
-    return explained + clear_features(y - explained)
+    return Layer.fit(y, shape).apply(y)

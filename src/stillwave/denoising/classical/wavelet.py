@@ -70,13 +70,6 @@ def _shrunk(y: Array, name: str, levels: int) -> tuple[Array, float]:
     return _inverse(rows, name, len(y)), risk
 
 
-def clear_features(y: Array) -> Array:
-    """Only what stands far above unit white noise."""
-    rows = _transform(y, "sym4", 9)
-    rows[:-1] *= np.abs(rows[:-1]) > 4
-    return _inverse(rows, "sym4", len(y))
-
-
 def _transform(y: Array, name: str, levels: int) -> Array:
     """The undecimated transform of `y` with mirrored ends: a row of details for each level, and then the rest."""
     margin = min(3 << levels, len(y))

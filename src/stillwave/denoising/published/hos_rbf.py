@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from stillwave.core import progress
@@ -190,12 +192,11 @@ def running_cumulants(x: ArrayLike, m1: int = 10, m2: int = 3, forgetting: float
     row, *others = unpack(x).rows
     if others or row.dtype.kind == "c" or np.isnan(row).all():
         raise InputError(f"x is {row.dtype} of shape {np.shape(x)}; give one channel that holds real values")
-    pairs = _pair_count(m1, m2)
-    check_count("the product of the lag pairs and the samples", pairs * len(row), 1, 5 * 10**8)
+    check_count("the product of the lag pairs and the samples", _pair_count(m1, m2) * len(row), 1, 5 * 10**8)
     centred = np.nan_to_num(row - np.nanmean(row, dtype=float))
-    history = np.zeros((len(row) + 1, pairs))
-    _cumulant_history(np.pad(centred, (m1, m1 + m2)), m1, m2, float(forgetting), history)
-    return history[1:].T.reshape(2 * m1 + 1, m2 + 1, len(row))
+    shifted = sliding_window_view(np.pad(centred, (m1, m1 + m2)), len(row))
+    products = (centred * shifted[first] * shifted[first : first + m2 + 1] for first in range(2 * m1 + 1))
+    return np.array([scipy.signal.lfilter([1 - forgetting], [1, -forgetting], each) for each in products])
 
 
 def _pair_count(m1: int, m2: int) -> int:
@@ -237,7 +238,10 @@ def _hos_rbf(
     z, g, error = np.empty(pairs), np.empty(units), np.zeros(pairs)
     for n in range(len(output)):
         t = first + n
-        _lag_products(d, t - delay, m1, m2, z)
+        r = d[t - delay - m1 :]
+        for one in range(2 * m1 + 1):
+            for two in range(m2 + 1):
+                z[one * (m2 + 1) + two] = r[one] * r[one + two]  # z_τ(t) = r(t + τ1) r(t + τ1 + τ2)
         for i in range(taps):
             _mix(C[i], forgetting, (1 - forgetting) * d[t - delay - i], z)
         _hidden_layer(x, centres, width, centre_step, g)
@@ -251,22 +255,6 @@ def _hos_rbf(
             trace += _dot(A[k], A[k])
         for k in range(units):
             w[k] += step * _dot(A[k], error) / (1 + trace)
-
-
-@kernel
-def _cumulant_history(x: Array, m1: int, m2: int, forgetting: float, history: Array) -> None:
-    for t in range(len(history) - 1):
-        _lag_products(x, t + m1, m1, m2, history[t + 1])
-        _mix(history[t + 1], (1 - forgetting) * x[t + m1], forgetting, history[t])
-
-
-@kernel
-def _lag_products(r: Array, t: int, m1: int, m2: int, z: Array) -> None:
-    """z_τ(t) = r(t + τ1) r(t + τ1 + τ2)."""
-    near = r[t - m1 :]
-    for first in range(2 * m1 + 1):
-        for second in range(m2 + 1):
-            z[first * (m2 + 1) + second] = near[first] * near[first + second]
 
 
 @kernel

@@ -19,7 +19,7 @@ from stillwave.core.parallel import in_threads
 from stillwave.data.containers import as_samples
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
 from stillwave.denoising.published.neurons import Neurons
-from stillwave.dsp.median import replace_flagged, running_median
+from stillwave.dsp.median import running_median
 from stillwave.dsp.robust import robust_deviation
 from stillwave.dsp.scaling import Scale, bridge
 
@@ -166,7 +166,8 @@ class PCNNSpikes(DenoiseMethod):
 
     def estimate(self, trace: Trace) -> Estimate:
         flagged = self.flag(trace.samples)
-        return Estimate(replace_flagged(trace.samples, flagged, self.window), {"replaced": int(flagged.sum())})
+        repaired = np.where(flagged, running_median(trace.samples, self.window), trace.samples)
+        return Estimate(repaired, {"replaced": int(flagged.sum())})
 
     def flag(self, x: ArrayLike) -> Array:
         """The mask of the samples of one channel that `estimate` replaces."""
@@ -246,11 +247,8 @@ def _oracle_stop(s: Array, clean: Array, one_pass: Pass, most: int) -> int:
 
 def _filter_pass(s: Array, times: Array, window: int, reach: float, most_companions: int) -> Array:
     """Noise points become the window's median, and all other samples the mean of their companions."""
-    filtered, noisy = np.empty(len(s)), np.empty(len(s), bool)
     s, times = _mirrored(s, window // 2), _mirrored(times, window // 2)
-    _means(s, times, (0,) * window, times.dtype.type(reach), most_companions, filtered, noisy)
-    _medians(s, window, noisy.nonzero()[0], filtered)
-    return filtered
+    return _filtered(s, times, (0,) * window, times.dtype.type(reach), most_companions)
 
 
 def _mirrored(x: Array, half: int) -> Array:
@@ -260,14 +258,13 @@ def _mirrored(x: Array, half: int) -> Array:
 
 
 @kernel
-def _means(
-    s: Array, times: Array, window: tuple[int, ...], reach: float, most_companions: int, means: Array, noisy: Array
-) -> None:
+def _filtered(s: Array, times: Array, window: tuple[int, ...], reach: float, most_companions: int) -> Array:
     """A noise point fires first or last in its window, and not with its median.
 
     Only the length of `window` counts: as a tuple it is known to the compiler, which unrolls the inner loop.
     """
     half, one, zero = len(window) // 2, np.float32(1), np.float32(0)  # counts in single precision, eight at a time
+    means, noisy = np.empty(len(s) - 2 * half), np.empty(len(s) - 2 * half, np.bool_)
     for i in range(len(means)):
         earlier, later, companions, total = zero, zero, zero, 0.0
         for j in range(len(window)):
@@ -279,18 +276,9 @@ def _means(
         means[i] = total / companions
         extreme = (earlier * later == zero) & (earlier + later > np.float32(half))
         noisy[i] = extreme & (companions <= np.float32(most_companions))
-
-
-@kernel
-def _medians(s: Array, window: int, places: Array, medians: Array) -> None:
-    for i in places:
-        medians[i] = -np.inf
-        for j in range(i, i + window):
-            below = 0
-            for k in range(i, i + window):
-                below += s[k] < s[j]
-            if below <= window // 2:
-                medians[i] = max(medians[i], s[j])
+    for i in np.flatnonzero(noisy):
+        means[i] = np.median(s[i : i + len(window)])
+    return means
 
 
 def _check_window(window: int) -> None:

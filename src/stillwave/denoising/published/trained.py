@@ -1,11 +1,12 @@
 """The four networks of Hernández Montero and Falcón Urquiaga (1999), trained on clean examples plus noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from stillwave.adaptive.lms import LMS
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
@@ -16,7 +17,7 @@ from stillwave.denoising.published.examples import Examples, noise_examples, rat
 from stillwave.denoising.streams.base import BlockStream
 from stillwave.dsp.scaling import Scale
 from stillwave.nets.fir import Network
-from stillwave.nets.training import fit, fit_lms
+from stillwave.nets.training import fit
 
 NETWORKS = {"fir-mlp": 13, "mlp": 25, "lms": 25, "average": 5}
 """Each kind of network, with its default number of taps."""
@@ -46,9 +47,8 @@ class Model(DenoiseMethod, Saveable):
     def estimate(self, trace: Trace) -> Estimate:
         self._check_rate(trace.fs)
         # The trace in the units of the training, which the network's nonlinearity depends on.
-        units = Scale(
-            (trace.scale.offset - self.scale.offset).real / self.scale.spread, trace.scale.spread / self.scale.spread
-        )
+        offset = (trace.scale.offset - self.scale.offset).real
+        units = Scale(offset / self.scale.spread, trace.scale.spread / self.scale.spread)
         notes: tuple[str, ...] = ()
         if abs(units.offset) > 2 or not 0.1 < units.spread < 4:
             notes = (
@@ -57,15 +57,8 @@ class Model(DenoiseMethod, Saveable):
             )
             units = Scale(0.0, 1.0)
         # Single precision is nearly twice as fast, and a whole record has no block sizes to be true to.
-        network, first = (
-            self.network.on(self.network.parameters.astype(np.float32)),
-            self.network.span - 1 - self.lookahead,
-        )
-        x = np.zeros(len(trace.samples) + network.span - 1, np.float32)
-        own = x[first : first + len(trace.samples)]
-        np.multiply(trace.samples, units.spread, out=own)
-        own += units.offset.real
-        x[first + len(own) :] = own[-1]
+        network, x = self.network.on(self.network.parameters.astype(np.float32)), units.undo(trace.samples)
+        x = np.r_[np.zeros(network.span - 1 - self.lookahead), x, np.full(self.lookahead, x[-1])]
         with serial_blas:
             cleaned = network(x[None])[0]
         return Estimate(units.apply(cleaned), {"span": self.network.span, "lookahead": self.lookahead}, notes)
@@ -76,12 +69,7 @@ class Model(DenoiseMethod, Saveable):
         return ModelStream(self)
 
     def _state(self) -> State:
-        settings = {
-            "offset": self.scale.offset,
-            "spread": self.scale.spread,
-            "lookahead": self.lookahead,
-            "fs": self.fs,
-        }
+        settings = {**asdict(self.scale), "lookahead": self.lookahead, "fs": self.fs}
         return State(self.kind, settings, self.network.arrays())
 
     @classmethod
@@ -199,7 +187,9 @@ def train(
     if network == "average":
         fitted = Network((np.full((1, 1, taps), 1 / taps),), (np.zeros(1),))
     elif network == "lms":
-        fitted = fit_lms(x, d, taps, 0.002 / taps)
+        neuron = LMS(taps, 0.002 / taps, textbook=True)
+        neuron.process(np.r_[np.full(span - 1, np.nan), d[0]], x[0])  # it learns nothing from a gap
+        fitted = Network((neuron.weights[None, None],), (np.zeros(1),))
     else:
         start = Network.random(channels, layer_taps, seed=rng, dtype=np.float32)
         with serial_blas:
