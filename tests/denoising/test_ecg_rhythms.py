@@ -223,3 +223,9 @@ def test_a_short_strip_of_steps_is_no_heart():
         return signal.lfilter([1], np.poly([0.95, 0.8]), onsets) + noise(0.5, 15, 0.2, seed)[: 10 * FS]
 
     assert not any(denoised(strip(seed)).ok for seed in range(8))
+
+
+def test_flutter_keeps_its_size_under_hiss_as_strong_as_the_beats():
+    x, planted = sinus(USUAL), FINDINGS["flutter"][2] / 2
+    x = x + 0.8 * x.std() * np.random.default_rng(0).standard_normal(len(x))
+    assert share(band(denoised(x + planted).signal - denoised(x).signal, 1), band(planted, 1)) > 0.8

@@ -63,14 +63,14 @@ class Candidates:
     def _describe(self, at: Array, signs: Array, bands: Array, power: Array, floor: Array, tops: Array) -> None:
         """What no verdict changes: each one's waves, and against its own size the power around it."""
         frames, block = at // FRAME, at // _MARGIN
-        near, far = bands[:, at[:, None] + _NEAR], bands[:2, at[:, None] + _FAR].sum(axis=0)
+        near, far = bands.take(at[:, None] + _NEAR, axis=1), (bands[0] + bands[1]).take(at[:, None] + _FAR)
         whole = near.sum(axis=0)
         whole, far = (wave - wave.mean(axis=1, keepdims=True) for wave in (whole, far))
         scale = np.sqrt(np.square(whole).mean(axis=1, keepdims=True)) + _TINY
         sign, level = signs / scale, 2 * np.log(scale)
         self._sizes = np.log(power[:, frames].T)
         self._floor = floor[:, block].T
-        around = np.log(ndimage.maximum_filter1d(power[1:], 3)[:, frames[:, None] + _AROUND])
+        around = np.log(ndimage.maximum_filter1d(power[1:], 3).take(frames[:, None] + _AROUND, axis=1))
         self._nearest = nearest = self._compare(near[1] + near[2], near[2] + near[3], far)
         powers = np.hstack([*around, self._sizes[:, :1], self._floor, tops[:, block].T])
         self._own = np.hstack([whole * sign, np.arcsinh(far * sign), np.maximum(powers - level, -10) / 2, nearest])

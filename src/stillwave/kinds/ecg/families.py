@@ -24,6 +24,8 @@ class Beats:
         The centre of each beat in order, and its family.
     averages : (families, beats)
         The weights that give each family's mean.
+    scores : (2, beats)
+        How much taller and how much earlier each complex is than that mean, as far as its noise lets that be seen.
     interval : float
         The usual number of samples from one to the next.
     nearest, distance, between : array
@@ -45,6 +47,9 @@ class Beats:
         self.places = places + np.rint((shifts - slack) * step).astype(int)
         member = self.families == np.arange(self.families.max() + 1)[:, None]
         self.averages = (member / member.sum(axis=1, keepdims=True)).astype(np.float32)
+        complexes = np.hstack(list(windows(view, self.places - reach * step, 2 * reach * step + 1)))
+        means = (self.averages @ complexes)[self.families]
+        self.scores = np.vecdot([means, np.gradient(means, axis=1)], complexes - means) / (noise + np.median(noise))
         self.interval = float(np.median(np.diff(self.places)))
         times = np.arange(bands.frames) * bands.hop
         self.nearest = np.searchsorted((self.places[1:] + self.places[:-1]) // 2, times)

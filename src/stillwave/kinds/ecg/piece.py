@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillwave.core.arrays import Array
+from stillwave.kinds.ecg.atrial import WAVES, audited
 from stillwave.kinds.ecg.bands import Bands, power
 from stillwave.kinds.ecg.beats import Lead, beat_times, leads_of_one_heart
 from stillwave.kinds.ecg.families import Beats
@@ -14,7 +15,8 @@ from stillwave.kinds.ecg.shapes import fit_beats
 from stillwave.kinds.ecg.trust import absent, lapses, loud
 
 _SURE = 3  # log odds, below which beats are little more than guesses
-_MISFIT, _MISFIT_HERTZ = 0.15, (2.5, 13)  # of a fitted complex's power: a beat of which more is left is spared
+_MISFIT = 0.15  # of a fitted complex's power: a beat of which more is left is spared
+_NEARLY_ALL = 0.9  # of the atrial bands: where so much is kept, an audit has no lasting wave to give back
 _POSSIBLE = -3  # the log odds from which a peak is spared, though it is not listed
 _SAME_BEAT, _BEAT = 0.15, (-0.08, 0.3)  # seconds from a peak
 _BEATS_PER_TREND = 6  # fine enough to follow an ST episode of ten beats
@@ -52,12 +54,14 @@ def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[
     cleaned = bands.padded(fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside])
     residue = parts - (model := bands.split(cleaned))
     left, fitted = power(residue), power(model)
-    waves, centres = bands.within(*_MISFIT_HERTZ), bands.nearest(beats.places)
+    waves, centres = bands.within(*WAVES), bands.nearest(beats.places)
     misfits = (left[waves][..., centres] - _MISFIT * fitted[waves][..., centres]).sum(axis=0) > 0
     share = heart_share(left, fitted, beats, _spared(judged, times, misfits, bands), bands)
     if (lost := lapses(beats, bands) | absent(parts, model, beats, bands)).any():
         share[1:] += (1 - share[1:]) * bands.smooth(lost, 0.1)
-    cleaned += bands.join(residue * share)
+    cleaned += bands.join(kept := residue * share)
+    if np.median(share[waves][..., :: bands.span(1)].min(axis=(0, 1))) < _NEARLY_ALL:
+        cleaned += audited(residue - kept, left, beats, bands)
     peaks = np.unique(np.clip(r_peaks(cleaned, beats, bands) - bands.inside.start, 0, leads.shape[1] - 1))
     doubtful = lost | (odds < _SURE)[beats.nearest] | loud(left, fitted, beats, bands)
     cleaned, doubtful = cleaned[:, bands.inside] * sizes, doubtful.repeat(bands.hop, axis=1)[:, bands.inside]

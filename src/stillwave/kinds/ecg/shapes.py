@@ -1,8 +1,9 @@
 """The part of an ECG that its beats explain.
 
-A beat is its family's mean shape plus a few shapes times the beat's own traits: the intervals around it, whether it is
-odd or even, and the time. The shapes are fitted by least squares, with each beat weighted by the noise around it, and
-only what stands above that noise in each band is kept. A beat that is alone in its family is filtered, not replaced.
+A beat is its family's mean shape plus a few shapes times the beat's own traits: its size and lag, the intervals around
+it, whether it is odd or even, and the time. The shapes are fitted by least squares, with each beat weighted by the
+noise around it, and only what stands above that noise in each band is kept. A beat that is alone in its family is
+thereby filtered, not replaced.
 """
 
 import numpy as np
@@ -66,7 +67,8 @@ def _traits(beats: Beats, own: Array, beats_per_trend: int) -> Array:
     turn = np.pi * (np.arange(count) + 0.5) / count
     trends = np.cos(np.outer(np.arange(min(count // beats_per_trend, _MOST_TRENDS)) + 1, turn))
     gaps = np.log(np.clip(np.diff(beats.places) / beats.interval, 0.4, 1.7))
-    columns = [np.ones(count), np.append(0, gaps)[own], np.append(gaps, 0)[own], (-1.0) ** own, *trends]
+    intervals = np.append(0, gaps)[own], np.append(gaps, 0)[own]
+    columns = [np.ones(count), *beats.scores[:, own], *intervals, (-1.0) ** own, *trends]
     basis, sizes = np.linalg.qr(np.array(columns[: count // 2]).T)
     sizes = np.diag(sizes)
     return (basis * np.sign(sizes) * np.sqrt(count))[:, np.abs(sizes) > 1e-6].astype(np.float32)

@@ -4,6 +4,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.dsp.scaling import long_runs
+from stillwave.kinds.ecg.atrial import WAVES
 from stillwave.kinds.ecg.bands import Bands
 from stillwave.kinds.ecg.families import Beats
 
@@ -12,7 +13,7 @@ _LAPSE_SECONDS, _LAPSE_INTERVALS = 3, 2.5
 _BEAT_SECONDS = 0.3  # on each side
 _FAINTEST = 0.04  # of the power of a lead's usual beats
 _LOUD = 0.25  # of the ECG's power: artefact that can hide a beat, or pass for one
-_ATRIAL_WEIGHT, _FLUTTER_HERTZ = 0.4, (2.5, 13)  # so that coarse flutter is not loud
+_ATRIAL_WEIGHT = 0.4  # so that coarse flutter is not loud
 
 
 def lapses(beats: Beats, bands: Bands) -> Array:
@@ -34,5 +35,5 @@ def absent(parts: Array, model: Array, beats: Beats, bands: Bands) -> Array:
 def loud(left: Array, fitted: Array, beats: Beats, bands: Bands) -> Array:
     """Where the power that the beats have `left` is about as great as that of the `fitted` beats."""
     size = np.median(bands.smooth(fitted[1:].sum(axis=0), 2)[:, bands.nearest(beats.places)], axis=1)
-    waves, atria = (left[bands.within(*hertz)].sum(axis=0) for hertz in (_WAVE_HERTZ, _FLUTTER_HERTZ))
+    waves, atria = (left[bands.within(*hertz)].sum(axis=0) for hertz in (_WAVE_HERTZ, WAVES))
     return bands.smooth(waves - (1 - _ATRIAL_WEIGHT) * atria, 1) > _LOUD * size[:, None]
