@@ -76,11 +76,11 @@ def test_a_clean_ecg_stays_and_so_does_wander_on_request():
 
 def test_a_noisy_lead_gains_from_another_of_its_heart_and_not_from_a_stranger():
     clean = filtered(sw.signals.ecg(40, ectopic=0.1), 360, 0.5)
-    x = clean + 2.5 * ward_noise(clean, 360)
+    x = clean + 2 * clean.std() * sw.signals.noise(len(clean))
     second = np.gradient(clean) * 3 - clean + 0.3 * ward_noise(clean, 360, 1)
     others = np.array([sw.signals.ecg(40, rate=95, seed=5), np.sin(np.arange(len(x)) / 200)])
     alone = cleaned(x, 360)
-    assert snr(clean, cleaned(np.array([x, second]), 360)[0]) > snr(clean, alone) + 0.1
+    assert snr(clean, cleaned(np.array([x, second]), 360)[0]) > snr(clean, alone) + 0.3
     np.testing.assert_allclose(cleaned(np.vstack([x, others]), 360)[0], alone, atol=1e-3)
 
 

@@ -226,6 +226,7 @@ def test_a_short_strip_of_steps_is_no_heart():
 
 
 def test_flutter_keeps_its_size_under_hiss_as_strong_as_the_beats():
-    x, planted = sinus(USUAL), FINDINGS["flutter"][2] / 2
-    x = x + 0.8 * x.std() * np.random.default_rng(0).standard_normal(len(x))
-    assert share(band(denoised(x + planted).signal - denoised(x).signal, 1), band(planted, 1)) > 0.8
+    x = sw.signals.ecg(120, FS, ectopic=0)
+    planted = 0.35 * x.std() * signal.sawtooth(2 * np.pi * 4.6 * np.arange(len(x)) / FS, 0.75)
+    x = x + 0.7 * x.std() * sw.signals.noise(len(x))
+    assert share(band(denoised(x + planted).signal - denoised(x).signal, 1), band(planted, 1)) > 0.9

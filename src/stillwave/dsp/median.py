@@ -18,4 +18,5 @@ def running_median(samples: Array, width: int) -> Array:
 
 
 def replace_flagged(samples: Array, flagged: Array, width: int) -> Array:
+    """A copy with the running median wherever the mask `flagged` is true."""
     return np.where(flagged, running_median(samples, width), samples)

@@ -10,13 +10,14 @@ _COMPARED_HERTZ = 110  # complexes are compared at this rate or a little more
 _QRS_HERTZ = (1.5, 60)
 _FULL_WEIGHT_HERTZ = 10  # wide ventricular beats need the bands below, but T waves and electrode motion fill those too
 _MOST_CONTRAST = 0.1  # of the best band's signal: a floor under the noise, so that no quiet band takes all the weight
-_VARIATION = 0.2  # the share of a shape's power by which the beats of one family may differ, noise aside
 _SLOW_SECONDS = 3.8
 _OVER_QUARTILE, _OVER_MEAN = 1.4, 1.2  # the noise under a beat is taken high, or noise would found families
 
 
 class Beats:
     """The beats near `places` in the leads whose bands are `parts`.
+
+    Those of one family differ, noise aside, by less than the share `spread` of their power.
 
     Attributes
     ----------
@@ -32,7 +33,7 @@ class Beats:
         For each frame: the nearest beat, the seconds to it, and a weight that is small on QRS complexes and margins.
     """
 
-    def __init__(self, parts: Array, places: Array, bands: Bands) -> None:
+    def __init__(self, parts: Array, places: Array, bands: Bands, spread: float) -> None:
         frames, used = bands.nearest(places), bands.within(*_QRS_HERTZ)
         powers = power(parts[used])
         weights = _qrs_weights(powers, frames, bands.centres[used], bands)[..., None]
@@ -43,7 +44,7 @@ class Beats:
         around = windows(view, places - (reach + slack) * step, 2 * (reach + slack) * step + 1)[..., ::step]
         shifted = windows(around, np.arange(2 * slack + 1), 2 * reach + 1).transpose(1, 2, 0, 3)
         shifted = shifted.reshape(len(places), 2 * slack + 1, -1) / (2 * reach + 1) ** 0.5
-        self.families, shifts = _families(shifted, noise)
+        self.families, shifts = _families(shifted, noise, spread)
         self.places = places + np.rint((shifts - slack) * step).astype(int)
         member = self.families == np.arange(self.families.max() + 1)[:, None]
         self.averages = (member / member.sum(axis=1, keepdims=True)).astype(np.float32)
@@ -75,7 +76,7 @@ def _qrs_weights(powers: Array, frames: Array, centres: Array, bands: Bands) -> 
     return np.sqrt(tilt * signal / (signal + noise) / (noise * tilt + _MOST_CONTRAST * signal.max(axis=0)))
 
 
-def _families(shifted: Array, noise: Array) -> tuple[Array, Array]:
+def _families(shifted: Array, noise: Array, spread: float) -> tuple[Array, Array]:
     """Each beat's family and shift. `shifted` is (beats, shifts, values), and `noise` the squared size of its noise."""
     everyone, middle, energies = np.arange(len(shifted)), shifted.shape[1] // 2, np.square(shifted).sum(axis=-1)
     weights, free, shapes, handicaps = 1 / (noise + np.median(noise)), np.ones(len(shifted), bool), [], []
@@ -83,7 +84,7 @@ def _families(shifted: Array, noise: Array) -> tuple[Array, Array]:
     while free.any():
         seed = np.argmax(weights * free)
         distances, shifts = _misfit(shifted, energies, shifted[None, seed, middle])
-        own = free & (distances[:, 0] < _VARIATION * energies[seed, middle] + noise[seed] + noise)
+        own = free & (distances[:, 0] < spread * energies[seed, middle] + noise[seed] + noise)
         own[seed] = True
         free &= ~own
         shares = weights[own] / weights[own].sum()

@@ -9,6 +9,7 @@ from stillwave.kinds.ecg.families import Beats
 from stillwave.kinds.ecg.shapes import fit_beats
 
 _BEATS_PER_TREND = 25
+_SPREAD = 0.4  # within a family. It is wide, or what rides on the beats, such as a foetus's, would found families.
 
 
 def beats_in(leads: Array, fs: float) -> Array:
@@ -24,7 +25,7 @@ def fitted_beats(leads: Array, places: Array, fs: float, variation: float = 0) -
     """
     bands = Bands(fs, leads.shape[1])
     x = bands.padded(leads)
-    beats = Beats(bands.split(x), bands.inside.start + places, bands)
+    beats = Beats(bands.split(x), bands.inside.start + places, bands, _SPREAD)
     fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
     if variation:
         residue = bands.split(bands.padded(leads - fitted[:, bands.inside]))

@@ -17,6 +17,7 @@ from stillwave.kinds.ecg.trust import absent, lapses, loud
 _SURE = 3  # log odds, below which beats are little more than guesses
 _MISFIT = 0.15  # of a fitted complex's power: a beat of which more is left is spared
 _NEARLY_ALL = 0.9  # of the atrial bands: where so much is kept, an audit has no lasting wave to give back
+_SPREAD = 0.2  # of their power, by which the beats of one family may differ
 _POSSIBLE = -3  # the log odds from which a peak is spared, though it is not listed
 _SAME_BEAT, _BEAT = 0.15, (-0.08, 0.3)  # seconds from a peak
 _BEATS_PER_TREND = 6  # fine enough to follow an ST episode of ten beats
@@ -49,7 +50,7 @@ def _cleaned(leads: Array, found: Array, judged: list[Lead], fs: float) -> list[
     bands, leads = Bands(fs, leads.shape[1]), leads - leads.mean(axis=1, keepdims=True)
     sizes = np.diff(leads).std(axis=1, keepdims=True).astype(np.float32) + 1e-9
     x = bands.padded(leads / sizes)
-    beats = Beats(parts := bands.split(x), bands.inside.start + np.rint(times * fs).astype(int), bands)
+    beats = Beats(parts := bands.split(x), bands.inside.start + np.rint(times * fs).astype(int), bands, _SPREAD)
     # No beats are fitted in the margins, so those are made afresh.
     cleaned = bands.padded(fit_beats(x, beats, bands, _BEATS_PER_TREND)[:, bands.inside])
     residue = parts - (model := bands.split(cleaned))
