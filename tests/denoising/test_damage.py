@@ -36,6 +36,14 @@ def test_a_spike_at_the_edge_of_a_gap_spoils_nothing():
     assert np.abs(sw.denoise(np.where(GAPS, np.nan, clean + 0.05 * HISS), fill=True).signal - clean).max() < 0.2
 
 
+def test_a_gap_in_an_angle_is_filled_the_short_way_round():
+    heading = (AT / 3 + 300) % 360
+    table = pd.DataFrame({"heading (deg)": np.where(GAPS, np.nan, (heading + HISS) % 360)})
+    filled = sw.denoise(table, fill=True).signal.to_numpy().ravel()
+    assert 0 <= filled.min() <= filled.max() <= 360
+    assert np.abs((filled - heading + 180) % 360 - 180)[:-25].max() < 3
+
+
 def test_a_noisy_wave_whose_every_peak_is_clipped_gets_them_back():
     clean = np.sin(AT / 20)
     x = np.clip(clean + 0.05 * HISS, -0.6, 0.6)

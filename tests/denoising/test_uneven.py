@@ -104,6 +104,12 @@ def test_a_spike_among_unsorted_rows_is_listed_at_its_true_time():
     assert abs(result.signal.iloc[700] - wave(stamps[700] / 4)) < 0.3
 
 
+def test_the_jumps_that_lost_rows_leave_in_a_heartbeat_are_not_repaired_as_spikes():
+    clean = sw.signals.ecg(10)[LOST.astype(int)]
+    x = clean + 0.02 * HISS + 2 * (AT % 300 == 77)
+    assert snr(clean, sw.denoise(series(x, LOST), spikes=True).signal) > 20
+
+
 def test_a_huge_gap_takes_no_memory():
     stamps = AT + 1e9 * (AT > 700)
     x = series(wave(AT) + 0.1 * HISS, stamps)

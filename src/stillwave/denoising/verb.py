@@ -138,8 +138,8 @@ def denoise(
         return Plan(preset, method, named, pooled, repairs, samples, sigmas, baseline)
 
     samples, sigmas = _noise_samples(sample, signals, axis), _sigmas(sigma, x, signals)
-    plan = plan_for(chosen)
-    removals = plan.clean(signals) if strength else [Removal(np.zeros_like(row)) for row in signals.rows]
+    plan, unwrapped = plan_for(chosen), with_angles_unwrapped(signals)
+    removals = plan.clean(unwrapped) if strength else [Removal(np.zeros_like(row)) for row in signals.rows]
     for part in (part for each in removals for part in (each.removed, each.baseline) if part is not None):
         np.multiply(part, strength, out=part)
     if together and not chosen.pools_channels:
@@ -147,12 +147,14 @@ def denoise(
         signals = replace(signals, notes=(*signals.notes, alone))
     # Only the default methods leave an error that can be stated, and only at full strength.
     by_plan = strength == 1 and (name in ("auto", preset.name) or chosen.needs_its_signal)
-    outcomes = outcomes_of(with_angles_unwrapped(signals), removals, by_plan and not plan.together)
+    outcomes = outcomes_of(unwrapped, removals, by_plan and not plan.together)
     unasked = together is None and not plan.together and chosen.pools_channels
     sharing = unasked and any(share_a_signal([signals.rows[i] for i in group]) for group in signals.groups())
     for row, unit, each in zip(signals.rows, signals.units, removals, strict=True):
         if (period := angle_period(unit)) and is_wrapped(row, period):
             each.removed[:] = row - rewrapped(row - each.removed, row, period)
+            if each.filled is not None:
+                each.filled[:] = rewrapped(each.filled, row, period)
     fields = merge(signals, [replace(old, notes=new.found.notes) for old, new in zip(removals, outcomes, strict=True)])
     fields["settings"] = {"kind": kind and preset.name, "strength": strength, **fields["settings"]}
     return Denoised(

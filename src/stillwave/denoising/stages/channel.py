@@ -38,14 +38,12 @@ class ChannelJob:
     named_noise: str | None
     together: bool
     kind: DenoiseKind
-    period: float | None = None
-    """A full turn, where the channel is an angle."""
     filled: bool = False
 
-    def despiked(self, x: Array, law: Counts | None = None, lowest: float = 0.0) -> Despiked:
+    def despiked(self, x: Array, law: Counts | None = None) -> Despiked:
         """`x`, which is finite and real, with the spikes treated as was asked."""
         widest = self.repairs.widest_spike
-        return Despiked(x) if widest is None else despike(x, widest, self.repairs.cosmic_rays, law, lowest)
+        return Despiked(x) if widest is None else despike(x, widest, self.repairs.cosmic_rays, law)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from stillwave.data.defects import clipped_samples
 from stillwave.data.recording import Axis
 from stillwave.data.results import Removal
 from stillwave.denoising.stages.channel import ChannelJob
-from stillwave.denoising.stages.ranges import is_wrapped, rests_on_zero, rewrapped, unwrapped
+from stillwave.denoising.stages.ranges import rests_on_zero
 from stillwave.denoising.stages.uneven.placing import Grid, grids_of
 from stillwave.dsp.filling import interpolate
 from stillwave.dsp.scaling import Scale, bridge, long_runs, runs
@@ -30,7 +30,7 @@ def clean_damaged(
     asked = jobs[0].repairs
     grids = grids_of([job.samples for job in jobs], axis, trials) if asked.declip or asked.fill else []
     if asked.declip:
-        peaks = [_in_parts(partial(_declipped, grids=grids, period=job.period), job.samples) for job in jobs]
+        peaks = [_in_parts(partial(_declipped, grids=grids), job.samples) for job in jobs]
         whole = [replace(job, samples=values) for job, (values, _) in zip(jobs, peaks, strict=True)]
         found = [_with_peaks(*each) for each in zip(jobs, clean(whole), peaks, strict=True)]
     else:
@@ -38,11 +38,11 @@ def clean_damaged(
     return [_with_gaps_filled(job, each, grids) for job, each in zip(jobs, found, strict=True)] if asked.fill else found
 
 
-def _rails(row: Array, period: float | None, expected: bool) -> Array:
-    """1 on the upper rail and -1 on the lower. A quantity that rests on zero is not clipped there, nor is an angle."""
+def _rails(row: Array, expected: bool) -> Array:
+    """1 on the upper rail and -1 on the lower. A quantity that rests on zero is not clipped there."""
     low, high = np.fmin.reduce(row), np.fmax.reduce(row)
     sides = (row == high).astype(np.int8) - ((row == low) & (low != 0))
-    if not low < high or np.count_nonzero(sides) < _HELD or is_wrapped(row, period):
+    if not low < high or np.count_nonzero(sides) < _HELD:
         return 0 * sides
     held = [side for side in (-1, 1) if expected and long_runs(sides == side, _HELD).any()]
     return sides * (clipped_samples(row) | np.isin(sides, held))
@@ -50,12 +50,12 @@ def _rails(row: Array, period: float | None, expected: bool) -> Array:
 
 def _with_count_of_clipped(job: ChannelJob, found: Removal) -> Removal:
     parts = (job.samples.real, job.samples.imag) if np.iscomplexobj(job.samples) else (job.samples,)
-    count = sum(np.count_nonzero(_rails(part, job.period, expected=False)) for part in parts)
+    count = sum(np.count_nonzero(_rails(part, expected=False)) for part in parts)
     return replace(found, settings={**found.settings, "clipped": int(count)}) if count else found
 
 
-def _declipped(row: Array, grids: Sequence[Grid], period: float | None) -> tuple[Array, Array]:
-    sides = _rails(row, period, expected=True)
+def _declipped(row: Array, grids: Sequence[Grid]) -> tuple[Array, Array]:
+    sides = _rails(row, expected=True)
     values, errors = _estimated(row, sides, grids, 0.0) if sides.any() else (row, np.zeros_like(row))
     return np.where(sides, values, row), errors * (sides != 0)
 
@@ -74,15 +74,13 @@ def _with_gaps_filled(job: ChannelJob, found: Removal, grids: Sequence[Grid]) ->
     row, missing = job.samples, np.isnan(job.samples)
     if not missing.any():
         return found
-    cleaned, turn = row - found.removed, job.period if is_wrapped(row, job.period) else None
+    cleaned = row - found.removed
     for start, stop in found.events.get("spike", ()):  # one that was kept would ring into the gaps
         cleaned[int(start) : int(stop)] = np.nan
     error = found.settings.get("noise", 0) / 2  # about what cleaning leaves
     fill = partial(_estimated, sides=np.zeros(len(row)), grids=grids, error=error)
-    values, errors = _in_parts(fill, unwrapped(cleaned, turn) if turn else cleaned)
-    if turn:
-        values = rewrapped(values, row, turn)
-    elif rests_on_zero(row) and np.nanmin(cleaned) >= 0:
+    values, errors = _in_parts(fill, cleaned)
+    if rests_on_zero(row) and np.nanmin(cleaned) >= 0:
         values = np.maximum(values, 0)
     filled, left = runs(missing & ~np.isnan(values)), len(runs(missing & np.isnan(values)))
     too_long = f"{left:,} gap{'s were' if left > 1 else ' was'} too long to estimate, and stayed."

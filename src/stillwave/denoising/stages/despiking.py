@@ -44,11 +44,8 @@ def shared_flanks(removed: Array, places: Array, heights: Array) -> tuple[Array,
     return around, np.outer(sizes, shape * clear)
 
 
-def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None, lowest: float = 0.0) -> Despiked:
-    """Repair the spikes of up to `widest` samples in the finite `x`, or only the `cosmic_rays` among them.
-
-    Of the others, those under the height `lowest` do not count.
-    """
+def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = None) -> Despiked:
+    """Repair the spikes of up to `widest` samples in the finite `x`, or only the `cosmic_rays` among them."""
     even = evened(counts.number(x)) if counts else x
     on_request = bool(widest) and not cosmic_rays
     found = find_spikes(
@@ -60,7 +57,7 @@ def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = No
     repaired = found.widths <= widest
     if cosmic_rays:
         repaired &= are_cosmic_rays(even, found.mended, found.spans)
-    kept = ~repaired & (found.heights > lowest)
+    kept = ~repaired
     lifted = kept & ((found.widths <= _WIDEST_LIFTED) | (found.heights > _TOWERING * found.mended.std()))
     places, samples = found.places(repaired | lifted), x.copy()
     mended, unknown = found.mended, np.zeros(len(x), bool)
@@ -71,5 +68,5 @@ def despike(x: Array, widest: int, cosmic_rays: bool, counts: Counts | None = No
     values = mended[places]
     samples[places] = counts.dark + counts.gain * np.maximum(number_of(values), 0) if counts else values
     settings = {"spikes": int(repaired.sum())} | ({"spikes_kept": int(kept.sum())} if kept.any() else {})
-    events = {"spike": found.spans[repaired | kept]} if (repaired | kept).any() else {}
+    events = {"spike": found.spans}
     return Despiked(samples, found.places(lifted), settings, events=events)

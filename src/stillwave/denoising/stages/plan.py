@@ -68,16 +68,7 @@ class Plan:
             note = f"Left as it is: {fs:g} Hz is too slow for kind {self.kind.name!r}."
             return [Removal(np.zeros_like(row), notes=(note,), ok=False) for row in rows]
         jobs = [
-            ChannelJob(
-                row,
-                fs,
-                self.samples[i],
-                self.repairs[fs],
-                self.named_noise,
-                self.together,
-                self.kind,
-                angle_period(signals.units[i]),
-            )
+            ChannelJob(row, fs, self.samples[i], self.repairs[fs], self.named_noise, self.together, self.kind)
             for i, row in zip(members, rows, strict=True)
         ]
         annotated = partial(clean_as_annotated, signals=signals, members=members)

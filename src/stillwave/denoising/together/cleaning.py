@@ -1,4 +1,4 @@
-"""Sorts channels into groups that share components, and leaves the others to be cleaned alone."""
+"""Finds the channels that share components, and leaves the others to be cleaned alone."""
 
 from collections.abc import Sequence
 from dataclasses import replace

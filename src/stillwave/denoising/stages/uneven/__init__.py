@@ -10,33 +10,22 @@ from stillwave.data.results import Removal, joined
 from stillwave.data.stamps import is_even
 from stillwave.denoising.method import DenoiseMethod
 from stillwave.denoising.stages.channel import ChannelJob, clean_group
-from stillwave.denoising.stages.ranges import is_wrapped, rests_on_zero, unwrapped
+from stillwave.denoising.stages.ranges import rests_on_zero
 from stillwave.denoising.stages.uneven.cleaning import clean_at_stamps
 
 
 def clean_in_time(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:
-    """Clean channels that share a rate, a length and an `axis`, and hold so many `trials` each.
-
-    What an angle loses is the short way round, so `ranges.rewrapped` must bring the result back into its turn.
-    """
-    angles = [is_wrapped(job.samples, job.period) for job in jobs]
-    jobs = [
-        replace(job, samples=unwrapped(job.samples, job.period)) if job.period and is_angle else job
-        for job, is_angle in zip(jobs, angles, strict=True)
-    ]
-    removals = _cleaned(jobs, method, axis, trials)
-    for job, is_angle, removal in zip(jobs, angles, removals, strict=True):
-        if not (is_angle or job.repairs.drift) and rests_on_zero(job.samples):
+    """Clean channels that share a rate, a length and an `axis`, and hold so many `trials` each."""
+    if trials > 1:
+        removals = _clean_trials(jobs, method, trials)
+    elif (not axis or is_even(axis.values)) and not any(np.isnan(job.samples).any() for job in jobs):
+        removals = clean_group(jobs, method)
+    else:
+        removals = clean_at_stamps(jobs, method, axis)
+    for job, removal in zip(jobs, removals, strict=True):
+        if rests_on_zero(job.samples) and not job.repairs.drift:
             np.minimum(removal.removed, job.samples, out=removal.removed)
     return removals
-
-
-def _cleaned(jobs: Sequence[ChannelJob], method: DenoiseMethod, axis: Axis | None, trials: int) -> list[Removal]:
-    if trials > 1:
-        return _clean_trials(jobs, method, trials)
-    if (not axis or is_even(axis.values)) and not any(np.isnan(job.samples).any() for job in jobs):
-        return clean_group(jobs, method)
-    return clean_at_stamps(jobs, method, axis)
 
 
 def _clean_trials(jobs: Sequence[ChannelJob], method: DenoiseMethod, trials: int) -> list[Removal]:
