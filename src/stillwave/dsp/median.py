@@ -15,8 +15,3 @@ def running_median(samples: Array, width: int) -> Array:
     from scipy.ndimage import median_filter
 
     return median_filter(padded, width)[width // 2 : width // 2 + len(samples)]
-
-
-def replace_flagged(samples: Array, flagged: Array, width: int) -> Array:
-    """A copy with the running median wherever the mask `flagged` is true."""
-    return np.where(flagged, running_median(samples, width), samples)

@@ -26,6 +26,7 @@ def fitted_beats(leads: Array, places: Array, fs: float, variation: float = 0) -
     bands = Bands(fs, leads.shape[1])
     x = bands.padded(leads)
     beats = Beats(bands.split(x), bands.inside.start + places, bands, _SPREAD)
+    beats.scores = beats.scores[:0]  # what lies right on a complex would pass for its size or lag
     fitted = fit_beats(x, beats, bands, _BEATS_PER_TREND)
     if variation:
         residue = bands.split(bands.padded(leads - fitted[:, bands.inside]))
