@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LEVEL, LIMIT, POWER, USUAL
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_count, check_number, check_positive
@@ -135,7 +136,7 @@ def _general_network(size: int) -> StepNetwork:
     return StepNetwork.train(runs, size, least=0.005 / size, most=0.3 / size, hidden=16, epochs=10)
 
 
-class BPLMS(TappedFilter):
+class BPLMS(Filter):
     """BP-LMS: LMS whose step comes from a perceptron that sees the taps and the error.
 
     `NeuralNLMS` does better.
@@ -170,7 +171,7 @@ class BPLMS(TappedFilter):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"network": self.network and self.network.plain()}
 
-    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    def _start(self, references: int, dtype: np.dtype[Any]) -> None:
         chosen = self.network or _general_network(references * self.taps)
         if chosen.taps != references * self.taps:
             raise InputError(
@@ -178,7 +179,7 @@ class BPLMS(TappedFilter):
             )
         (inner, outer), (offsets, bias) = chosen.network.weights, chosen.network.biases
         self._rule = inner[:, :, 0].copy(), offsets, outer[0, :, 0].copy(), float(bias[0]), chosen.least, chosen.most
-        return super()._start(references, dtype)
+        super()._start(references, dtype)
 
     def _adapt(self, chunk: Chunk) -> int:
         return _bplms(*chunk, self._memory["weights"], *self._rule, self.textbook)

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.fourier import Plan, backward, forward, plan_for
 from stillwave.adaptive.line import LEARN
+from stillwave.adaptive.rules import Chunk, aligned_zeros
 from stillwave.adaptive.skew import EVERY, delay_paths, measure_skew
-from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number
@@ -43,7 +44,7 @@ _LOUDER = 0.1  # the share by which the output may exceed x before the estimate 
 _QUICK_WINS, _QUICK_LOST, _BOTH_HARM = 0.6, 3, 1.8  # ratios of errors at which weights change hands
 
 
-class EchoCanceller(TappedFilter):
+class EchoCanceller(Filter):
     """Cancels echo through thousands of taps, sound under double talk and quick after a path change.
 
     Two Kalman filters run side by side. The careful one takes a loud error for a near talker, and the quick one for a
@@ -88,10 +89,10 @@ class EchoCanceller(TappedFilter):
         gap = np.full((*self._layout, self.latency), np.nan, self._given)
         return deepcopy(self).process(gap.reshape(-1)[: self.latency], gap)
 
-    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    def _start(self, references: int, dtype: np.dtype[Any]) -> None:
         if dtype.kind == "c":
             raise InputError("EchoCanceller was given complex samples; give real ones, or use NLMS or RLS")
-        return super()._start(references, dtype)
+        super()._start(references, dtype)
 
     def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
         # Rows of frequencies are padded with zeros to whole cache lines. Real and imaginary parts lie apart.
@@ -283,6 +284,9 @@ def _limit(blocks: Array, delayed: Array, unit: float, window: Array, frames: Ar
         for j in range(_BAND):
             before, after = before + powers[0, np.uint64(f + j)], after + powers[1, np.uint64(f + j)]
         powers[2, f] = np.float32(1) - np.sqrt(_CHANCE * before / after if after > _CHANCE * before else np.float32(1))
+    if not powers[2].any():  # as in most blocks
+        delayed[_EXCESS] = 0
+        return
     # The way back gives half of each frame, so the first row is the second one turned round by half.
     for part in range(2):
         for f in range(size + 1):

@@ -1,4 +1,4 @@
-"""What all streaming filters share: the checks on a block, freezing, and saved state."""
+"""The base of the streaming filters. It checks each block, runs a rule along the delay line, and saves the state."""
 
 import inspect
 from abc import abstractmethod
@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stillwave.adaptive.line import LIMIT, DelayLine
+from stillwave.adaptive.rules import Chunk
 from stillwave.adaptive.table import FILTERS
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
@@ -25,6 +27,9 @@ class Filter(Stream):
     """Learns the path from a reference to `x`, and takes out what came along it.
 
     The first block fixes the number of references and whether the data are complex. Set `frozen` to stop adapting.
+
+    A subclass gives its fresh state and a compiled rule. The rule stops at an error above the cued limit. By default
+    such a burst makes the filter start afresh. In the textbook form it means divergence, and is refused.
     """
 
     kind = "adaptive filter"
@@ -33,13 +38,19 @@ class Filter(Stream):
     growth: ClassVar[int] = 1
     """The power of the number of weights with which the work of a sample grows."""
     linear: ClassVar[bool] = True
+    keeps_single: ClassVar[bool] = False
+    """Whether float32 is precise enough for the rule's own arithmetic."""
+    remedy: ClassVar[str] = "lower the step"
+    _spare = 0
 
     def __init_subclass__(cls) -> None:
         _SUBCLASSES[cls.__name__] = cls
 
-    def __init__(self, taps: int) -> None:
+    def __init__(self, taps: int, textbook: bool = False) -> None:
         self.taps = check_count("taps", taps, 1, self.most_weights)
-        self.frozen = False
+        if not isinstance(textbook, bool):
+            raise InputError(f"textbook is {textbook!r}; give True or False")
+        self.textbook, self.frozen = textbook, False
         self.reset()
 
     def process(self, x: ArrayLike, reference: ArrayLike) -> Array:
@@ -180,23 +191,65 @@ class Filter(Stream):
                 f"{references} references of {self.taps} taps pass the {self.most_weights:,} weights "
                 f"that {type(self).__name__} takes; use fewer taps"
             )
-        self._dtype = self._start(references, dtype)
+        self._start(references, dtype if self.keeps_single else np.promote_types(dtype, float))
         self._layout, self._guard = layout, CodeGuard(self.latency, references)
 
-    @abstractmethod
-    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        """Set up the state for data of `dtype`, and say in which type blocks are wanted."""
+    def _start(self, references: int, dtype: np.dtype[Any]) -> None:
+        self._line = DelayLine(self.taps, self._spare, references, dtype, self.textbook)
+        self._memory, self._dtype = self._fresh(references * self.taps, dtype), dtype
 
-    @abstractmethod
-    def _clean(self, x: Array, reference: Array) -> Array: ...
+    def _clean(self, x: Array, reference: Array) -> Array:
+        line, out, start = self._line, np.empty_like(x), 0
+        rows = reference if self._layout else reference[None]
+        while start < len(x):
+            stop, off_gain = line.feed(x, rows, out, start, not self.frozen)
+            chunk = line.samples, line.wanted, line.cues, line.first, line.references, out[start:stop]
+            done = self._adapt((*chunk, 0))
+            while done < stop - start:
+                self._recover(line.seen - (stop - start) + done)
+                line.cues[done, LIMIT] = np.inf
+                done = self._adapt((*chunk, done))
+            if off_gain:
+                self._settle()
+                self._rescale(np.tile(line.regain(), self.taps))
+            start = stop
+        return out
 
-    @abstractmethod
+    def _arguments(self, chunk: Chunk, *settings: Any) -> Any:
+        """For a rule: the chunk, the state in the order of `_fresh`, and the settings."""
+        return *chunk, *self._memory.values(), *settings
+
+    def _recover(self, sample: int) -> None:
+        if self.textbook:
+            self.reset()
+            raise InputError(
+                f"{type(self).__name__} diverged at sample {sample}, and has been reset; "
+                f"{self.remedy}, or leave out textbook=True"
+            )
+        self._memory = self._fresh(self._line.references * self.taps, self._dtype)
+
+    def _settle(self) -> None:
+        """Make any update that the rule has put off."""
+
+    def _rescale(self, factors: Array) -> None:
+        """The value in each tap has been multiplied by its factor."""
+        self._memory["weights"] /= factors
+
     def _response(self) -> Array:
-        """A new array of (references, taps)."""
+        self._settle()
+        return (self._memory["weights"].reshape(self.taps, -1)[::-1] * self._line.gains).T
 
-    @abstractmethod
     def _arrays(self) -> dict[str, Array]:
         """All of the state, as views that can be written to."""
+        self._settle()
+        return self._line.arrays() | self._memory
+
+    def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
+        return {"weights": np.zeros(size, dtype)}
+
+    @abstractmethod
+    def _adapt(self, chunk: Chunk) -> int:
+        """Add the errors to `out` from `start` on, and return the sample at which the rule stopped."""
 
 
 def _too_large(values: Array) -> bool:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, USUAL
-from stillwave.adaptive.lms import check_step
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk, check_step
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number
@@ -16,7 +16,7 @@ from stillwave.data.containers import as_samples
 _LONGEST_PATH = 65536
 
 
-class FilteredXLMS(TappedFilter):
+class FilteredXLMS(Filter):
     """Filtered-x LMS: the output passes a `secondary` path, such as a loudspeaker, before it meets x.
 
     `process` returns what the error sensor would hear. `weights` is the controller alone.

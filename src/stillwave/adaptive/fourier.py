@@ -7,7 +7,7 @@ shape (Pease's form), so it is one vectorised loop.
 
 import numpy as np
 
-from stillwave.adaptive.tapped import aligned_zeros
+from stillwave.adaptive.rules import aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 

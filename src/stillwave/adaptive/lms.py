@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LEVEL, LIMIT, POWER, USUAL
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk, check_step
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import InputError, check_number, check_positive
@@ -13,15 +14,7 @@ from stillwave.core.errors import InputError, check_number, check_positive
 _SIGNS = (None, "error", "data", "both")
 
 
-def check_step(step: object, textbook: bool = False) -> float:
-    """A normalised step converges below 2. The bound on a textbook one depends on the data."""
-    number = check_positive("step", step)
-    if number >= 2 and not textbook:
-        raise InputError(f"step is {step}, at which the filter cannot converge; give one below 2, such as 0.1")
-    return number
-
-
-class LMS(TappedFilter):
+class LMS(Filter):
     """Least mean squares, with leaky and sign forms.
 
     Parameters
@@ -63,7 +56,7 @@ class LMS(TappedFilter):
         return _lms(*self._arguments(chunk, self.step, self.leak, *signs, self.textbook))
 
 
-class VSSLMS(TappedFilter):
+class VSSLMS(Filter):
     """Kwong and Johnston's variable step: μ ← alpha μ + gamma e², kept from `least` to `most`, starting at `step`.
 
     Parameters
@@ -112,7 +105,7 @@ class VSSLMS(TappedFilter):
         return _vss(*self._arguments(chunk, self.alpha, self.gamma, self.least, self.most, self.textbook))
 
 
-class PNLMS(TappedFilter):
+class PNLMS(Filter):
     """Proportionate NLMS, which is quick on sparse paths: large taps get large steps.
 
     This is Benesty and Gay's improved form.

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, USUAL
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.state import State
@@ -32,7 +33,7 @@ def shipped_controller() -> Network:
     return Network.from_arrays(State.load(WEIGHTS, KIND).arrays, "relu")
 
 
-class NeuralNLMS(TappedFilter):
+class NeuralNLMS(Filter):
     """NLMS with a learned step, which tells a changed path from a burst in the wanted signal. It has no settings.
 
     The network sees only ratios, so it serves any units. The update is whitened to first order, for coloured
@@ -57,12 +58,12 @@ class NeuralNLMS(TappedFilter):
     def _network(self) -> Network:
         return shipped_controller()
 
-    def _start(self, references: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    def _start(self, references: int, dtype: np.dtype[Any]) -> None:
         network = self._network()
         # Each layer is a matrix with a row for each input, and its biases as the last row.
         pairs = zip(network.weights, network.biases, strict=True)
         self._layers = tuple(np.ascontiguousarray(np.vstack([w[:, :, 0].T, b]), float) for w, b in pairs)
-        return super()._start(references, dtype)
+        super()._start(references, dtype)
 
     def _fresh(self, size: int, dtype: np.dtype[Any]) -> dict[str, Array]:
         counts = np.zeros(6)

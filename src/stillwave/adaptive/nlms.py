@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, POWER, USUAL
-from stillwave.adaptive.lms import check_step
-from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
+from stillwave.adaptive.rules import Chunk, aligned_zeros, check_step
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_positive
@@ -14,7 +14,7 @@ from stillwave.core.errors import check_positive
 _GROUP = 4
 
 
-class NLMS(TappedFilter):
+class NLMS(Filter):
     """Normalised least mean squares: the step is divided by the power in the taps.
 
     Parameters

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, USUAL
-from stillwave.adaptive.lms import check_step
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk, check_step
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_count, check_positive
 
 
-class AffineProjection(TappedFilter):
+class AffineProjection(Filter):
     """Affine projection: each update fits the last `order` samples at once, which is quick on coloured references.
 
     Parameters

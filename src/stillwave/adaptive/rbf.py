@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, POWER, USUAL
-from stillwave.adaptive.lms import check_step
-from stillwave.adaptive.tapped import Chunk, TappedFilter
+from stillwave.adaptive.rules import Chunk, check_step
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_count, check_number, check_positive
 
 
-class KernelLMS(TappedFilter):
+class KernelLMS(Filter):
     """A linear filter plus Gaussian (RBF) units, for nonlinear paths of a few taps.
 
     The units follow Richard, Bermudez and Honeine's kernel NLMS. `weights` holds the linear part.

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from stillwave.adaptive.filter import Filter
 from stillwave.adaptive.line import LEARN, LIMIT, POWER, USUAL
-from stillwave.adaptive.tapped import Chunk, TappedFilter, aligned_zeros
+from stillwave.adaptive.rules import Chunk, aligned_zeros
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
 from stillwave.core.errors import check_number, check_positive
 
 
-class RLS(TappedFilter):
+class RLS(Filter):
     """Recursive least squares: the quickest to converge, at a cost that grows with the square of the taps.
 
     Parameters

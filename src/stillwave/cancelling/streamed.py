@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Streamed(CancelMethod):
                 ", or use ",
                 Option("method", "auto"),
             )
-        rate = {"fs": measured.fs} if measured.fs and "fs" in given.settings else {}
+        rate: dict[str, Any] = {"fs": measured.fs} if measured.fs and "fs" in given.settings else {}
         solution = _run(type(given)(taps, **rate) if self.by_name else deepcopy(given), delay, problem)
         return replace(solution, notes=(*notes, *solution.notes))
 
