@@ -111,6 +111,19 @@ def test_a_short_event_in_long_silence(place):
     assert np.std(sw.cancel(x, reference).signal[place : place + 3000]) < 0.02
 
 
+@pytest.mark.parametrize("delay", [500, -300])
+def test_a_short_event_in_faint_noise_gets_its_delay(delay):
+    level = np.where(np.abs(TIME - 0.4) < 0.05, 1, 1e-3)
+    result = sw.cancel(0.2 * level * HISS + heard(level * WHITE, delay=delay), level * WHITE)
+    assert abs(result.delay - delay) < 50
+    assert snr(0.2 * level * HISS, result.signal) > 15
+
+
+def test_a_path_that_changes_sign_is_no_skew_between_clocks():
+    result = sw.cancel(0.2 * HISS + np.sign(TIME - 0.5) * heard(WHITE), WHITE)
+    assert (result.settings["jumps"], result.settings["skew_ppm"]) == ([N // 2], 0)
+
+
 def test_offsets_stay_and_gaps_stay_gaps():
     x, reference = X + 100, WHITE + 1000
     x[:9] = x[5000:7000] = x[9000::500] = reference[12_010:12_050] = np.nan

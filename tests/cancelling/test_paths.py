@@ -96,7 +96,8 @@ def test_a_reference_that_hears_a_little_of_the_signal_does_not_take_it(seed):
 
 
 def test_weights_are_spared_where_they_cannot_help(monkeypatch):
-    monkeypatch.setattr(stretch, "find_motion", None)
+    monkeypatch.setattr(stretch, "Plane", None)
+    monkeypatch.setattr(stretch, "flattened", None)
     assert snr(HISS, sw.cancel(HISS + signal.lfilter(*PATHS["all-pass"], WHITE), WHITE).signal) > 17
 
 

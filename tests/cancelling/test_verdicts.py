@@ -47,10 +47,14 @@ def test_a_band_passed_record_with_a_restless_path_gets_a_short_delay():
 
 
 def test_a_rhythm_near_that_of_the_reference_does_not_pass_for_a_moving_path():
-    rng = np.random.default_rng(0)
-    clean, reference = sosfiltfilt(butter(2, (185, 215), "band", fs=6000, output="sos"), rng.normal(size=(2, 6000)))
-    clean, reference = (v / v.std() + 0.01 * rng.standard_normal(6000) for v in (clean, reference))
-    assert snr(clean, sw.cancel(clean + lfilter([0.6, 0.3], 1, reference), reference).signal) > 9
+    band, kept = butter(2, (185, 215), "band", fs=6000, output="sos"), []
+    for rng in map(np.random.default_rng, range(5)):
+        clean, reference = sosfiltfilt(band, rng.normal(size=(2, 6000)))
+        clean, reference = (v / v.std() + 0.01 * rng.standard_normal(6000) for v in (clean, reference))
+        result = sw.cancel(clean + lfilter([0.6, 0.3], 1, reference), reference)
+        assert result.settings["time_functions"] == 1
+        kept.append(snr(clean, result.signal))
+    assert np.median(kept) > 12
 
 
 def test_the_summary_says_how_much_went_and_from_where():

@@ -46,16 +46,15 @@ class Auto(CancelMethod):
     def solve(self, problem: Problem) -> Solution:
         """The solution on the problem's own scale."""
         parts, notes = cut(len(problem.x), STRETCH, 0), []
-        begun = {0: Stretch(problem, 0, parts[0].stop, self.moving)}
-        if skew := find_skew(problem) if self.moving and not begun[0].is_plain else 0.0:
-            problem, begun = without_skew(problem, skew), {}
+        first = Stretch(problem, parts[0], self.moving)
+        if skew := find_skew(problem) if self.moving and not first.is_plain else 0.0:
+            problem = without_skew(problem, skew)
+            first = Stretch(problem, parts[0], self.moving)
             notes.append(f"The clocks differ: the delay changes by {1e6 * skew:+.1f} samples in a million.")
-        finished = []
 
         def solved(part: slice) -> list[Piece]:
-            found = (begun.pop(part.start, None) or Stretch(problem, part.start, part.stop, self.moving)).pieces()
-            finished.append(part)
-            progress.report("cancelling", len(finished) / len(parts))
+            found = (Stretch(problem, part, self.moving) if part.start else first).pieces()
+            progress.report("cancelling", part.stop / len(problem.x))
             return found
 
         pieces = [piece for found in in_threads(solved, parts) for piece in found]

@@ -6,14 +6,16 @@ import numpy as np
 
 from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.frames import single
+from stillwave.cancelling.lags import Lags
 from stillwave.cancelling.problem import Problem
-from stillwave.cancelling.search import find_span, flattened, own_span
+from stillwave.cancelling.weighting import flattened
 from stillwave.core.arrays import Array
-from stillwave.dsp.stft import Fourier, power
+from stillwave.dsp.stft import Fourier
 
 _LONGEST = 2**18  # samples in which the skew is looked for
 _LARGEST = 1e-3
 _FINE = 32
+_CLEAR = 3.0  # standard errors
 _REACH, _PHASES = 24, 4096
 
 
@@ -21,14 +23,13 @@ def find_skew(problem: Problem) -> float:
     """The samples by which the delay grows with each sample, or 0 where no steady growth shows."""
     samples = min(len(problem.x), _LONGEST)
     start = (len(problem.x) - samples) // 2
-    x, references = problem.x[start : start + samples], problem.references.after(start)
-    if samples < 16384 or own_span(references, samples)[1]:
+    within, references = slice(start, start + samples), problem.references.after(start)
+    if samples < 16384 or (lags := Lags(problem, within)).periodic:
         return 0.0
-    if not (found := find_span(x, references, Span(-samples // 2, samples // 2), most=512)):
-        return 0.0
-    span = Span(found.first - 256, found.first + 768)
+    x = flattened(problem.x[within])
+    span = Span(-384, 640) + lags.search(x)[0].first
     convolution, fourier = Convolution(references, samples, span), Fourier(span.taps, x.dtype.kind != "c")
-    spectra = fourier.forward(convolution.block_correlations(flattened(x, 0)) * np.hanning(span.taps) ** 0.25)
+    spectra = fourier.forward(convolution.block_correlations(x) * np.hanning(span.taps) ** 0.25)
     spectra /= np.abs(spectra) + 0.3 * np.abs(spectra).mean(1, keepdims=True) + 1e-30
     turns = 2j * np.pi * np.fft.fftfreq(span.taps)[: spectra.shape[-1]]
     skew, uncertainty, apart = 0.0, _LARGEST, 1
@@ -37,11 +38,11 @@ def find_skew(problem: Problem) -> float:
         tried = skew + np.linspace(-uncertainty, uncertainty, 2 * _FINE + 1)
         skew = float(tried[(np.exp(np.outer(tried * time, turns)) @ products).real.argmax()])
         uncertainty, apart = min(uncertainty, 0.5 / time), 2 * apart
-    times = np.arange(convolution.blocks) * convolution.hop
-    plain, lined_up = (power((spectra * np.exp(np.outer(s * times, turns))).sum(1)).sum() for s in (0, skew))
-    # A path that really creeps is as like itself over the whole record, once lined up, as from block to block.
-    neighbours = np.abs((spectra[:, 1:] * spectra[:, :-1].conj()).sum(1)).sum() * convolution.blocks
-    return skew if lined_up > max(1.1 * plain + power(spectra).sum(), 0.5 * neighbours) else 0.0
+    # A path that jumps can mimic a skew between its parts, so pairs of blocks all along the record must agree.
+    apart = convolution.blocks // 4
+    products = (spectra[:, apart:] * spectra[:, :-apart].conj()).sum(0)
+    gains = (products @ np.expm1(skew * apart * convolution.hop * turns)).real
+    return skew if gains.mean() * np.sqrt(len(gains)) > _CLEAR * gains.std() else 0.0
 
 
 def without_skew(problem: Problem, skew: float) -> Problem:

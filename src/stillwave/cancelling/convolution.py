@@ -24,6 +24,9 @@ class Span:
     def taps(self) -> int:
         return self.stop - self.first
 
+    def __add__(self, lags: int) -> "Span":
+        return Span(self.first + lags, self.stop + lags)
+
     def __or__(self, other: "Span") -> "Span":
         return Span(min(self.first, other.first), max(self.stop, other.stop))
 
@@ -42,15 +45,15 @@ class References:
         return References(self.rows, self.origin + start)
 
 
-def slow_functions(points: int, count: int) -> Array:
-    """(points, count) functions of time, orthogonal with unit power. Each adds detail to those before it.
+def slow_functions(weights: Array, count: int) -> Array:
+    """(points, count) functions of time, orthogonal with unit power under `weights`. Each adds detail to those before.
 
     Three polynomials come before the cosines, which alone would be slow to fit a trend.
     """
-    time = np.linspace(0, 1, points)[:, None]
+    time, root = np.linspace(0, 1, len(weights))[:, None], np.sqrt(weights)[:, None]
     shapes = np.hstack([time ** np.arange(3), np.cos(np.pi * time * np.arange(1, count))])[:, :count]
-    orthogonal, triangle = np.linalg.qr(shapes)
-    return orthogonal * np.sign(np.diag(triangle)) * np.sqrt(points)
+    orthogonal, triangle = np.linalg.qr(root * shapes)
+    return orthogonal * np.sign(np.diag(triangle)) * np.sqrt(len(weights)) / root
 
 
 class Convolution:
@@ -73,7 +76,7 @@ class Convolution:
         self.use_functions(1)
 
     def use_functions(self, count: int) -> None:
-        self.knots = slow_functions(self.blocks + 1, count)
+        self.knots = slow_functions(np.ones(self.blocks + 1), count)
         self.middles = single((self.knots[1:] + self.knots[:-1]) / 2)
         self._slopes = single(np.diff(self.knots, axis=0))
 

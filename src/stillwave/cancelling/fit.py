@@ -6,6 +6,7 @@ along the taps times a size for each function of time, follows MacKay's evidence
 """
 
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import convolve1d
@@ -14,7 +15,6 @@ from stillwave.cancelling.convolution import Convolution, References, Span
 from stillwave.cancelling.curvature import Curvature
 from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import PREDICTED
-from stillwave.cancelling.search import best_run
 from stillwave.cancelling.weighting import Plane, Samples, centred, deviance
 from stillwave.core.arrays import Array
 from stillwave.dsp.stft import power
@@ -23,20 +23,19 @@ PRICE = 2.5
 """What a degree of freedom must take off the deviance. Pure chance takes off a little over 1."""
 _CONVINCING, _CLEAR = 40.0, 5.0  # deviance, for a path and for one tap
 _MARGINS = (0, 2, 16, 128, 1024)  # taps
+_SETTLED = 0.98  # the share of its freedom that a round leaves once the prior has stopped pruning
 _LONGEST_STEP = 1e4  # the model sees no curvature where the middle lag meets only silence, and its step would overflow
 
 
 class Fit:
-    """The path from `references` to `x`. Samples outside `known` do not count. `reshape` must come first."""
+    """The path from `references` to `x`. Samples outside `known` do not count. It starts with no taps."""
 
     convolution: Convolution
     _weights: Array
 
-    def __init__(self, x: Array, known: Array, references: References, weighing: type[Samples] = Plane) -> None:
+    def __init__(self, x: Array, known: Array, references: References, weighing: type[Samples] = Samples) -> None:
         self.x, self.known, self.references, self.weighing = x, known, references, weighing
-        self._caution = 10.0
-        self._ridge = False  # whether all taps have one prior
-        self.span = Span(0, 0)
+        self.span, self.freedom = Span(0, 0), np.inf
         self.coefficients = np.zeros((1, len(references.rows), 0), np.promote_types(x.dtype, float))
         self._envelope, self._sizes = np.zeros((len(references.rows), 0)), np.ones((1, 1, 1))
 
@@ -48,90 +47,100 @@ class Fit:
     def functions(self) -> int:
         return len(self.coefficients)
 
-    def reshaped(self, span: Span, functions: int = 1, weighted: bool = False, ridge: bool = False) -> "Fit":
-        """A copy that is fitted anew in this shape, and with `weighted` weighs its cells even if this fit does not."""
-        fit = copy(self)
-        fit.weighing, fit._ridge = Plane if weighted else self.weighing, ridge
-        fit.reshape(span, functions)
-        fit.improve(6)
+    def reshaped(
+        self, span: Span | None = None, functions: int = 0, weighing: type[Samples] | None = None, learn: bool = True
+    ) -> "Fit":
+        """A fit with other lags, functions of time or weights, which starts from what still applies of this one.
+
+        Without `learn`, it keeps this one's prior.
+        """
+        fit = Fit(self.x, self.known, self.references, weighing or self.weighing)
+        fit._resume(self, span or self.span, functions or self.functions)
+        fit._improve(learn)
         return fit
 
+    @cached_property
     def interference(self) -> Array:
         return self.convolution.apply(self.coefficients)
 
+    @cached_property
     def residual(self) -> Array:
-        return centred(self.x - self.interference(), self.known)
+        return centred(self.x - self.interference, self.known)
 
     def weighted_residual(self) -> Array:
         return self.plane.adjoint(self.cells * self._weights)
 
-    def reshape(self, span: Span, functions: int | None = None) -> None:
-        """Go on with other lags or another number of functions of time, keeping what still applies."""
-        start, stop = span.first - self.span.first, span.stop - self.span.first
-        # A copy of this fit must stay as it was, so nothing that they share is changed in place.
-        same = span == self.span
-        self.convolution = copy(self.convolution) if same else Convolution(self.references, len(self.x), span)
-        functions = min(functions or self.functions, max(self.convolution.blocks // 2, 1))
+    def _resume(self, old: "Fit", span: Span, functions: int) -> None:
+        start, stop = span.first - old.span.first, span.stop - old.span.first
+        same = span == old.span
+        self.convolution = copy(old.convolution) if same else Convolution(self.references, len(self.x), span)
+        functions = min(functions, max(self.convolution.blocks // 2, 1))
         self.convolution.use_functions(functions)
-        added = max(functions - self.functions, 0)
-        kept = excerpt(self.coefficients, start, stop)[:functions]
-        self.coefficients = np.pad(kept, ((0, added), (0, 0), (0, 0)))
-        residual = self.residual() if kept.any() else self.x * self.known
+        added = max(functions - old.functions, 0)
+        kept = excerpt(old.coefficients, start, stop)[:functions]
+        self.span, self.coefficients = span, np.pad(kept, ((0, added), (0, 0), (0, 0)))
+        residual = centred(self.x - self.convolution.apply(self.coefficients) if kept.any() else self.x, self.known)
         # What is new starts with a prior under which it could explain the residual, and with wary weights.
         unexplained = float(power(residual).mean()) + 1e-12
-        envelope = excerpt(self._envelope, start, stop)
-        if added or not envelope.all():
-            self._caution = max(self._caution, 0.5 if 0 < self.functions - added < added else 0.025)
+        envelope = excerpt(old._envelope, start, stop)
+        news = added or not envelope.all() or self.weighing is not old.weighing
+        self._caution = 10.0 if not kept.any() else 0.5 if news else 0.0
         self._envelope = np.where(envelope > 0, envelope, unexplained / span.taps)
         fresh = unexplained / max(added, 1) / self._envelope.sum()
-        self._sizes = np.pad(self._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
-        self.span, self.unexplained = span, unexplained
+        self._sizes = np.pad(old._sizes[:functions], ((0, added), (0, 0), (0, 0)), constant_values=fresh)
         self.plane = self.weighing(residual, self.known & self._heard(), functions)
+        if self.weighing is Plane:  # the quiet cells rest at the median, and an offset would make them loud
+            residual = residual - np.median(residual.real)
         self.cells = self.plane.cells(residual)
         self._last: list[tuple[Array, Array]] = []
         self._weights = self.plane.weights(self.cells, self._caution)
 
-    def improve(self, rounds: int = 8) -> None:
+    def _improve(self, learn: bool) -> None:
         """Newton steps on the modelled curvature, each with an exact line search and new weights, until they settle."""
-        wary, flat = False, self.weighing is Samples
-        for done in range(rounds):
+        wary, flat = False, self.weighing is not Plane
+        for done in range(8):
             if not done or (not flat and (done % 2 == 0 or self._caution or wary)):
-                self.measure_curvature()
-            wary, before = self._caution > 0 and not flat, self._weights
-            moved = self._step()
+                self._measure_curvature()
+            wary, before, freedom = self._caution > 0 and not flat, self._weights, self.freedom
+            moved = self._step(learn)
             if flat:
                 self.curvature.rescale(float(self._weights / before))
-            if moved < 0.5 * (1 + self.freedom) and not wary:
+            if moved < 0.5 * (1 + self.freedom) and not wary and (flat or self.freedom > _SETTLED * freedom):
                 break
 
-    def measure_curvature(self) -> None:
+    def _measure_curvature(self) -> None:
         middle = self.span.first + int(np.average(np.arange(self.span.taps), weights=self._envelope.sum(0)))
         weighted = self.plane.whitened(self.references.between(-middle, len(self.x) - middle), self._weights)
         self.curvature = Curvature(weighted, self.convolution)
 
-    @property
+    @cached_property
     def evidence(self) -> float:
         """Twice the log of how much likelier x is with this path than with none."""
         h = self.coefficients
         explained = np.vdot(h, self.curvature.times(h)).real + np.sum(power(h) / self.prior)
         return float(explained - self.curvature.determined(self.prior)[1].sum())
 
-    def beats(self, other: "Fit") -> bool:
+    @cached_property
+    def deviance(self) -> float:
+        return deviance(self.residual, self.known)
+
+    def beats(self, other: "Fit", margin: float = 1.0) -> bool:
         """Whether this fit is the likelier, once each degree of freedom is paid for."""
-        gain = deviance(other.residual(), self.known) - deviance(self.residual(), self.known)
-        return gain > PRICE * (10 + max(self.freedom - other.freedom, 0))
+        return other.deviance - self.deviance > margin * PRICE * (10 + max(self.freedom - other.freedom, 0))
 
     @property
     def convincing(self) -> bool:
         return self.evidence > _CONVINCING
 
+    @cached_property
     def needed(self) -> Span | None:
         """The span without those taps at its ends that the data do not ask for, or None if that is unclear."""
         h, prior = self.coefficients, self.prior
         fixed = self.curvature.determined(prior)[0]
         # How much of the residual each tap explains, less what chance would.
         gains = (power(h) / (prior * np.maximum(1 - fixed, 1e-12)) - 2 * fixed).sum((0, 1)) - 0.5
-        first, stop = best_run(np.minimum(gains, 1e6), int(gains.argmax()))
+        sums, peak = np.cumsum(np.r_[0, np.minimum(gains, 1e6)]), int(gains.argmax())
+        first, stop = int(sums[: peak + 1].argmin()), peak + 1 + int(sums[peak + 1 :].argmax())
         clear = first + np.flatnonzero(gains[first:stop] > _CLEAR)
         if not clear.size:
             return None
@@ -143,13 +152,18 @@ class Fit:
             lost, narrow = h * ~inside, np.where(inside, prior, 1e-6 * prior.min())
             allowed = _CLEAR + 1.5 * fixed[..., ~inside].sum()
             change = inside * self.curvature.solve(inside * self.curvature.times(lost), narrow, 0, allowed / 50) - lost
-            return bool(np.vdot(change, self.curvature.times(change)).real < allowed)
+            return any(np.vdot(each, self.curvature.times(each)).real < allowed for each in (lost, change))
 
         start, end, taps = int(clear[0]), int(clear[-1]) + 1, self.span.taps
         if not enough(start, end):
             start = next((start - m for m in _MARGINS if m < start and enough(start - m, taps)), 0)
             end = next((end + m for m in _MARGINS[1:] if end + m < taps and enough(start, end + m)), taps)
         return Span(self.span.first + start, self.span.first + end)
+
+    def strongest(self, taps: int) -> Span:
+        """The run of so many taps that holds most of the path."""
+        energy = np.cumsum(np.r_[0, power(self.coefficients).sum((0, 1))])
+        return Span(0, taps) + self.span.first + int(np.argmax(energy[taps:] - energy[:-taps]))
 
     def _heard(self) -> Array:
         """The samples of x whose whole path lies on recorded reference, or all of them if those are few."""
@@ -158,7 +172,7 @@ class Fit:
         heard = (times - self.span.stop + 1 >= PREDICTED) & (times - self.span.first < end)
         return heard | (np.mean(heard & self.known) < 0.4 * np.mean(self.known))
 
-    def _step(self) -> float:
+    def _step(self, learn: bool) -> float:
         """One round. Returns how far it moved, in units of the fit's own variance."""
         h = self.coefficients
         prior = self.prior
@@ -168,7 +182,10 @@ class Fit:
         self._caution = self._caution / 20 if self._caution > 0.1 else 0.0
         before = self.cells
         self._descend(steps, prior)
-        self._learn_prior(h + direction)
+        fixed = self.curvature.determined(prior)[0]
+        self.freedom = float(fixed.sum())
+        if learn:
+            self._learn_prior(h + direction, fixed)
         self._last = [(self.coefficients - h, before - self.cells)]
         return self.plane.inner(self._last[0][1] * self._weights, self._last[0][1])
 
@@ -188,13 +205,9 @@ class Fit:
             self.cells = self.cells - length * cells
         self._weights = self.plane.weights(self.cells, self._caution)
 
-    def _learn_prior(self, h: Array) -> None:
-        fixed = self.curvature.determined(self.prior)[0]
-        self.freedom = float(fixed.sum())
+    def _learn_prior(self, h: Array, fixed: Array) -> None:
         window = np.hanning(2 * max(3, self.span.taps // 48) + 3)
         found, expected = (convolve1d(v.sum(0), window, mode="constant") for v in (power(h) / self._sizes, fixed))
-        if self._ridge:
-            found, expected = (np.broadcast_to(v.sum(-1, keepdims=True), v.shape) for v in (found, expected))
         envelope = found / (expected + 1e-150)
         # A floor at the edge of notice lets a tap come back when the weights have sharpened.
         floor = 0.01 / (self.curvature.diagonal[0].mean(-1, keepdims=True) + 1e-3)

@@ -8,7 +8,7 @@ from stillwave.cancelling.convolution import References, Span, convolve
 from stillwave.cancelling.fit import PRICE, Fit
 from stillwave.cancelling.frames import excerpt
 from stillwave.cancelling.problem import Problem
-from stillwave.cancelling.weighting import deviance, likeliest
+from stillwave.cancelling.weighting import centred, deviance, likeliest
 from stillwave.core.arrays import Array
 
 _CONTEXT = 256
@@ -33,7 +33,7 @@ class Piece:
         path = np.tensordot(np.stack([knots[0], knots.mean(0), knots[-1]]), fit.coefficients, 1)
         if not holds:
             return cls(start, np.zeros_like(fit.x), fit.span, 0 * path)
-        return cls(start, fit.interference(), fit.span, path, fit.functions, fit.freedom, fit.evidence)
+        return cls(start, fit.interference, fit.span, path, fit.functions, fit.freedom, fit.evidence)
 
     @property
     def stop(self) -> int:
@@ -48,11 +48,16 @@ class Piece:
         return Piece(self.start, interference, span, np.asarray(path), functions, self.freedom, evidence)
 
 
-def cost(problem: Problem, pieces: list[Piece]) -> float:
-    """The deviance that an account of a stretch leaves, each degree of freedom being paid for."""
+def left_by(problem: Problem, pieces: list[Piece]) -> tuple[Array, Array]:
+    """The residual of the stretch that `pieces` cover, and where it is known."""
     within = slice(pieces[0].start, pieces[-1].stop)
     residual = problem.x[within] - np.concatenate([piece.interference for piece in pieces])
-    return deviance(residual, problem.known[within]) + PRICE * sum(piece.freedom + 20 for piece in pieces)
+    return centred(residual, problem.known[within]), problem.known[within]
+
+
+def cost(problem: Problem, pieces: list[Piece]) -> float:
+    """The deviance that an account of a stretch leaves, each degree of freedom being paid for."""
+    return deviance(*left_by(problem, pieces)) + PRICE * sum(piece.freedom + 20 for piece in pieces)
 
 
 def joined(problem: Problem, before: Piece, after: Piece) -> tuple[Piece, Piece]:

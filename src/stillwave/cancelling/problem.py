@@ -105,13 +105,11 @@ def pose(
     # Rounding errors follow the reference, and would be fitted where nothing else is left. Dither hides them.
     dither = _DITHER * np.random.default_rng(0).standard_normal(len(channels[0]), np.float32)
 
-    silent = np.logical_and.reduce([flat_stretches(row, _SILENCE) for row in references])
-
     def problem(x: Array) -> Problem:
         scale, known, muted = Scale.of(x), ~np.isnan(x), _dropouts(x, rows)
-        # Digital silence in all channels teaches nothing, and would match itself at every lag.
-        unheard = muted | (silent & flat_stretches(x, _SILENCE)) if silent.any() else muted
-        known = known & ~unheard if (known & ~unheard).any() else known
+        # A long rest teaches nothing either, and would match one of the reference at every lag.
+        heard = known & ~muted & ~flat_stretches(x, _SILENCE)
+        known = heard if heard.any() else known
         measured = Measured(x, references, fs, scale.spread, mixing.T * (scale.spread / spreads)[:, None])
         scaled = single(np.where(known, scale.apply(x), 0)) + dither * known
         return Problem(scaled, known, extended, len(rows[0]), taps, delay, measured, muted)

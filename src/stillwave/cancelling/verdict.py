@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
-from stillwave.cancelling.fit import PRICE, Fit
+from stillwave.cancelling.fit import Fit
 from stillwave.cancelling.frames import single
 from stillwave.cancelling.weighting import centred, deviance
 from stillwave.core.arrays import Array
@@ -16,16 +15,13 @@ from stillwave.dsp.stft import power
 _BEYOND_DOUBT = 20.0  # deviance for each degree of freedom; unrelated recordings reach about 6
 _HELD = 10.0  # deviance that each half must lose
 _ALIKE = 0.6  # the correlation of the halves' estimates; below a third, the whole fit would do harm
-_BLOCKS = 8
-DECISIVE = 0.5
-"""A fit that leaves less than this share of the power needs no other merit."""
+_BLOCKS = 4  # of each fold
 _ORDER, _WINDOWS = 4, 8192  # of the whitening, and how many it is fitted to
-_RANGE = 1e-3  # of the strongest frequency; weaker ones hold mostly what leaks from a block's ends
 
 
 def beyond_doubt(fit: Fit) -> bool:
     """Whether the fit gains so much more than its freedom could that no test is needed."""
-    return fit.convincing and _gain(fit, fit.interference(), fit.known) > _BEYOND_DOUBT * (10 + fit.freedom)
+    return fit.convincing and _gain(fit, fit.interference, fit.known) > _BEYOND_DOUBT * (10 + fit.freedom)
 
 
 def holds(fit: Fit) -> bool:
@@ -33,7 +29,7 @@ def holds(fit: Fit) -> bool:
     if not fit.convincing or beyond_doubt(fit):
         return fit.convincing
     estimates = []
-    for unseen, estimate in held_out(fit, 2):
+    for unseen, estimate in held_out(fit):
         estimates.append(centred(estimate, fit.known))
         if _gain(fit, estimates[-1], fit.known & unseen) < _HELD:
             return False
@@ -41,35 +37,12 @@ def holds(fit: Fit) -> bool:
     return bool(np.vdot(*estimates).real > _ALIKE * power(np.array(estimates)).sum() / 2)
 
 
-def held_out(fit: Fit, folds: int) -> Iterator[tuple[Array, Array]]:
+def held_out(fit: Fit, folds: int = 2) -> Iterator[tuple[Array, Array]]:
     """For each fold, its blocks, and the interference that a fit of this shape to all the other blocks finds."""
-    fold = np.arange(len(fit.x)) * max(_BLOCKS * folds // 2, 4 * fit.functions) // len(fit.x) % folds
+    fold = np.arange(len(fit.x)) * max(_BLOCKS, 2 * fit.functions) * folds // len(fit.x) % folds
     for unseen in fold == np.arange(folds)[:, None]:
         blank = Fit(fit.x, fit.known & ~unseen, fit.references, fit.weighing)
-        yield unseen, blank.reshaped(fit.span, fit.functions).interference()
-
-
-def improves(before: Array, after: Array, known: Array, freedom: float = 0.0) -> bool:
-    """Whether a residual is better than that of a weighted fit with so much `freedom`: smaller and likelier, or halved.
-
-    Smaller is not enough. A reference that hears a little of the signal predicts it too, through a long path of high
-    gain, but that fills the signal's quiet cells with the reference's own noise.
-    """
-    share = power(after).sum() / power(before).sum()
-    return bool(share < DECISIVE or (share < 1 and deviance(after, known) < deviance(before, known) + PRICE * freedom))
-
-
-def agreement(blocks: Array, predicted: Array) -> float:
-    """By how many standard errors a held-out prediction of (blocks, samples) goes with them more than chance would.
-
-    Two slow signals agree by chance over long stretches, so it is their changes that are compared, and each
-    frequency counts alike. One event that both hold by chance covers many frequencies, so each block has one vote.
-    """
-    seen, guess = fft.dct(np.diff([blocks, predicted]))
-    level = (power(seen) + power(guess)).mean(0)
-    products = (seen * guess.conj()).real / (level + _RANGE * level.max() + 1e-300)
-    scores = products.sum(1) / (np.linalg.norm(products, axis=1) + 1e-300)
-    return float(scores.mean() / max(scores.std(ddof=1), 1) * np.sqrt(len(scores)))
+        yield unseen, blank.reshaped(fit.span, fit.functions).interference
 
 
 def _gain(fit: Fit, interference: Array, known: Array) -> float:

@@ -7,9 +7,12 @@ from scipy.ndimage import uniform_filter1d
 
 from stillwave.cancelling.frames import framing, local_variance
 from stillwave.core.arrays import Array
+from stillwave.dsp.stft import power
 
 _SIZES = (8, 32, 128, 512, 2048, 8192)  # the shortest finds the quiet between sudden events
 _PIECE = 16384
+_FRAME, _FEWEST_FRAMES, _LOOKED_AT = 128, 8, 2**15
+_UNEVEN = 0.2  # the log of the arithmetic over the geometric mean of the cells' variances; white noise has 0.12
 
 
 class Samples:
@@ -18,7 +21,7 @@ class Samples:
     size = 1
 
     def __init__(self, residual: Array, known: Array, functions: int = 1) -> None:
-        self._known = known
+        self._known, self._count = known, float(np.count_nonzero(known))
 
     def cells(self, values: Array) -> Array:
         return centred(values, self._known)
@@ -30,11 +33,19 @@ class Samples:
         return float(np.vdot(a, b).real)
 
     def weights(self, cells: Array, caution: float) -> Array:
-        return np.array(np.count_nonzero(self._known) / (self.inner(cells, cells) + 1e-11 * len(cells)), np.float32)
+        return np.array(self._count / (self.inner(cells, cells) + 1e-11 * len(cells)), np.float32)
 
     def whitened(self, values: Array, weights: Array) -> Array:
         """`values` with each cell scaled by the root of its weight."""
         return self.cells(values) * np.sqrt(weights)
+
+
+class Tempered(Samples):
+    """Counts only as many samples as are independent. A narrow `residual` has few, and would be overfitted."""
+
+    def __init__(self, residual: Array, known: Array, functions: int = 1) -> None:
+        super().__init__(residual, known)
+        self._count *= independent_share(residual)
 
 
 class Plane(Samples):
@@ -101,6 +112,30 @@ class Plane(Samples):
         return emphasised
 
 
+def independent_share(values: Array) -> float:
+    """The share of the samples that are as good as independent: 1 for white noise, and less for a narrow band."""
+    spectrum = power(framing(2 * _FRAME, values).forward(values)).mean(0, dtype=float) + 1e-30
+    return float(spectrum.mean() ** 2 / power(spectrum).mean())
+
+
+def flattened(values: Array) -> Array:
+    """`values` made white and steady, so that chance correlation is alike at all lags."""
+    frames = framing(2 ** int(np.log2(np.clip(len(values) // 16, 4, 1024))), values)
+    cells = frames.forward(values)
+    return frames.inverse(cells / np.sqrt(local_variance(cells, frames.hop)), len(values))
+
+
+def has_empty_cells(residual: Array) -> bool:
+    """Whether `residual` is quieter at some times or frequencies than at others, so that weights would help."""
+    frames = framing(_FRAME, residual)
+    inner = frames.frames(residual)[:: 1 + len(residual) // _LOOKED_AT]
+    inner = inner[inner.all(axis=1)]  # gaps and ends are zeros
+    if len(inner) < _FEWEST_FRAMES:
+        return True
+    variance = local_variance(frames.spectra(inner), frames.hop)
+    return bool(np.log(variance.mean()) - np.log(variance).mean() > _UNEVEN)
+
+
 def deviance(residual: Array, known: Array) -> float:
     """How unlikely a residual is in its own best plane. A better fit leaves less."""
     residual = centred(residual, known)
@@ -126,8 +161,5 @@ def _deviance(values: Array, size: int) -> float:
 
     Each frame has a price, since the variances of short ones follow chance more closely.
     """
-    return len(values) * (float(np.log(_inner_variances(values, size)).mean(dtype=float)) + 0.5 / size)
-
-
-def _inner_variances(values: Array, size: int) -> Array:
-    return local_variance(framing(size, values).forward(values), size // 2)[1:-1]
+    variances = local_variance(framing(size, values).forward(values), size // 2)[1:-1]
+    return len(values) * (float(np.log(variances).mean(dtype=float)) + 0.5 / size)
