@@ -276,8 +276,8 @@ def _filtered(s: Array, times: Array, window: tuple[int, ...], reach: float, mos
         means[i] = total / companions
         extreme = (earlier * later == zero) & (earlier + later > np.float32(half))
         noisy[i] = extreme & (companions <= np.float32(most_companions))
-    for i in np.flatnonzero(noisy):
-        means[i] = np.median(s[i : i + len(window)])
+    for at in np.flatnonzero(noisy):
+        means[at] = np.median(s[at : at + len(window)])
     return means
 
 

@@ -49,15 +49,15 @@ def _short_gaps(job: ChannelJob) -> Array:
 
 def _is_riddled(jobs: Sequence[ChannelJob]) -> bool:
     """Whether the channels have many short gaps that may be filled."""
-    short = sum(np.count_nonzero(_short_gaps(job)) for job in jobs)
-    known = sum(np.count_nonzero(~np.isnan(job.samples)) for job in jobs)
+    short = sum(int(_short_gaps(job).sum()) for job in jobs)
+    known = sum(int(np.isfinite(job.samples).sum()) for job in jobs)
     return len(jobs) <= _MOST_FILLED and known >= 4 * SHORTEST * len(jobs) and _RIDDLED * known < short < 4 * known
 
 
 def _fillable(job: ChannelJob) -> bool:
     """Counts and states, whose values mostly repeat, have no noise like that which a gap is filled with."""
     known = job.samples[~np.isnan(job.samples)]
-    return np.isrealobj(known) and job.named_noise != "counts" and 2 * np.count_nonzero(np.diff(known)) > len(known)
+    return np.isrealobj(known) and job.named_noise != "counts" and 2 * len(np.flatnonzero(np.diff(known))) > len(known)
 
 
 def _clean_on_grid(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) -> list[Removal]:

@@ -42,13 +42,13 @@ def clean_filled(
     plain = [replace(job, repairs=Repairs(), named_noise=None) for job in jobs]
     calm = list(map(_without_spikes, rows))
     found = clean_group([replace(job, samples=row) for job, row in zip(plain, calm, strict=True)], Wavelet())
-    guesses, draws = zip(*map(partial(_predicted, grid, rng), calm, gaps, found), strict=True)
+    guesses, draws = np.stack(list(map(partial(_predicted, grid, rng), calm, gaps, found)), axis=1)
     for done in range(rounds):
         asked, values = (jobs, rows) if done == rounds - 1 else (plain, calm)
         centred = np.array(list(map(grid.centred, values, map(bridge, guesses))))
         cells = np.where(gaps, guesses, list(map(grid.spread, centred)))
         with progress.part(done, rounds):
-            found = _both_ways(asked, method, cells, np.array(draws))
+            found = _both_ways(asked, method, cells, draws)
         guesses = cells - [each.removed for each in found]
         draws = gaps * [[each.settings.get("noise", 0)] for each in found] * rng.standard_normal(gaps.shape)
     return found, centred - cells[:, grid.cells]
