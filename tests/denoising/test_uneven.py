@@ -110,6 +110,12 @@ def test_the_jumps_that_lost_rows_leave_in_a_heartbeat_are_not_repaired_as_spike
     assert snr(clean, sw.denoise(series(x, LOST), spikes=True).signal) > 20
 
 
+def test_an_empty_or_constant_column_costs_the_others_nothing():
+    x = series(wave(TRUE["any times"]) + 0.1 * HISS, TRUE["any times"])
+    table = pd.DataFrame({"a": x, "empty": np.nan, "constant": 2.5})
+    assert snr(wave(TRUE["any times"]), sw.denoise(table).signal.a) > 30
+
+
 def test_a_huge_gap_takes_no_memory():
     stamps = AT + 1e9 * (AT > 700)
     x = series(wave(AT) + 0.1 * HISS, stamps)

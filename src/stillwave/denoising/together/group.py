@@ -82,10 +82,12 @@ class Group:
 
     def _components(self) -> Array:
         """They leave out what one row shows alone, which would leak through them into the others."""
-        components = self.basis.T @ self.y
+        components, innovation = self.basis.T @ self.y, self.innovation
+        if self.has_few:  # what few components leave holds nothing of them, unlike a regression's
+            innovation = (np.eye(len(self.y), dtype=np.float32) - self.basis @ self.basis.T) / self.unshared[:, None]
         # Between two rows, nothing says which of them departs from the other.
         for piece in cut(self.y.shape[1], _PIECE, 0) if len(self.y) > 2 else ():
-            for i, lone in lone_signals(self.y[:, piece], self.innovation).items():
+            for i, lone in lone_signals(self.y[:, piece], innovation).items():
                 components[:, piece] -= np.outer(self.basis[i], lone)
         return components
 

@@ -57,7 +57,8 @@ def _is_riddled(jobs: Sequence[ChannelJob]) -> bool:
 def _fillable(job: ChannelJob) -> bool:
     """Counts and states, whose values mostly repeat, have no noise like that which a gap is filled with."""
     known = job.samples[~np.isnan(job.samples)]
-    return np.isrealobj(known) and job.named_noise != "counts" and 2 * len(np.flatnonzero(np.diff(known))) > len(known)
+    repeats = 0 < np.count_nonzero(np.diff(known)) < len(known) / 2
+    return np.isrealobj(known) and job.named_noise != "counts" and not repeats
 
 
 def _clean_on_grid(jobs: Sequence[ChannelJob], method: DenoiseMethod, grid: Grid) -> list[Removal]:
