@@ -32,7 +32,7 @@ class Hearts(NamedTuple):
 
 def hearts_in(leads: Array, known: Array) -> Hearts | None:
     """`leads` are free of drift and hum, and measured where `known` is true."""
-    first = _both(leads, known, leads)
+    first = _both(leads, known, beats_in(leads, RATE), leads)
     foetus = first.foetus if first else None
     if first and foetus and foetus.significance > _BEYOND_DOUBT:
         if np.var(foetus.heard) < _LARGE * np.var(first.maternal_part):
@@ -41,14 +41,16 @@ def hearts_in(leads: Array, known: Array) -> Hearts | None:
     elif (largest := _search(leads, known, np.zeros(0, int))).significance < 1:
         return first
     # A foetus as large as its mother is taken for her, or for some of her beats, unless it is removed first.
-    second = _both(leads, known, leads - largest.heard)
+    train = np.bincount(largest.places, minlength=leads.shape[1])[None]
+    mean_beats = signal.oaconvolve(train, _mean_beat(leads, largest.places), axes=1)[:, _AROUND[-1] :]
+    second = _both(leads, known, beats_in(leads - largest.heard, RATE), leads - mean_beats[:, : leads.shape[1]])
     better = second and second.foetus and (not foetus or second.foetus.significance > 0.95 * foetus.significance)
     return second if better else first
 
 
-def _both(leads: Array, known: Array, heard: Array) -> Hearts | None:
-    """The largest heart in `heard`, and the one in what it leaves of the leads, if that can be her foetus's."""
-    if not len(maternal := beats_in(heard, RATE)):
+def _both(leads: Array, known: Array, maternal: Array, heard: Array) -> Hearts | None:
+    """The `maternal` beats as fitted to `heard`, and the heart in what they leave, if it can be her foetus's."""
+    if not len(maternal):
         return None
     fitted = fitted_beats(heard, maternal, RATE)
     foetus = _search(leads - fitted, known, maternal)
@@ -71,8 +73,11 @@ def _search(leads: Array, known: Array, maternal: Array) -> Foetus:
     return replace(found, places=np.round(FINE * found.places).astype(int), heard=heard)
 
 
+def _mean_beat(leads: Array, beats: Array) -> Array:
+    return leads.take(beats[:, None] + _AROUND, axis=1, mode="clip").mean(axis=1) * signal.windows.tukey(len(_AROUND))
+
+
 def _sharpness(leads: Array, beats: Array) -> float:
     """The slope of the mean QRS complex over its size."""
-    around = band_passed(leads, RATE, 5, 60).take(beats[:, None] + _AROUND, axis=1, mode="clip")
-    beat = around.mean(axis=1) * signal.windows.tukey(len(_AROUND))
+    beat = _mean_beat(band_passed(leads, RATE, 5, 60), beats)
     return float(np.linalg.norm(np.diff(beat)) / np.linalg.norm(beat))
