@@ -51,9 +51,10 @@ def _by_spectra(linear: Unmixing[Matrix], white: Array) -> Unmixing[Matrix] | No
         return None
     whitener = inverse_root(rows[chosen] @ rows[chosen].T)
     split = Split.of(rows[chosen] @ excerpts(white, 4096, 2**16), block=2048, most_held=8)
-    turn = Sobi().rotation((whitener @ split.training).astype(np.float32))[0] @ whitener
+    rotation, left = Sobi().rotation((whitener @ split.training).astype(np.float32))
+    turn, chance = rotation @ whitener, _BY_CHANCE / np.sqrt(split.unseen.shape[1])
     gain = split.gains(split.unseen, turn @ split.unseen, np.linalg.slogdet(turn)[1])[1]
-    if gain < _BY_CHANCE / np.sqrt(split.unseen.shape[1]):
+    if gain < (-chance if left.max() < _DOUBTFUL else chance):  # where spectra leave no doubt, a draw is enough
         return None
     entry = whitener @ rows[chosen]
     rotation, leak[np.ix_(chosen, chosen)] = Sobi().rotation(Matrix(entry).unmix(white))

@@ -14,7 +14,8 @@ _PER_UNIT = 100.0  # bins to a standard deviation
 _TAIL = np.array([0.0005, 0.002, 0.006, 0.02, 0.06, 0.15, 0.25, 0.35, 0.42, 0.47])
 _QUANTILES = np.r_[_TAIL, 1 - _TAIL[::-1]]
 _FEWEST = 16  # samples beyond the outermost knots
-_STIFFNESS = 120.0  # samples that a bend one deviation wide costs. A narrow one is all but free, for sharp edges.
+_STIFFNESS = 80.0  # samples: the weight of the penalty on a bend
+_EDGE = 3.0  # a bend in the score beyond this is a sharp edge of the density, and its penalty falls away
 _SECOND_DIFFERENCE = np.array([1.0, -2.0, 1.0])
 
 
@@ -53,7 +54,10 @@ def learn(counts: Array) -> Array:
     lines = np.zeros((len(counts), _BINS, 2), np.float32)
     for i in range(len(counts)):
         knots = _place_knots(counts[i])
-        _tabulate(knots, _solve(*_normal_equations(counts[i], knots)), lines[i])
+        gram, target = _normal_equations(counts[i], knots)
+        rough = _heights(gram, target, np.full(len(knots) - 2, _STIFFNESS / 10))
+        bends = rough[2:] - 2 * rough[1:-1] + rough[:-2]
+        _tabulate(knots, _heights(gram, target, _STIFFNESS / (1 + (bends / _EDGE) ** 2)), lines[i])
     return lines
 
 
@@ -73,7 +77,7 @@ def _place_knots(counts: Array) -> Array:
 
 @kernel
 def _normal_equations(counts: Array, knots: Array) -> tuple[Array, Array]:
-    """For the hat functions B on the knots: ΣBBᵀ with the penalty, and ΣB′."""
+    """For the hat functions B on the knots: ΣBBᵀ and ΣB′."""
     size = len(knots)
     gram, target = np.zeros((size, size)), np.zeros(size)
     gram[0, 0], gram[-1, -1] = counts[0], counts[-1]
@@ -91,16 +95,15 @@ def _normal_equations(counts: Array, knots: Array) -> tuple[Array, Array]:
         gram[k, k + 1] = gram[k + 1, k] = first - second
         target[k] -= count * _PER_UNIT / width
         target[k + 1] += count * _PER_UNIT / width
-    for k, i, j in np.ndindex(size - 2, 3, 3):
-        penalty = _STIFFNESS * ((knots[k + 2] - knots[k]) / _PER_UNIT) ** 2
-        gram[k + i, k + j] += penalty * _SECOND_DIFFERENCE[i] * _SECOND_DIFFERENCE[j]
     return gram, target
 
 
 @kernel
-def _solve(matrix: Array, target: Array) -> Array:
-    """By Gauss-Jordan elimination, which is far quicker than a call of LAPACK here, and spoils both."""
-    size = len(matrix)
+def _heights(gram: Array, target: Array, penalties: Array) -> Array:
+    """The score at each knot. Gauss-Jordan elimination is far quicker here than a call of LAPACK."""
+    matrix, target, size = gram.copy(), target.copy(), len(gram)
+    for k, i, j in np.ndindex(size - 2, 3, 3):
+        matrix[k + i, k + j] += penalties[k] * _SECOND_DIFFERENCE[i] * _SECOND_DIFFERENCE[j]
     for k, row in np.ndindex(size, size):
         factor = matrix[row, k] / matrix[k, k] if row != k else 0.0
         target[row] -= factor * target[k]
