@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 import stillwave as sw
 from stillwave.core.parallel import limit_threads
@@ -205,10 +206,16 @@ def test_drift_and_hum_go_into_no_source_and_stay_in_the_channels(make, truth, x
     np.testing.assert_array_equal(result.transform(x + added), result.sources)
 
 
-def test_slow_waves_and_hum_that_are_sources_are_kept(make):
-    t = np.arange(8000)
-    slow = np.array([np.sin(t / 150), np.sin(t / 97), np.sin(2 * np.pi * t / 5), make.sources("laplace", 1, 8000)[0]])
+@pytest.mark.parametrize("n", [5000, 8000])
+def test_slow_waves_and_hum_that_are_sources_are_kept(make, n):
+    t = np.arange(n)
+    slow = np.array([np.sin(t / 150), np.sin(t / 97), np.sin(2 * np.pi * t / 5), make.sources("laplace", 1, n)[0]])
     assert match(slow, sw.separate(make.linear(slow), 250, method="linear").sources) > 0.99
+
+
+def test_the_slow_part_of_a_smooth_source_is_no_drift(make):
+    smooth = signal.lfilter([1], [1, -0.95], make.sources("laplace", 3, 5000))
+    assert match(smooth, sw.separate(make.linear(smooth)).sources) > 0.998
 
 
 def test_codes_for_no_reading_come_back(x):

@@ -20,7 +20,7 @@ _HELD = 0.75  # of the samples repeat the last: a slower sensor, written at this
 
 @dataclass(frozen=True, kw_only=True)
 class SeparateKind(Kind):
-    """Its `job` takes a `Request`, runs the method on what it has prepared, and returns the labelled `Separated`."""
+    """Its `job` takes a `Request` and the rate, and returns the labelled `Separated`."""
 
     least_seconds: float = 5
     labels: tuple[str, ...]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from stillwave.core.arrays import Array
 from stillwave.core.methods import Method
@@ -76,6 +77,11 @@ class Unmixing(Generic[Kind]):
     method: str | None = None
     """The method that did the work, where it was chosen by another."""
 
+    @property
+    def reliability(self) -> Array:
+        """Mutual information understates the error that goes with it, so dependence weighs five times."""
+        return np.clip(1 - self.leak.sum(axis=1), 0, 1) / (1 + 5 * self.dependence.max(axis=1))
+
 
 class SeparateMethod(Method[Mixture, Unmixing]):
     """The base of the methods of `separate`."""
@@ -102,6 +108,13 @@ def spans(rows: Array, values: int = 2**17) -> list[slice]:
 def over_spans(work: Callable[[Item], Output], pieces: Sequence[Item]) -> list[Output]:
     """`work` on each piece. A piece takes less than a millisecond, so threads pay only for many."""
     return in_threads(work, pieces) if len(pieces) >= _WORTH_THREADS else [work(piece) for piece in pieces]
+
+
+def by_spans(work: Callable[[Array], Array], x: Array, count: int, dtype: DTypeLike) -> Array:
+    """The `count` rows that `work` makes of the columns of `x`, without a second array of that size."""
+    made = np.empty((count, x.shape[1]), dtype)
+    over_spans(lambda span: np.copyto(made[:, span], work(x[:, span])), spans(x))
+    return made
 
 
 def unit_rows(matrix: Array) -> Array:

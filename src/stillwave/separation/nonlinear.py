@@ -12,7 +12,6 @@ from stillwave.separation.linear import Linear
 from stillwave.separation.method import Matrix, Mixture, SeparateMethod, Unmixing, thinned
 from stillwave.separation.network import Bent, Cascade
 from stillwave.separation.saturation import polish, search, within_bounds
-from stillwave.separation.verdict import reliability
 
 MOST_SOURCES = 8
 SAMPLES_A_SOURCE = 100
@@ -83,8 +82,9 @@ def challenge(linear: Unmixing[Matrix], white: Array) -> Unmixing:
         fit = _finished(network, white, evidence)
         # Prediction of very smooth sources hangs on tiny errors, so a small loss there yields if all dependence ends.
         limit, slack = (min(0.6 * before, before - 2), 0.25) if gain_over_time > 0 else (_ENTANGLED, 0.1)
-        ours, theirs = (reliability(each.leak, each.dependence).min() for each in (fit, linear))
-        freer = entanglement(fit.unmixer.unmix(sample)) < limit and ours > theirs - slack
+        freer = (
+            entanglement(fit.unmixer.unmix(sample)) < limit and fit.reliability.min() > linear.reliability.min() - slack
+        )
         if freer or min(gain, gain_over_time) > _DECISIVE:
             return fit
     return replace(linear, settings={**linear.settings, "model": "linear", **evidence})

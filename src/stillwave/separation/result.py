@@ -100,13 +100,9 @@ class Separated(Result):
         """
         chosen = np.array(self.numbers(indices), int)
         signals, matrix = self._same_channels(*((self._held.x, self._held.axis) if x is None else (x, axis)))
-        if len(chosen):
-            before = levelled(matrix, signals) if self._words else matrix
-            after = matrix if before is matrix else before.copy()
+        if len(chosen):  # subtracting, rather than mixing the rest anew, keeps whatever the sources do not explain
             with serial_blas:
-                self._separator.remove(after, chosen, fitted=x is None)
-            if after is not matrix:
-                matrix -= before - after
+                matrix -= self._separator.share(levelled(matrix, signals) if self._words else matrix, chosen, x is None)
         return signals.pack(list(matrix))
 
     def numbers(self, indices: int | str | Iterable[int | str]) -> tuple[int, ...]:

@@ -1,78 +1,71 @@
 """Finds the samples that would mislead a fit: gaps, isolated spikes, clipping, and silence in every channel."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel
+from stillwave.core.errors import InputError
 from stillwave.data.defects import clipped_samples
 from stillwave.noise.spikes import NARROW, find_spikes
 from stillwave.separation.method import thinned
 
 _BLOCK = 64
-_TRAIN = 8  # so many spikes may be a source
+TRAIN = 8
+"""So many spikes may be a source."""
+SPIKES = "in isolated spikes"
 _SILENT = 0.015  # of the swing in a channel's loud blocks
 _FAR = 6.0  # times the distance from the median that nine samples in ten stay within: nearer spikes steer no fit
-_ORDINARY = 2.0  # likewise
+_SPARE = 2e-3  # of the strongest direction's power
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Which channels vary and which samples to fit, with each channel's rough centre and size."""
+    """The channels that vary, as `rows` with a rough centre and size, and which of their samples to fit."""
 
     varying: Array
-    usable: Array
+    rows: Array
     centre: Array
     size: Array
-    gaps: int
-    silent: int
-    clipped: int
-    spikes: Array
-    """Where they are. They do not count as usable."""
-    spikes_are_shared: bool = False
-    """Whether they are many and strike several channels at once, as impulsive sources would."""
-
-    def with_spikes(self) -> "Screen":
-        usable = self.usable.copy()
-        usable[self.spikes] = True
-        return replace(self, usable=usable, spikes=self.spikes[:0], spikes_are_shared=False)
+    usable: Array
+    left_out: dict[str, int]
+    """How many samples, for each reason."""
 
 
-def screen(x: Array) -> Screen:
-    low, high, missing = _survey(x)
+def screen(x: Array, names: Sequence[str], marked: Array, keep_spikes: bool = False) -> Screen:
+    """The `marked` samples are left out whatever they hold."""
+    low, high, gaps = _survey(x)
     varying = high.max(axis=1) > low.min(axis=1)
-    centre, size = np.zeros(len(x)), np.ones(len(x))
-    usable = np.ones(x.shape[1], bool)
-    for channel in np.flatnonzero(varying & missing):
-        usable &= ~np.isnan(x[channel])
-    complete = int(np.count_nonzero(usable))
-    if not complete or not varying.any():
-        return Screen(varying, usable, centre, size, len(usable) - complete, 0, 0, np.empty(0, int))
+    if (count := np.count_nonzero(varying)) < 2:
+        raise InputError(
+            f"{count} of the {len(x)} channels of x vary, and the rest are constant or empty; give two that do"
+        )
+    if not varying.all():
+        x, low, high = x[varying], low[varying], high[varying]
+    usable, left_out = np.ones(x.shape[1], bool), {}
 
-    usable &= np.repeat(_sounding(np.maximum(high - low, 0)[varying]), _BLOCK)[: len(usable)]
-    sounding = np.count_nonzero(usable)
-    usable &= ~_clipped(x, low, high, usable)
-    unclipped = np.count_nonzero(usable)
-    struck = np.zeros(len(usable), np.uint16)
-    if unclipped:
-        sample = x.take(thinned(np.flatnonzero(usable)[None], 1024)[0], axis=1)[varying].astype(float)
-        centre[varying] = np.sort(sample)[:, sample.shape[1] // 2]
-        size[varying] = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))[varying]
-        usual = np.sort(np.abs(sample - centre[varying, None]))[:, sample.shape[1] * 9 // 10]
-        for channel, distance in zip(np.flatnonzero(varying), usual, strict=True):
-            if 0 < _FAR * distance < size[channel]:
-                struck[_far_spikes((x[channel] - centre[channel]) / (_FAR * distance))] += 1
-    spikes = np.flatnonzero(usable & (struck > 0))
-    if len(spikes) >= _TRAIN and _spikes_are_a_source(
-        sample / size[varying, None], x[:, spikes][varying], size[varying]
-    ):
-        spikes = spikes[:0]
-    usable[spikes] = False
-    shared = len(spikes) >= _TRAIN and struck[spikes].mean() > 1.3
-    gaps, silent, clipped = len(usable) - complete, complete - sounding, sounding - unclipped
-    return Screen(varying, usable, centre, size, gaps, int(silent), int(clipped), spikes, shared)
+    def leave_out(reason: str, where: Array) -> None:
+        left_out[reason] = int(np.count_nonzero(usable & where))
+        usable[where] = False
+
+    leave_out("in bad stretches", marked[: len(usable)])
+    leave_out("in gaps", np.isnan(x[gaps[varying] > 0]).any(axis=0))
+    leave_out("in silences", np.repeat(~_sounding(np.maximum(high - low, 0)), _BLOCK)[: len(usable)])
+    leave_out("clipped", _clipped(x, low, high, usable))
+    if (left := np.count_nonzero(usable)) < (needed := max(50, 10 * count)):
+        remedy = "give a longer record, with more outside its silences and bad stretches"
+        if left + left_out["in gaps"] >= needed:
+            remedy = f"leave out channel {names[(gaps * varying).argmax()]}, which has the most gaps"
+        raise InputError(f"x has {left} usable samples, and {count} channels need {needed}; {remedy}")
+    sample = x.take(thinned(np.flatnonzero(usable)[None], 1024)[0], axis=1).astype(float)
+    centre = np.sort(sample)[:, sample.shape[1] // 2]
+    size = np.maximum(high.max(axis=1) - centre, centre - low.min(axis=1))
+    if not keep_spikes:
+        leave_out(SPIKES, _stray_spikes(x, sample, centre, size))
+    return Screen(varying, x, centre, size, usable, left_out)
 
 
 def _sounding(swings: Array) -> Array:
@@ -92,15 +85,18 @@ def _clipped(x: Array, low: Array, high: Array, usable: Array) -> Array:
     return railed if np.count_nonzero(railed & usable) < 0.2 * np.count_nonzero(usable) else np.zeros_like(usable)
 
 
-def _spikes_are_a_source(sample: Array, spikes: Array, size: Array) -> bool:
-    """A train of impulses is a source if the channels have a direction to spare, where little else happens."""
-    centred = sample - np.median(sample, axis=1, keepdims=True)
-    usual = np.quantile(np.abs(centred), 0.9, axis=1, keepdims=True) + 1e-12
-    calm = (centred / usual)[:, (np.abs(centred) <= _ORDINARY * usual).all(axis=0)]
-    powers, axes = np.linalg.eigh(calm @ calm.T)
-    spare = axes[:, powers < 2e-3 * powers[-1]]
-    impulses = (spikes / size[:, None] - np.median(sample, axis=1, keepdims=True)) / usual
-    return bool(np.median(np.linalg.norm(spare.T @ impulses, axis=0) / np.linalg.norm(impulses, axis=0)) > 0.05)
+def _stray_spikes(x: Array, sample: Array, centre: Array, size: Array) -> Array:
+    """A train of spikes is a source, and no stray, if the other samples leave a direction to spare for it."""
+    sample, struck = sample - centre[:, None], np.zeros(x.shape[1], bool)
+    far = _FAR * np.sort(np.abs(sample))[:, sample.shape[1] * 9 // 10]
+    for channel in np.flatnonzero((far > 0) & (far < size)):
+        struck[_far_spikes((x[channel] - centre[channel]) / far[channel])] = True
+    if np.count_nonzero(struck) < TRAIN:
+        return struck
+    sample /= np.where(far, far, size)[:, None]
+    calm = sample[:, (np.abs(sample) < 1 / 3).all(axis=0)]
+    powers = np.linalg.eigvalsh(calm @ calm.T)
+    return struck & (powers[0] > _SPARE * powers[-1])
 
 
 def _far_spikes(x: Array) -> Array:
@@ -114,11 +110,11 @@ def _far_spikes(x: Array) -> Array:
 
 @kernel
 def _survey(x: Array) -> tuple[Array, Array, Array]:
-    """For each channel, the least and greatest value in each block, and whether there is a gap."""
+    """For each channel, the least and greatest value in each block, and the number of gaps."""
     shape = len(x), (x.shape[1] + _BLOCK - 1) // _BLOCK
-    low, high, missing = np.empty(shape), np.empty(shape), np.zeros(len(x), np.bool_)
+    low, high, gaps = np.empty(shape), np.empty(shape), np.zeros(len(x), np.int64)
     for channel in range(len(x)):
-        row, gap = x[channel], False
+        row, missing = x[channel], 0
         for b in range(shape[1]):
             least, greatest = np.inf, -np.inf
             block = row[b * _BLOCK : (b + 1) * _BLOCK]
@@ -126,7 +122,7 @@ def _survey(x: Array) -> tuple[Array, Array, Array]:
                 value = block[t]
                 least = value if value < least else least
                 greatest = value if value > greatest else greatest
-                gap |= value != value
+                missing += value != value
             low[channel, b], high[channel, b] = least, greatest
-        missing[channel] = gap
-    return low, high, missing
+        gaps[channel] = missing
+    return low, high, gaps

@@ -87,7 +87,9 @@ def separate(
         if not preset:
             return fit_despite_interference(request)
         preset.check(fs, matrix.shape[1])
-        return replace(resolve_name(preset.job)(replace(request, x=levelled(matrix, signals))), _words=preset.labels)
+        return replace(
+            resolve_name(preset.job)(replace(request, x=levelled(matrix, signals)), fs), _words=preset.labels
+        )
 
 
 def _in_kind(matrix: Array, x: Any, signals: Signals, axis: Any) -> Any:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError
-from stillwave.separation.method import over_spans, spans
+from stillwave.separation.method import by_spans, over_spans, spans
 from stillwave.separation.screening import Screen
 
 _REDUNDANT = 1e-11  # a direction with less than this share of the power holds only rounding
@@ -26,17 +27,17 @@ class Whitening:
     """From white rows to standardised channels."""
 
     @classmethod
-    def of(cls, x: Array, screen: Screen, count: int | None) -> "Whitening":
-        varying = screen.varying
-        centre, size = screen.centre[varying], screen.size[varying]
+    def of(cls, screen: Screen, count: int | None) -> "Whitening":
+        x, usable, centre, size = screen.rows, screen.usable, screen.centre, screen.size
 
         def moments(span: slice) -> tuple[Array, Array]:
-            rows = _usable(x, screen, span) - centre[:, None]
+            rows = x[:, span] - centre[:, None]
+            rows[:, ~usable[span]] = 0
             rows *= 1 / size[:, None]
             return rows.sum(axis=1), rows @ rows.T
 
         first, second = (
-            sum(parts) / np.count_nonzero(screen.usable) for parts in zip(*over_spans(moments, spans(x)), strict=True)
+            sum(parts) / np.count_nonzero(usable) for parts in zip(*over_spans(moments, spans(x)), strict=True)
         )
         covariance = second - np.outer(first, first)
         spread = np.sqrt(np.maximum(np.diag(covariance), 0))
@@ -52,11 +53,12 @@ class Whitening:
             raise InputError(f"sources is {count}, but only {rank} of the channels differ; ask for at most {rank}")
         roots, axes = np.sqrt(powers[: count or rank]), axes[:, : count or rank]
         axes = axes * np.where(np.cos(np.arange(len(axes))) @ axes < 0, -1, 1)  # LAPACK's signs hang on rounding
-        return cls(varying, centre + first * size, spread * size, correlation, (axes / roots).T, axes * roots)
+        return cls(screen.varying, centre + first * size, spread * size, correlation, (axes / roots).T, axes * roots)
 
-    def apply(self, x: Array, then: Array | None = None) -> Array:
-        """White rows, or the matrix `then` times them. They are NaN wherever a channel has a gap."""
-        return self._whiten(x if self.varying.all() else x[self.varying], then)
+    def apply(self, x: Array, then: Array, dtype: DTypeLike) -> Array:
+        """The matrix `then` times the white rows. They are NaN wherever a channel has a gap."""
+        matrix, varying = then @ self.forward / self.deviation, slice(None) if self.varying.all() else self.varying
+        return by_spans(lambda piece: matrix @ (piece[varying] - self.mean[:, None]), x, len(matrix), dtype)
 
     def apply_across_gaps(self, x: Array) -> Array:
         """White rows, with each missing value predicted from the channels that are known at that moment."""
@@ -70,29 +72,8 @@ class Whitening:
             rows[np.ix_(missing, group)] = weights @ rows[np.ix_(~missing, group)]
         return self.forward @ rows
 
-    def usable_samples(self, x: Array, screen: Screen) -> Array:
-        """The white rows that a method is given."""
-        pieces = spans(x)
-        starts = np.cumsum([0] + [np.count_nonzero(screen.usable[span]) for span in pieces])
-        white = np.empty((len(self.forward), starts[-1]), np.float32)
-
-        def fill(i: int) -> None:
-            white[:, starts[i] : starts[i + 1]] = self._whiten(_usable(x, screen, pieces[i]))
-
-        over_spans(fill, range(len(pieces)))
-        return white
-
     def in_units(self, white: Array) -> Array:
         """What white rows add to each channel, in its own units."""
         gains = np.zeros((len(self.varying), len(white)))
         gains[self.varying] = self.deviation[:, None] * self.sensors
         return gains @ white
-
-    def _whiten(self, rows: Array, then: Array | None = None) -> Array:
-        matrix = self.forward if then is None else then @ self.forward
-        return (matrix / self.deviation) @ (rows - self.mean[:, None])
-
-
-def _usable(x: Array, screen: Screen, span: slice) -> Array:
-    rows = x[:, span] if screen.varying.all() else x[screen.varying, span]
-    return rows if screen.usable[span].all() else rows.compress(screen.usable[span], axis=1)

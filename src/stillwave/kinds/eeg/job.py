@@ -35,87 +35,71 @@ _FOREHEAD = re.compile(r"(?i)(?<![a-z])fp[z12]")
 
 
 @dataclass(frozen=True, eq=False)
-class _Hum:
-    """The source that stands for the hum. Each channel has its own phase and harmonics, so it is none of the ICA's."""
-
-    channel: int
-    size: float
-
-
-@dataclass(frozen=True, eq=False)
 class _EegSeparator:
     linear: Fitted
     fs: float
     gains: Array
+    hum: Array
+    """Its size in each channel. Each has its own phase and harmonics, so its source is none of the ICA's."""
     cleaned: Array
     """Which channels are EEG. EOG leads help the fit, and stay as they are."""
-    labels: tuple[str | None, ...] = ()
-    eyes: Eyes | None = None
-    hum: _Hum | None = None
-
-    @property
-    def step(self) -> int:
-        """Events are sought at every so many samples."""
-        return max(int(self.fs / _LABELLING_RATE), 1)
+    labels: tuple[str | None, ...]
+    eyes: Eyes | None
 
     def sources(self, x: Array) -> Array:
         return self.with_hum(self.linear.sources(_between(x, self.fs, _FIT_FROM)), x)
 
     def with_hum(self, found: Array, x: Array) -> Array:
-        return np.vstack([found, _hum_in(x[[self.hum.channel]], self.fs) / self.hum.size]) if self.hum else found
+        if not self.hum.any():
+            return found
+        return np.vstack([found, _hum_in(x[[self.hum.argmax()]], self.fs) / float(self.hum.max())])
 
-    def slow_sources(self, x: Array) -> Array:
-        """With no gaps, and all but the slowest drift."""
-        return self.linear.across_gaps(_between(x, self.fs, _SLOWEST))
-
-    def remove(self, x: Array, chosen: Array, fitted: bool) -> None:
-        fs, step, count = self.fs, self.step, self.gains.shape[1]
+    def share(self, x: Array, chosen: Array, fitted: bool) -> Array:
+        fs, step, count = self.fs, _step(self.fs), self.gains.shape[1]
         ocular = [i for i in chosen if self.labels[i] == "eyes"]
         others = [i for i in chosen if i < count and i not in ocular]
-        parts = {}
+        parts = []
         if self.eyes and ocular:
-            rows = self.slow_sources(x)
+            rows = self.linear.across_gaps(_between(x, fs, _SLOWEST))
             found = self.eyes.events(self.gains @ rows[:, ::step], fs / step)
-            parts = {i: ocular_part(rows[i], fs, step * found.peaks, step * found.kept) for i in ocular}
+            parts = [ocular_part(rows[i], fs, step * found.peaks, step * found.kept) for i in ocular]
         if others:  # a source of the raw channels holds the drift and hum of all of them
             rows = Prefilter(fs / _FIT_FROM, fs).apply(self.linear.across_gaps(x)[others])
             for i, row in zip(others, rows, strict=True):
-                parts[i] = muscular_part(row, fs) if self.labels[i] == "muscle" else row
+                parts.append(muscular_part(row, fs) if self.labels[i] == "muscle" else row)
+        share = self.gains[:, ocular + others] @ np.reshape(parts, (-1, x.shape[1]))
         if count in chosen:
             hum = _hum_in(x[self.cleaned], fs)
             keep_average_reference(x[self.cleaned], hum)
-            x[self.cleaned] -= hum
-        for i, part in parts.items():
-            x -= np.outer(self.gains[:, i] * self.cleaned, part)
+            share[self.cleaned] += hum
+        return share * self.cleaned[:, None]
 
 
-def run(request: Request) -> Separated:
+def run(request: Request, fs: float) -> Separated:
     if request.name == "auto":
         request = replace(request, name="linear", method=Linear())
     elif not isinstance(request.method, Linear | Sobi):
         raise InputError(
             f"method is {request.name}, but the head mixes EEG linearly; give linear or sobi as ", Option("method")
         )
-    x, fs, names = request.x, request.rate, request.held.names
+    x, step, names = request.x, _step(fs), request.held.names
     eog = np.array([each == "eog" for each in request.types] or [bool(_EOG.search(name)) for name in names])
     forehead = np.array([bool(_FOREHEAD.search(name)) for name in names])
     cleaned = ~eog | eog.all()
     artefacts = Artefacts.find(list(x[cleaned]), fs)
     left_out = request.left_out | artefacts.samples
-    result, linear, verdict = fit(replace(request, x=_between(x, fs, _FIT_FROM), left_out=left_out))
-    separator = _EegSeparator(linear, fs, result.mixing, cleaned)
-    step = separator.step
+    result, linear, doubts = fit(replace(request, x=_between(x, fs, _FIT_FROM), left_out=left_out))
     usable = (~request.left_out & (np.abs(np.diff(x, prepend=0)) > 0).any(axis=0))[::step]  # nor flat, nor a gap
-    rows = separator.slow_sources(x)[:, ::step]
+    rows = linear.across_gaps(_between(x, fs, _SLOWEST))[:, ::step]
     channels = result.mixing @ rows
     eyes = Eyes.learn(channels, fs / step, usable, artefacts.samples[::step], (forehead | eog) & forehead.any())
     turn, ocular = _turn_to_eyes(eyes, result) if eyes else (np.eye(len(rows)), [])
     words = in_threads(partial(label_of, fs=fs / step), turn @ rows[:, usable & ~left_out[::step]])
-    hum, hum_gains = _strongest_hum(x, fs)
-    labels = (*("eyes" if i in ocular else word for i, word in enumerate(words)), *(["hum"] if hum else []))
+    hum = _hum_sizes(x, fs)
+    labels = (*("eyes" if i in ocular else word for i, word in enumerate(words)), *(["hum"] if hum.any() else []))
     assert isinstance(linear.unmixer, Matrix)
     linear, gains = replace(linear, unmixer=Matrix(turn @ linear.unmixer.rows)), result.mixing @ np.linalg.inv(turn)
-    separator = _EegSeparator(linear, fs, gains, cleaned, labels, eyes, hum)
+    separator = _EegSeparator(linear, fs, gains, hum, cleaned, labels, eyes)
     _, blinks, kept = eyes.events(channels, fs / step) if eyes else np.empty((3, 0), int)
     artefacts = replace(artefacts, samples=artefacts.samples & ~near(step * blinks, x.shape[1], fs / 2))
     doubtful = runs(near(step * kept, x.shape[1], fs / 2) | artefacts.samples)
@@ -123,12 +107,12 @@ def run(request: Request) -> Separated:
     return replace(
         result,
         sources=separator.with_hum(turn.astype(x.dtype) @ result.sources, x),
-        reliability=np.append(result.reliability, [1.0] if hum else []),
-        mixing=np.column_stack([gains, hum_gains]) if hum else gains,
+        reliability=np.append(result.reliability, 1.0)[: len(labels)],
+        mixing=np.column_stack([gains, hum])[:, : len(labels)],
         labels=labels,
         ok=bool(eyes),
         summary=" ".join([_summary(labels, spans), *artefacts.described(np.compress(cleaned, names).tolist())]),
-        notes=tuple(note for note in result.notes if note not in verdict.notes),
+        notes=tuple(note for note in result.notes if note not in doubts),
         settings={**result.settings, "kind": "eeg", "sources": len(labels), "blinks": len(blinks)},
         _events=[*result._events, ChannelEvents(f"source {min(ocular, default=0)}", fs, spans, request.axis)],
         _separator=separator,
@@ -163,15 +147,15 @@ def _hum_in(x: Array, fs: float) -> Array:
     return Prefilter(fs / _FIT_FROM, fs).split(x)[1]
 
 
-def _strongest_hum(x: Array, fs: float) -> tuple[_Hum | None, Array]:
-    """And the size of the hum in each channel."""
-    found = in_threads(lambda row: find_hum(np.diff(bridge(row)), fs), x)
-    channel = int(np.argmax([hum.rms if hum else 0 for hum in found]))
-    strongest = found[channel]
-    size = float(_hum_in(x[[channel]], fs).std()) if strongest else 0
-    if not (strongest and size):
-        return None, np.zeros(0)
-    return _Hum(channel, size), np.array([size * hum.rms / strongest.rms if hum else 0 for hum in found])
+def _hum_sizes(x: Array, fs: float) -> Array:
+    """The hum is traced only in the channel that has most, and the others get their share by their spectra."""
+    sizes = np.array([hum.rms if hum else 0 for hum in in_threads(lambda row: find_hum(np.diff(bridge(row)), fs), x)])
+    return sizes / sizes.max() * _hum_in(x[[sizes.argmax()]], fs).std() if sizes.any() else sizes
+
+
+def _step(fs: float) -> int:
+    """Events are sought at every so many samples."""
+    return max(int(fs / _LABELLING_RATE), 1)
 
 
 def _summary(labels: tuple[str | None, ...], spans: dict[str, Array]) -> str:

@@ -48,17 +48,16 @@ class _Hearts:
     def sources(self, x: Array) -> Array:
         return np.array([_unit(heart.source, x) for heart in _hearts(x, self.fs)[: len(self.parts)]])
 
-    def remove(self, x: Array, chosen: Array, fitted: bool) -> None:
+    def share(self, x: Array, chosen: Array, fitted: bool) -> Array:
         parts = self.parts if fitted else [heart.part for heart in _hearts(x, self.fs)]
-        for i in chosen:
-            x -= parts[i]
+        return np.sum([parts[i] for i in chosen], axis=0)
 
 
-def run(request: Request) -> Separated:
+def run(request: Request, fs: float) -> Separated:
     if request.name != "auto" or request.count:
         refusal = "kind 'foetal' has its own method, and finds two sources; leave out "
         raise InputError(refusal, Option("method"), " and ", Option("sources"))
-    x, fs = request.x, request.rate
+    x = request.x
     mother, foetus = _hearts(x, fs)
     if not len(mother.beats):
         best_effort = fit(replace(request, name="linear", method=Linear()))[0]
