@@ -88,7 +88,8 @@ class Cascade:
             value += np.linalg.slogdet(layer.matrix)[1] + np.log(perceptrons.slope).sum() / length
             passed.append((layer, x.reshape(count, batches, -1).transpose(1, 2, 0), perceptrons))
             x = perceptrons.output
-        pull, parts = np.zeros_like(x), []
+        pull = np.zeros_like(x)
+        parts: list[Array] = []
         for layer, inputs, perceptrons in passed[::-1]:
             by_units = perceptrons.backward(pull, batches)
             by_matrix = pull.reshape(count, batches, -1).swapaxes(0, 1) @ inputs * (batches / length)

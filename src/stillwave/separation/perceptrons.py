@@ -1,5 +1,7 @@
 """Perceptrons of one input, g(u) = Σ a f(b (u − c)), and back-propagation through them and their log-slope."""
 
+from typing import Any
+
 import numpy as np
 
 from stillwave.core.arrays import Array
@@ -30,7 +32,7 @@ class Perceptrons:
 
 
 @kernel
-def _unit(v: float, curved: float, logistic: bool) -> tuple[float, float, float]:
+def _unit(v: float, curved: float, logistic: bool) -> tuple[Any, Any, Any]:
     """f, f′ and f″ at `v`, given its exponential or its arcsinh."""
     if logistic:
         rest = _ONE / (_ONE + curved)

@@ -1,6 +1,6 @@
 """What `separate` returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,7 +34,7 @@ class Held:
     reading: Mapping[str, Any]
     """The options by which a table was read."""
     names: tuple[str, ...]
-    positions: list[int]
+    positions: Sequence[int]
     """Of the named channels, among all `count`."""
     count: int
     notes: tuple[str, ...]

@@ -66,7 +66,7 @@ def _place_knots(counts: Array) -> Array:
     """Knots on the edges of bins, at least two bins apart."""
     below = np.cumsum(counts)
     total = below[-1]
-    knots, end = [max(np.searchsorted(below, 1) - 1, 1)], min(np.searchsorted(below, total) + 2, _BINS - 1)
+    knots, end = [max(int(np.searchsorted(below, 1)) - 1, 1)], min(int(np.searchsorted(below, total)) + 2, _BINS - 1)
     for quantile in _QUANTILES:
         edge = np.searchsorted(below, quantile * total) + (quantile > 0.5)
         if min(quantile, 1 - quantile) * total >= _FEWEST and knots[-1] + 2 <= edge <= end - 2:

@@ -39,7 +39,7 @@ def screen(x: Array, names: Sequence[str], marked: Array, keep_spikes: bool = Fa
     """The `marked` samples are left out whatever they hold."""
     low, high, gaps = _survey(x)
     varying = high.max(axis=1) > low.min(axis=1)
-    if (count := np.count_nonzero(varying)) < 2:
+    if (count := int(np.count_nonzero(varying))) < 2:
         raise InputError(
             f"{count} of the {len(x)} channels of x vary, and the rest are constant or empty; give two that do"
         )
