@@ -57,6 +57,17 @@ def test_a_rhythm_near_that_of_the_reference_does_not_pass_for_a_moving_path():
     assert np.median(kept) > 12
 
 
+def test_a_rhythm_that_leaks_faintly_into_a_slow_reference_stays():
+    rng = np.random.default_rng(2)
+    slow, rhythm = (
+        sosfiltfilt(butter(4, edges, "band", output="sos"), rng.standard_normal(12_000))
+        for edges in ((0.004, 0.02), (0.1, 0.11))
+    )
+    slow, rhythm = slow / slow.std(), rhythm / rhythm.std()
+    x, reference = [rhythm + slow, slow + 0.001 * rhythm] + 0.01 * rng.standard_normal((2, 12_000))
+    assert snr(rhythm, sw.cancel(x, reference).signal) > 25
+
+
 def test_the_summary_says_how_much_went_and_from_where():
     rng = np.random.default_rng(0)
     hum, clean = np.sin(2 * np.pi * 50 * np.arange(8000) / 500), 0.1 * rng.standard_normal(8000)

@@ -29,6 +29,7 @@ _PROMISING, _WORTHWHILE, _DECISIVE = (
     0.98,
     0.5,
 )  # shares of the power that are left; the last two on held-out blocks
+_MOST_GAIN = 4.0  # times the power gain that would take out as much with a white reference
 _HINT, _CLEAR = 3.0, 4.0  # standard errors
 _RANGE = 1e-3  # of the strongest frequency; weaker ones hold mostly what leaks from a block's ends
 
@@ -46,7 +47,9 @@ def with_bulk(problem: Problem, pieces: list[Piece], lags: Lags, moving: bool) -
         fits.append(blank.reshaped(lags.near, _FUNCTIONS, Tempered))
     best, after, folds = blank, left, []
     for fit in fits:
-        if fit.residual.var() < min(_PROMISING * left.var(), after.var()):
+        # A path of high gain lives on the reference's weak bands, which hold what leaks in from the signal.
+        modest = power(fit.coefficients).sum() < _MOST_GAIN * (left.var() - fit.residual.var())
+        if modest and fit.residual.var() < min(_PROMISING * left.var(), after.var()):
             tried = list(held_out(fit, _FOLDS if fit.functions == 1 else 2))
             unseen = centred(left - sum(estimate * blocks for blocks, estimate in tried), known)
             if unseen.var() < _WORTHWHILE * after.var():
