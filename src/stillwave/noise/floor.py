@@ -106,7 +106,7 @@ class Floor:
     def _excerpts(self, x: Array) -> Array:
         """Rows of `x`, evened out, on which this floor is made certain."""
         x = x if self.steady else (x - slow_part(x)) / self.levels(len(x))
-        parts = np.array_split(x, _EXCERPTS if len(x) > _EXCERPT * _EXCERPTS else 1)
+        parts = np.array_split(x, _EXCERPTS) if len(x) > _EXCERPT * _EXCERPTS else [x]
         return np.array([part[max(len(part) - _EXCERPT, 0) // 2 :][:_EXCERPT] for part in parts])
 
     def _within_steps(self, x: Array) -> "Floor":

@@ -42,7 +42,12 @@ SHAPES = (
     Shape(864, 32, 8, 64, 53, 7, 8_000),
 )
 # For short records: half the time to learn, at a cost of 0.05 dB.
-BRIEF_SHAPES = (*SHAPES[:2], replace(SHAPES[2], rank=8, training_stride=5), replace(SHAPES[3], training_stride=17))
+BRIEF_SHAPES = (
+    SHAPES[0],
+    replace(SHAPES[1], dimensions=32),
+    replace(SHAPES[2], rank=8, training_stride=5),
+    replace(SHAPES[3], training_stride=17),
+)
 # For long records: a third fewer windows to learn from and to filter, at a cost of 0.05 dB.
 SPARSE_SHAPES = tuple(
     replace(shape, stride=stride, training_windows=2 * shape.training_windows // 3)

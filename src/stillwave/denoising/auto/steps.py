@@ -92,7 +92,7 @@ class Steps:
     def fit(cls, y: Array) -> "Steps":
         """Total variation proposes the steps. Those that the data support are kept, and moved to their best place."""
         precise = y.astype(float)
-        sums = np.cumulative_sum(precise, include_initial=True)
+        sums = np.concatenate([[0], precise.cumsum()])
         levels = total_variation(precise, 2.5)
         edges = np.concatenate([[True], levels[1:] != levels[:-1], [True]]).nonzero()[0]
         for price in (4.0, 8.0):

@@ -10,7 +10,7 @@ from stillwave.dsp.products import TILE_COLUMNS, fill_columns, gathered_product,
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
-_ENOUGH_AT_FIRST = 80  # windows for each unit, in all rounds but the last
+_ENOUGH_AT_FIRST = 80  # windows for each unit, or half of all if that is less, in all rounds but the last
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no period
 
 
@@ -50,7 +50,7 @@ def _fitted(windows: Array, count: int, rank: int, rounds: int) -> tuple[Array, 
                 directions[k, r, j] = r == j
         offsets[k] = -_dot(vectors, k, vectors, k) / 2
     for done in range(rounds + 1):
-        step = 1 if done == rounds else max(total // (_ENOUGH_AT_FIRST * count), 1)
+        step = 1 if done == rounds else max(total // (_ENOUGH_AT_FIRST * count), 1 + (count > 1))
         members, sizes = _members(windows, step, vectors[: count + axes], offsets, owners[:axes])
         axes = 0
         for k in range(count):
