@@ -16,6 +16,7 @@ FRAMES = (2048, 512)
 PATCH = 4  # neighbouring bins, or samples, that share one position
 STEP = FRAMES[1] // 2  # the shortest input, which needs no long spectrogram
 MULTIPLE = FRAMES[0] // 2  # of which any other length must be a multiple
+STREAM_WINDOW = 3 * MULTIPLE // 2
 LOUDEST_CELL = 4.0  # unit noise exceeds this in one cell of ten million
 LOUDEST_SAMPLE = 6.0
 
@@ -29,14 +30,15 @@ def blended_noise(shown: Array) -> Array:
 
 
 def newest_noise(shown: Array) -> Array:
-    """The same for a stream, which wants only the second half of a long frame."""
-    padded = np.zeros((*shown.shape[:2], FRAMES[0]), np.float32)
+    """The same for at most `STREAM_WINDOW` samples of a stream, less those that are only `StreamBlender.past`."""
+    padded = np.zeros((*shown.shape[:2], STREAM_WINDOW), np.float32)
     padded[..., -shown.shape[2] :] = shown
     return StreamBlender.shipped().noise(padded)[:, -shown.shape[2] :]
 
 
 class Blender(Pretrained):
     name = "blender"
+    frames: ClassVar[tuple[int, ...]] = FRAMES
     levels: ClassVar[int] = 4
     """Of the network in time. Each works at a rate `PATCH` times as low as the last."""
     past: ClassVar[int] = 0
@@ -50,7 +52,7 @@ class Blender(Pretrained):
         xp, past = self.xp, self.past
         given = xp.concatenate([shown[:, :1], shown[:, 1:-1].clip(-LOUDEST_SAMPLE, LOUDEST_SAMPLE)], axis=1)
         noise, context = given[:, 1:].sum(axis=1, keepdims=True) / (given.shape[1] - 1), shown[:, -1:, past:]
-        for frame in FRAMES[shown.shape[2] <= STEP :]:
+        for frame in self.frames[shown.shape[2] <= STEP :]:
             blended = self._blend_cells(frame, given, noise) * xp.sign(context)
             noise = xp.concatenate([noise[..., :past], blended], axis=2)[..., :stop]
             given, context = given[..., :stop], context[..., :stop]
@@ -58,16 +60,15 @@ class Blender(Pretrained):
 
     def _blend_cells(self, frame: int, given: Tensor, noise: Tensor) -> Tensor:
         xp, name = self.xp, f"frame{frame}"
-        spectra = self._spectra(xp.concatenate([noise, given], axis=1), frame)
-        current, whole, proposed = spectra[:, :1], spectra[:, 1:2], spectra[:, 2:]
-        size, others = xp.abs(whole), proposed - current
+        spectra = self._spectra(xp.concatenate([given[:, :1], noise, given[:, 1:] - noise], axis=1), frame)
+        whole, current, others = spectra[:, :1], spectra[:, 1:2], spectra[:, 2:]
+        sizes = xp.abs(spectra)
         features = xp.concatenate(
             [
-                xp.log(size + 0.1),
-                xp.log(xp.abs(current) + 0.1),
+                xp.log(sizes[:, :2] + 0.1),
                 xp.log(xp.abs(whole - current) + 0.03),
-                xp.log(xp.abs(others) + 0.03) + 2,
-                (others.real * current.real + others.imag * current.imag).clip(-3, 3),
+                xp.log(sizes[:, 2:] + 0.03) + 2,
+                (others * current.conj()).real.clip(-3, 3),
             ],
             axis=1,
         )
@@ -76,9 +77,9 @@ class Blender(Pretrained):
         scores = self.through(features, f"{name}.in", *blocks, f"{name}.out")
         shares = xp.exp(scores.clip(-15, 15)).reshape(len(scores), -1, *features.shape[2:])
         # A cell holds no noise, or nothing else, or what one of the candidates says. The current estimate has share 1.
-        all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / size.clip(LOUDEST_CELL))
-        blended = current + all_noise + (shares[:, 2:] * proposed).sum(axis=1, keepdims=True)
-        return self._waveform(blended * (1 / (1 + shares.sum(axis=1, keepdims=True))), frame)
+        all_noise = whole * (shares[:, 1:2] * LOUDEST_CELL / sizes[:, :1].clip(LOUDEST_CELL))
+        moves = all_noise - (shares[:, :1] + shares[:, 1:2]) * current + (shares[:, 2:] * others).sum(1, keepdims=True)
+        return self._waveform(current + moves * (1 / (1 + shares.sum(axis=1, keepdims=True))), frame)
 
     def _blend_samples(self, record: Tensor, candidates: Tensor, noise: Tensor, context: Tensor) -> Tensor:
         xp = self.xp
@@ -135,7 +136,7 @@ class Blender(Pretrained):
 class StreamBlender(Blender):
     """A smaller one, trained on the newest samples of streams, after which nothing is known."""
 
-    name, levels, past = "stream_blender", 2, MULTIPLE
+    name, frames, levels, past = "stream_blender", (MULTIPLE,), 2, MULTIPLE // 2
 
 
 @cache

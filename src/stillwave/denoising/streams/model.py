@@ -13,17 +13,19 @@ from stillwave.denoising.auto.layers import SPARSE_SHAPES, Layer, learn_layers
 from stillwave.denoising.stages.despiking import Despiked, despike
 from stillwave.dsp.scaling import Scale
 from stillwave.dsp.stft import hann, periodograms
-from stillwave.nets.blender import LOUDEST_CELL, blended_noise, newest_noise
+from stillwave.nets.blender import LOUDEST_CELL, STREAM_WINDOW, blended_noise, newest_noise
 from stillwave.noise.floor import Floor
 from stillwave.noise.measurement import Noise
 from stillwave.noise.spikes import repair_spikes
 
 CONTEXT = 4096  # the newest samples, in which a changing noise level is measured
 CHECKED = 1024  # the newest of those, on which a model is judged
-_WINDOW = 2048  # the samples that are denoised under a steady floor. Twice as many gain under 0.1 dB.
 _FRAME, _BANDS = hann(256), 8
-# A stream learns again and again. Half the windows to learn from cost 0.03 dB.
-SHAPES = [replace(shape, training_windows=shape.training_windows // 2) for shape in SPARSE_SHAPES]
+# A stream learns again and again. Half the windows to learn from cost 0.03 dB, and fewer to filter 0.02.
+SHAPES = [
+    replace(shape, stride=max(shape.stride, shape.window // 7), training_windows=shape.training_windows // 2)
+    for shape in SPARSE_SHAPES
+]
 _AUDITED_WINDOWS = 20  # that share the false alarms of one record
 # Powers, as shares of the noise that was learned:
 _TOO_LITTLE = 0.5  # where there is less, a filter made for that noise does more harm than good
@@ -70,7 +72,7 @@ class StreamModel:
     def cleaned(self, samples: Array) -> tuple[Array, Suitability]:
         """The last `CHECKED` or more of `samples`, without their noise unless that might remove signal."""
         if self.floor.steady:
-            cleaned, fit = self._cleaned(samples[-_WINDOW:], self.floor)
+            cleaned, fit = self._cleaned(samples[-STREAM_WINDOW:], self.floor)
             if fit is not Suitability.QUIETER:
                 return cleaned, fit
         cleaned, fit = self._cleaned(samples, None)
@@ -97,7 +99,7 @@ class StreamModel:
         if (least := min(levels.sum(0).min() / len(levels), levels.sum(1).min() / _BANDS)) < _TOO_LITTLE:
             return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
-        noise = (newest_noise if len(y) <= _WINDOW else blended_noise)(shown)[0]
+        noise = (newest_noise if len(y) <= STREAM_WINDOW else blended_noise)(shown)[0]
         noise -= lost_signal(noise, windows=_AUDITED_WINDOWS, trains=False)
         unexplained = np.vecdot(shown[0, 1:-2], shown[0, 1:-2]).min() > _UNEXPLAINED * len(y)
         return floor.restore(noise), Suitability.STALE if unexplained else Suitability.GOOD
