@@ -30,6 +30,8 @@ class DenoiseKind(Kind):
     """Whether to point out hum and drift that were kept."""
     together: bool = False
     """Whether its channels are views of one source, and so help one another unless the user says otherwise."""
+    stream: str = ""
+    """The "module:name" of its stream, if it has one."""
     names: str = ""
     """A pattern for the names that files give to channels of this kind."""
 

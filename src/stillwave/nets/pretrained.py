@@ -49,12 +49,6 @@ class Pretrained:
         out = _connected(rows, n, batch, *self._packed(stages))
         return out[1:, :n].reshape(len(out) - 1, -1, batch).transpose(2, 0, 1)
 
-    def dense(self, name: str, x: Tensor) -> Tensor:
-        return self.through(x, name)
-
-    def block(self, name: str, x: Tensor, first_gap: int, second_gap: int) -> Tensor:
-        return self.through(x, (name, first_gap, second_gap))
-
     def _pack(self, stages: tuple[Stage, ...]) -> tuple[Array, Array]:
         """All weights in one row, each output's bias first. And each layer's outputs, gap and role."""
         layers: list[tuple[str, int, int]] = []

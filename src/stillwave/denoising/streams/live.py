@@ -16,10 +16,10 @@ from stillwave.data.containers import unpack
 from stillwave.data.defects import dead_samples
 from stillwave.denoising.streams.base import BlockStream
 from stillwave.denoising.streams.model import CHECKED, CONTEXT, StreamModel, Suitability
+from stillwave.denoising.table import KINDS
 from stillwave.dsp.scaling import bridge
 from stillwave.noise.spikes import WIDEST
 
-_KINDS = {"speech": "stillwave.kinds.speech.stream:SpeechStream"}
 _LATENCY = 1024
 _LOOKAHEAD = 64  # the fewest samples that follow one that goes out. Twice as many gain under 0.1 dB.
 _SHORTEST_TRAINING = 256
@@ -98,12 +98,13 @@ class Denoiser(BlockStream):
                 f"give at least {_SHORTEST_TRAINING}, and better some thousands",
             )
         if kind is not None:
-            if spelling(str(kind)) not in _KINDS:
-                raise InputError(Option("kind"), f" is {kind!r}, but a stream takes only {', '.join(_KINDS)}")
+            streams = {name: each.stream for name, each in KINDS.items() if each.stream}
+            if spelling(str(kind)) not in streams:
+                raise InputError(Option("kind"), f" is {kind!r}, but a stream takes only {', '.join(streams)}")
             if spikes or latency is not None:
                 extra = Option("spikes" if spikes else "latency")
                 raise InputError("a stream of ", Option("kind", kind), " has its own settings; leave out ", extra)
-            return resolve_name(_KINDS[spelling(kind)])(row, given.rates[0])
+            return resolve_name(streams[spelling(kind)])(row, given.rates[0])
         widest = WIDEST * spikes if isinstance(spikes, bool | np.bool_) else spikes or 0
         stream = cls(row, given.rates[0], _LATENCY if latency is None else latency, widest)
         stream._model()

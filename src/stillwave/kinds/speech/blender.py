@@ -14,13 +14,13 @@ class SpeechBlender(Pretrained):
         """A weighted mean of `gains`, 0 and 1. Both arguments are (batch, channels, frames, `BINS`)."""
         xp, (batch, _, frames, _), row = self.xp, gains.shape, BINS // PATCH
         seen = xp.concatenate([2 * gains - 1, levels], axis=1).reshape(batch, -1, frames * row, PATCH)
-        hidden = self.dense("in", seen.swapaxes(2, -1).reshape(batch, -1, frames * row))
+        hidden = self.through(seen.swapaxes(2, -1), "in")
         for i in range(STAGES):
-            hidden = self.block(str(i), hidden, 1 + i % 2, row << i)
+            hidden = self.through(hidden, (str(i), 1 + i % 2, row << i))
             # A voice in the low bands tells of the high ones, so each stage also sees its frame as a whole.
             cells = hidden.reshape(batch, -1, frames, row)
-            whole = self.dense(f"{i}.gather", cells[:, :PATCH].swapaxes(2, -1).reshape(batch, -1, frames))
-            hidden = (cells + self.dense(f"{i}.spread", xp.clip(whole, 0, None))[..., None]).reshape(hidden.shape)
-        scores = self.dense("out", hidden).reshape(batch, -1, PATCH, frames * row).swapaxes(2, -1)
+            whole = self.through(cells[:, :PATCH].swapaxes(2, -1), f"{i}.gather")
+            hidden = (cells + self.through(whole.clip(0), f"{i}.spread")[..., None]).reshape(hidden.shape)
+        scores = self.through(hidden, "out").reshape(batch, -1, PATCH, frames * row).swapaxes(2, -1)
         shares = xp.exp(scores - xp.amax(scores, axis=1, keepdims=True)).reshape(batch, -1, frames, BINS)
         return (shares[:, 1] + (shares[:, 2:] * gains).sum(axis=1)) / shares.sum(axis=1)
