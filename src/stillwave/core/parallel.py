@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -62,7 +62,7 @@ def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-class _SerialBlas:
+class _SerialBlas(ContextDecorator):
     """Holds BLAS to one thread while any caller is inside.
 
     Its threads would fight ours, are slow on small matrices, and make rounding depend on the number of cores.

@@ -9,6 +9,7 @@ import scipy
 from scipy import fft
 
 from stillwave.core.arrays import Array
+from stillwave.core.parallel import serial_blas
 from stillwave.dsp.prediction import autocovariance, error_filter
 from stillwave.dsp.robust import median
 from stillwave.noise.coloured import lawful_floor
@@ -50,6 +51,7 @@ class Floor:
         return cls.measure_each([x], named)[0]
 
     @classmethod
+    @serial_blas
     def measure_each(cls, records: Sequence[Array], named: str | None = None) -> list["Floor"]:
         """`measure` for each, in batches. The floor finder reads a floor, and what is white is then made certain."""
         floors = [cls.flat(0.0)] * len(records)

@@ -44,7 +44,7 @@ def estimate_records(records: Sequence[Array], with_envelope: bool) -> list[tupl
     if records and max(map(len, records)) <= LONGEST:
         found = estimate_each(records, with_envelope)
         return [([slice(0, len(x))], [each]) for x, each in zip(records, found, strict=True)]
-    return in_threads(lambda x: _estimate_pieces(x, with_envelope), records)
+    return [_estimate_pieces(x, with_envelope) for x in records]
 
 
 def _estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[FloorEstimate]]:
@@ -61,7 +61,7 @@ def _estimate_pieces(x: Array, with_envelope: bool) -> tuple[list[slice], list[F
         extremes = list(
             {int((at + 0.5) * 512 * len(pieces) / len(x)) for at in (roughness.argmin(), roughness.argmax())}
         )
-        known = dict(zip(extremes, in_threads(lambda i: read(x[pieces[i]]), extremes), strict=True))
+        known = {i: read(x[pieces[i]]) for i in extremes}
         found = list(known.values())
         if not any(p.change.any() for p in found) and np.abs(found[0].shape - found[-1].shape) @ WIDTHS < RIPPLE / 2:
             return [pieces[i] for i in sorted(known)], [known[i] for i in sorted(known)]

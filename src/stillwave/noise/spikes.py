@@ -13,7 +13,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel, subroutine
-from stillwave.core.parallel import on_cores
+from stillwave.core.parallel import limit_threads, on_cores, thread_count
 from stillwave.dsp.median import running_median
 from stillwave.dsp.pieces import cut
 from stillwave.dsp.prediction import local_error_filters
@@ -85,7 +85,7 @@ def find_spikes(
     if plain:
         stride = len(x) // _SECTION | 1
         lowest = _PLAIN * np.abs(x[1::stride] - x[:-1:stride]).mean()
-        suspects = np.concatenate(on_cores(lambda at: at.start + _sharp_bends(x[at], lowest), sections))
+        suspects = np.concatenate([at.start + _sharp_bends(x[at], lowest) for at in sections])
         pieces = cut(len(x), _SURROUNDINGS, 0)
         sections = [pieces[i] for i in sorted({*np.searchsorted([at.stop for at in pieces], suspects, "right")})]
     if not sections:
@@ -101,11 +101,12 @@ def find_spikes(
             found = _mended(_mended(section, noise, plain, stated_width, usual), noise, plain, stated_width, WIDEST)
         mended[at] = found[_AROUND : -_AROUND - WIDEST]
 
-    on_cores(mend, sections)
+    with limit_threads(1 if plain else thread_count()):  # on short pieces, threads mostly wait for the interpreter
+        on_cores(mend, sections)
     spans, changed = runs(mended != x), np.flatnonzero(mended != x)
     heights = np.maximum.reduceat(np.abs(x[changed] - mended[changed]), changed.searchsorted(spans[:, 0]))
     if plain:
-        residuals = on_cores(lambda at: mended[at] - running_median(mended[at], 2 * NARROW + 1), sections)
+        residuals = [mended[at] - running_median(mended[at], 2 * NARROW + 1) for at in sections]
         lowest = max(lowest, _BEYOND_TAIL * np.quantile(np.abs(np.concatenate(residuals)), _TAIL))
     widths, dropped = np.diff(spans)[:, 0], heights <= lowest
     for i in np.flatnonzero(widths > 1):  # a run may hold a low tail, or two spikes and the calm between them
