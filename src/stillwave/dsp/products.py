@@ -20,6 +20,7 @@ Count = Any  # a kernel passes `numpy.intp(1)` and not `1`, for which Numba woul
 # A tile's sums must all fit in registers: there are 32 of 16 numbers with AVX-512, and 16 of 8 with AVX2.
 _HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (6, 16)
+STORED, RECTIFIED, ADDED = range(3)  # what becomes of a tile's sums
 
 
 @kernel
@@ -32,7 +33,7 @@ def gathered_product(values: Array, starts: Array, step: Count, right: Array) ->
     out, rows = np.empty((len(starts), width), np.float32), row_starts(len(right), width)
     for column in range(0, width, TILE_COLUMNS):
         at = min(column, width - TILE_COLUMNS)  # a tile that would stick out does some of its neighbour's work again
-        fill_columns(values, starts, step, right, rows, at, out, at)
+        fill_columns(values, starts, step, right, rows, at, out, at, STORED)
     return out if columns == width else _of_width(out, columns)
 
 
@@ -59,18 +60,20 @@ def _of_width(matrix: Array, columns: int) -> Array:
 
 @intrinsic
 def fill_columns(
-    _: Any, values: Any, starts: Any, step: Any, right: Any, rows: Any, shift: Any, out: Any, at: Any
+    _: Any, values: Any, starts: Any, step: Any, right: Any, rows: Any, shift: Any, out: Any, at: Any, role: Any
 ) -> Any:
-    """Fills `TILE_COLUMNS` of `out` from the column `at` on, as `gathered_product` does.
+    """Fills `TILE_COLUMNS` of `out` from the column `at` on, as `gathered_product` does, in this `role`.
 
     Row k of the right factor begins at right.flat[rows[k] + shift]. Numba would not keep a tile's sums in vector
     registers unless told to.
     """
     matrix, indices = types.float32[:, ::1], types.intp[::1]
-    signature = types.void(types.float32[::1], indices, types.intp, matrix, indices, types.intp, matrix, types.intp)
+    signature = types.void(
+        types.float32[::1], indices, types.intp, matrix, indices, types.intp, matrix, types.intp, types.intp
+    )
 
     def generate(context: Any, build: Any, _: Any, arguments: Any) -> None:
-        values, starts, step, right, rows, shift, out, at = (
+        values, starts, step, right, rows, shift, out, at, role = (
             context.make_array(kind)(context, build, given) if isinstance(kind, types.Array) else given
             for kind, given in zip(signature.args, arguments, strict=True)
         )
@@ -98,15 +101,26 @@ def fill_columns(
                     left = repeated(element(factor, build.mul(loop.index, step)))
                     term = build.fmul(left, shared, flags=["contract"])
                     build.store(build.fadd(build.load(total), term, flags=["contract"]), total)
-            for row, total in zip(tile, sums, strict=True):
-                build.store(build.load(total), vector_in(out, build.mul(row, width), at), align=4)
+            places = [vector_in(out, build.mul(row, width), at) for row in tile]
+            with build.if_then(build.icmp_signed("==", role, index(ADDED))):
+                for place, total in zip(places, sums, strict=True):
+                    build.store(build.fadd(build.load(total), build.load(place, align=4)), total)
+            with build.if_then(build.icmp_signed("==", role, index(RECTIFIED))):
+                for total in sums:
+                    positive = build.fcmp_ordered(">", build.load(total), vector(None))
+                    build.store(build.select(positive, build.load(total), vector(None)), total)
+            for place, total in zip(places, sums, strict=True):
+                build.store(build.load(total), place, align=4)
 
     return signature, generate
 
 
-def _plain(values: Array, starts: Array, step: int, right: Array, rows: Array, shift: int, out: Array, at: int) -> None:
-    left = values[starts[:, None] + step * np.arange(len(rows))]
-    out[:, at : at + TILE_COLUMNS] = left @ right.flat[rows[:, None] + shift + np.arange(TILE_COLUMNS)]
+def _plain(
+    values: Array, starts: Array, step: int, right: Array, rows: Array, shift: int, out: Array, at: int, role: int
+) -> None:
+    left, tile = values[starts[:, None] + step * np.arange(len(rows))], out[:, at : at + TILE_COLUMNS]
+    sums = left @ right.flat[rows[:, None] + shift + np.arange(TILE_COLUMNS)]
+    tile[:] = tile + sums if role == ADDED else sums.clip(0) if role == RECTIFIED else sums
 
 
 if config.DISABLE_JIT:  # an intrinsic exists only in compiled code

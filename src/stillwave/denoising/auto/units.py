@@ -6,7 +6,7 @@ import numpy as np
 
 from stillwave.core.arrays import Array
 from stillwave.core.compiled import kernel, subroutine
-from stillwave.dsp.products import TILE_COLUMNS, fill_columns, gathered_product, row_starts
+from stillwave.dsp.products import STORED, TILE_COLUMNS, fill_columns, gathered_product, row_starts
 
 _TEMPERATURE = 1.5
 _NEGLIGIBLE = 5.0  # a unit this many nats behind the best one is left out of the output
@@ -87,7 +87,7 @@ def _members(windows: Array, step: int, vectors: Array, offsets: Array, owners: 
         for i in range(TILE_COLUMNS):
             for j in range(size):
                 tile[j, i] = windows[np.uintp(min(at + i, used - 1) * step), j]
-        fill_columns(vectors.ravel(), in_vectors, 1, tile, in_tile, 0, along, 0)
+        fill_columns(vectors.ravel(), in_vectors, 1, tile, in_tile, 0, along, 0, STORED)
         _score(along, offsets, owners, best, labels)
         for i in range(min(TILE_COLUMNS, used - at)):
             members[labels[i], sizes[labels[i]]] = (at + i) * step
