@@ -79,7 +79,7 @@ def _frames_and_bands(count: int) -> tuple[Array, Array, Array]:
     """The samples of each frame that is looked at, the first bin of each band, and the edges in cycles per sample."""
     frame = min(_FRAME, 1 << (count.bit_length() - 1))
     bands = np.unique(np.r_[0, np.round(frame / 2 ** np.arange(1.5, np.log2(frame / _FEWEST_BINS), 0.5))])
-    starts = np.linspace(0, count - frame, min(-(-3 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
+    starts = np.linspace(0, count - frame, min(-(-2 * (count - frame) // frame) + 1, _MOST_FRAMES)).astype(int)
     return starts[:, None] + np.arange(frame), bands.astype(int), np.r_[bands / frame, 0.5]
 
 

@@ -14,6 +14,7 @@ _FEWEST_BLOCKS = 12
 _GROUPS = 4  # of blocks, from dim to bright, in each of which the law must hold
 _CONTRAST = 2.0  # the least ratio of variances from which their slope is trusted
 _TOLERANCE = 0.2  # in log variance, beyond chance
+_COSINES = fft.dct(np.eye(_BLOCK), norm="ortho")[:, 1:]
 _FASTEST = 6  # cosines of a block, in which signals are weakest
 _SMALLEST = 1e-140  # the squares of smaller values leave the float range
 _MOST_COUNTS = 1e7  # in a sample. Values in finer steps are taken as continuous.
@@ -88,7 +89,7 @@ def _blocks(row: Array) -> tuple[Array, Array, Array]:
     blocks = blocks[:: len(blocks) // _LOOKED_AT + 1].astype(float)
     means = blocks.mean(axis=1)
     order = np.argsort(means)[: np.count_nonzero(np.isfinite(means))]
-    spectra = np.square(fft.dct(blocks[order], norm="ortho")[:, 1:]) if len(order) else blocks[:0]
+    spectra = np.square(blocks[order] @ _COSINES)
     return means[order], spectra[:, -_FASTEST:].mean(axis=1), spectra
 
 

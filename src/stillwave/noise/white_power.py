@@ -77,9 +77,11 @@ def _steady_spectrum(rows: Array) -> tuple[Array, Array]:
         taps[:, 1:] = -np.linalg.solve(moments[:, 1:, 1:], moments[:, 1:, :1])[..., 0]
         errors = (taps[:, None] @ lagged)[:, 0]
         kept = usual(errors)
-    gains, edges = np.square(np.abs(fft.rfft(taps[:, :-1], 2 * m)[:, :m])), np.arange(1, min(m, _BANDS))
-    cells = np.square(fft.dct(errors * kept, norm="ortho")), gains, np.square(gains)
-    power, gain, squares = (np.add.reduceat(each, edges * m // (len(edges) + 1), axis=1) for each in cells)
+    bands = min(m, _BANDS)
+    grid, edges = min(m, bands**2), np.arange(1, bands)  # a gain is smooth, so a coarse grid gives its mean in a band
+    gains = np.square(np.abs(fft.rfft(taps[:, :-1], 2 * grid)[:, :grid]))
+    gain, squares = np.add.reduceat([gains, np.square(gains)], edges * grid // bands, axis=2) * (m / grid)
+    power = np.add.reduceat(np.square(fft.dct(errors * kept, norm="ortho")), edges * m // bands, axis=1)
     power *= m / kept.sum(axis=1, keepdims=True)
     return power / gain + np.finfo(float).tiny, 1 / (squares / gain**2 + _ROUGHNESS**2 / 2)
 

@@ -34,7 +34,8 @@ def lost_in_bands(removed: Array, kept: Array, rate: float) -> Array:
             band = rows[i, 0], slice(*bins[i])
             growth = np.vdot(templates[band], rest[band]).real / energies[i]
             rest[band] -= growth * (growth > 0 and growth**2 * energies[i] < _MOST_LOST) * templates[band]
-    return fft.irfft((whole - rest) * (n / 2) ** 0.5, size, overwrite_x=True)[:, :n]
+    lost = (whole - rest) * (n / 2) ** 0.5
+    return fft.irfft(lost, size, overwrite_x=True)[:, :n] if lost.any() else np.zeros_like(removed)
 
 
 def _clustered_lines(power: Array, rate: float) -> Array:
