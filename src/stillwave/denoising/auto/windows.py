@@ -34,7 +34,7 @@ class WindowSpace:
     @classmethod
     def for_each(cls, records: Array, length: int, most: int) -> list["WindowSpace"]:
         """Keep at most `most` cosines: those with more power than unit noise has, and a margin of weaker ones."""
-        windows = framed(records, length, max(length // 3 + 1, (records.shape[1] - length) // 300) | 1)
+        windows = framed(records, length, max(length // 4 + 1, (records.shape[1] - length) // 300) | 1)
         cosines, seen = fft.dct(windows, norm="ortho")[..., 1:], windows.shape[1]
         power = triangular(np.square(cosines).sum(axis=1) / seen, 3)
         strong = (power > 1.05 + 2.5 / seen**0.5).sum(axis=1)
