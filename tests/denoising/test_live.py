@@ -45,6 +45,14 @@ def test_the_first_samples_are_cleaned_too():
     assert np.std((sw.Denoiser.fit(x[:1200]).whole(x) - tone)[:800]) < 0.1
 
 
+def test_noise_that_swells_from_the_first_sample_is_followed():
+    at = np.arange(6000)
+    clean, level = np.sin(at / 25), 0.03 * 20 ** (at % 1500 / 1500)
+    x = clean + level * sw.signals.noise(6000)
+    y = sw.Denoiser.fit(x, latency=256).whole(x)
+    assert snr(clean[1100:1450], y[1100:1450]) > snr(clean[1100:1450], x[1100:1450]) + 8
+
+
 def test_it_goes_on_learning_when_the_noise_grows():
     x = sw.signals.add_noise(CLEAN, 0)
     y = sw.Denoiser.fit(sw.signals.add_noise(CLEAN[:2000], 25), latency=701).whole(x)

@@ -99,7 +99,7 @@ class StreamModel:
         if (least := min(levels.sum(0).min() / len(levels), levels.sum(1).min() / _BANDS)) < _TOO_LITTLE:
             return x[:0], Suitability.WRONG if least < _GONE else Suitability.QUIETER
         shown = blender_input(y[None], [self.layers], self.length)
-        noise = (newest_noise if len(y) <= STREAM_WINDOW else blended_noise)(shown)[0]
+        noise = (newest_noise if floor.steady and len(y) <= STREAM_WINDOW else blended_noise)(shown)[0]
         noise -= lost_signal(noise, windows=_AUDITED_WINDOWS, trains=False)
         unexplained = np.vecdot(shown[0, 1:-2], shown[0, 1:-2]).min() > _UNEXPLAINED * len(y)
         return floor.restore(noise), Suitability.STALE if unexplained else Suitability.GOOD
