@@ -113,7 +113,9 @@ def test_the_jumps_that_lost_rows_leave_in_a_heartbeat_are_not_repaired_as_spike
 def test_an_empty_or_constant_column_costs_the_others_nothing():
     x = series(wave(TRUE["any times"]) + 0.1 * HISS, TRUE["any times"])
     table = pd.DataFrame({"a": x, "empty": np.nan, "constant": 2.5})
-    assert snr(wave(TRUE["any times"]), sw.denoise(table).signal.a) > 30
+    result = sw.denoise(table)
+    assert snr(wave(TRUE["any times"]), result.signal.a) > 30
+    assert result.settings["channels"]["constant"]["noise"] == 0
 
 
 def test_a_huge_gap_takes_no_memory():

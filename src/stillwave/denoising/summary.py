@@ -105,7 +105,7 @@ def _left(signal: Array) -> Array:
 def _lost(frames: Array, band_starts: Array) -> Array:
     """From (2, channels, frames, samples). Each channel is scaled first, as its squares may leave the float range."""
     frames = frames - frames.mean(axis=(2, 3), keepdims=True)
-    frames /= np.abs(frames[0]).max(axis=(1, 2), keepdims=True) + np.finfo(frames.dtype).tiny
+    frames /= np.abs(frames).max(axis=(0, 2, 3), keepdims=True) + np.finfo(frames.dtype).tiny
     frames *= hann(frames.shape[-1]) ** 2  # a window that hardly leaks
     parts = (frames.real, frames.imag) if np.iscomplexobj(frames) else (frames,)
     spectra = sum(power(fft.rfft(part)).sum(axis=2) for part in parts)

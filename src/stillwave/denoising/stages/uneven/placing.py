@@ -49,8 +49,9 @@ class Grid:
         """The rows' `values` moved to the centres of their cells, along a finite `guide` that lies on the grid."""
         if self.offsets is None:
             return values
+        guide = guide - guide[0]  # or rounding would give a constant some noise
         at_rows = scipy.ndimage.map_coordinates(guide, [self.positions], order=5, mode="nearest")
-        return values + guide[self.cells] - at_rows
+        return values + (guide[self.cells] - at_rows)
 
     @property
     def positions(self) -> Array:
