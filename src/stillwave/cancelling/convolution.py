@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.cancelling.frames import excerpt, single
 from stillwave.core.arrays import Array
-from stillwave.dsp.stft import Fourier
+from stillwave.dsp.stft import Fourier, framed
 
 _MOST_BLOCKS = 512
 
@@ -70,7 +69,7 @@ class Convolution:
         heard = references.between(1 - span.stop, self.blocks * self.hop - span.first)
         width, real = self.hop + span.taps - 1, heard.dtype.kind != "c"
         self._fourier = Fourier(fft.next_fast_len(width, real), real)
-        self._spectra = self._fourier.forward(sliding_window_view(heard, width, axis=-1)[:, :: self.hop])
+        self._spectra = self._fourier.forward(framed(heard, width, self.hop))
         self._valid = slice(span.taps - 1, width)
         self._ramp = single((np.arange(self.hop) + 0.5) / self.hop - 0.5)
         self.use_functions(1)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from stillwave.core.arrays import Array
 from stillwave.data.containers import Signals
 from stillwave.data.results import Cleaned
 from stillwave.dsp.scaling import Scale, bridge
-from stillwave.dsp.stft import Fourier, hann, power
+from stillwave.dsp.stft import Fourier, framed, hann, power
 
 _FEWEST_POINTS = 256  # of the transform
 _FEWEST_FRAMES = 8  # side by side; with fewer, chance alone gives a high coherence
@@ -66,7 +65,7 @@ class Cancelled(Cleaned):
 def _coherence(x: Array, removed: Array, fourier: Fourier) -> Array:
     frame = min(fourier.size, len(x) // _FEWEST_FRAMES)
     seen, found = (
-        fourier.forward(sliding_window_view(bridge(Scale.of(row).apply(row)), frame)[:: frame // 2] * hann(frame))
+        fourier.forward(framed(bridge(Scale.of(row).apply(row)), frame, frame // 2) * hann(frame))
         for row in (x, removed)
     )
     both = power(seen).sum(0) * power(found).sum(0)

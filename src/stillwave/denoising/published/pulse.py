@@ -7,14 +7,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage, signal
 
 from stillwave.core import progress
 from stillwave.core.arrays import Array
 from stillwave.core.errors import InputError, check_count
 from stillwave.denoising.method import DenoiseMethod, Estimate, Trace
-from stillwave.dsp.stft import STFT
+from stillwave.dsp.stft import STFT, framed
 from stillwave.dsp.viterbi import train_chances
 
 _ROUNDS = 10
@@ -101,7 +100,7 @@ def _cumulant_filter(u: Array, reach: int) -> Array:
     bells = np.exp(-0.5 * (lags / widths) ** 2)
     taps, taper = np.vstack([bells, bells * np.sin(2 * lags / widths)]), signal.windows.tukey(len(lags), 0.5)
     hop = len(u) // max(len(u) // (14 * reach + 100), 1)
-    blocks = sliding_window_view(np.pad(u, reach).astype(np.float32), hop + 2 * reach)[::hop]
+    blocks = framed(np.pad(u, reach).astype(np.float32), hop + 2 * reach, hop)
     size = fft.next_fast_len(blocks.shape[1], real=True)
     spectra = fft.rfft(blocks, size)
     for _ in range(15):
