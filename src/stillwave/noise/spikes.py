@@ -103,7 +103,8 @@ def find_spikes(
 
     with limit_threads(1 if plain else thread_count()):  # on short pieces, threads mostly wait for the interpreter
         on_cores(mend, sections)
-    spans, changed = runs(mended != x), np.flatnonzero(mended != x)
+    differs = mended != x
+    spans, changed = runs(differs), np.flatnonzero(differs)
     heights = np.maximum.reduceat(np.abs(x[changed] - mended[changed]), changed.searchsorted(spans[:, 0]))
     if plain:
         residuals = [mended[at] - running_median(mended[at], 2 * NARROW + 1) for at in sections]

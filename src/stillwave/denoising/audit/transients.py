@@ -61,10 +61,10 @@ def _suspects(padded: Array, margin: int, frame: int, rate: float) -> tuple[Arra
         np.abs(_spectra(frames[:, at : at + step]), out=sizes[:, at : at + step])
     # Pulses, which have no carrier, can lie in far fewer places than bursts.
     pulse_bar, burst_bar = (by_chance(_SHAPES_IN_CELL * count * each, rate) for each in (1, columns))
-    cells = (sizes.ravel() > math.sqrt(_CELL_SHARE * burst_bar / 2)).nonzero()[0]
+    flat = sizes.ravel()
+    cells = (flat > math.sqrt(_CELL_SHARE * burst_bar / 2)).nonzero()[0]
     if not len(cells):
         return cells, cells, cells, cells
-    flat = sizes.ravel()
     steps = np.outer(cells % columns > 1, [0, 0, -1, 1]) + np.array([columns, -columns, 0, 0])
     cells = cells[flat[cells] >= flat.take(cells[:, None] + steps, mode="wrap").max(axis=1)]
     # The strongest of each row are followed up, as many as keep the work in step with its length.

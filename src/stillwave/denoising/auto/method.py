@@ -53,10 +53,8 @@ class Auto(WhiteNoiseMethod):
 
 def _by_networks(rows: Array) -> tuple[Array, list[dict[str, Any]]]:
     n = rows.shape[1]
-    networks, pieces = (
-        learn_layers(rows, SPARSE_SHAPES if n > _PIECE else SHAPES if n > _BRIEF else BRIEF_SHAPES),
-        cut(n, _PIECE, _OVERLAP),
-    )
+    shapes = SPARSE_SHAPES if n > _PIECE else SHAPES if n > _BRIEF else BRIEF_SHAPES
+    networks, pieces = learn_layers(rows, shapes), cut(n, _PIECE, _OVERLAP)
 
     def blend(piece: slice) -> tuple[Array, Array]:
         """The noise, and each candidate's distance from it."""
