@@ -70,3 +70,7 @@ def test_units_reach_the_error_of_the_true_mixture():
     noisy = (clean + rng.standard_normal(clean.shape)).astype(np.float32)
     error = np.square(filtered(noisy, *Units.fit(noisy, 2, 4, 6)) - clean).sum(axis=1).mean()
     assert error == pytest.approx(9 / (9 + 1), rel=0.08)
+
+
+def test_units_without_windows_are_not_counted():
+    assert Units.fit(np.ones((200, 16), np.float32), 3, 4, 2).size == 1

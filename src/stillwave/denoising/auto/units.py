@@ -29,7 +29,8 @@ class Units(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.vectors) - len(self.owners)
+        """How many units have any windows."""
+        return int(np.isfinite(self.offsets).sum()) - len(self.owners)
 
     @classmethod
     def fit(cls, windows: Array, count: int, rank: int, rounds: int) -> "Units":
